@@ -1,0 +1,39 @@
+export interface Skill {
+  name: string;
+  description: string;
+  /** The skill's folder in the sandbox, such as `/.agents/skills/report`. */
+  folder: string;
+  /** SKILL.md without its frontmatter. */
+  body: string;
+  /** Its other files, relative to `folder`. */
+  files: string[];
+}
+
+/** Something wrong in an agent's files. An error stops a run; a warning becomes one of its notices. */
+export interface Finding {
+  severity: "error" | "warning";
+  file: string;
+  line: number;
+  message: string;
+}
+
+/** An agent's instructions and skills, parsed. It holds only JSON, and is stored by digest. */
+export interface Bundle {
+  name?: string;
+  version?: string;
+  description?: string;
+  /** AGENTS.md without its frontmatter. */
+  instructions: string;
+  skills: Skill[];
+  findings: Finding[];
+}
+
+export const EMPTY_BUNDLE: Bundle = { instructions: "", skills: [], findings: [] };
+
+/** A file at its place in the sandbox. `read` is called only for the files that are parsed. */
+export interface BundleFile {
+  /** Absolute, such as `/.agents/AGENTS.md`. */
+  path: string;
+  size: number;
+  read(): Promise<Uint8Array>;
+}

@@ -1,0 +1,34 @@
+import type { z } from "zod";
+import type { Part } from "../protocol/conversation.ts";
+import type { Sandbox } from "../sandbox/sandbox.ts";
+
+export interface ToolContext {
+  sandbox: Sandbox;
+  signal: AbortSignal;
+}
+
+export interface ToolOutput {
+  content: Part[];
+  is_error: boolean;
+}
+
+/** A tool may also throw: the error's message becomes a failed result, so it should say what to try next. */
+export interface Tool<Arguments = unknown> {
+  name: string;
+  description: string;
+  parameters: z.ZodType<Arguments>;
+  run(args: Arguments, context: ToolContext): Promise<ToolOutput>;
+}
+
+/** Infers the arguments of `run` from the schema. */
+export function defineTool<Arguments>(tool: Tool<Arguments>): Tool<Arguments> {
+  return tool;
+}
+
+export function success(text: string): ToolOutput {
+  return { content: [{ type: "text", text }], is_error: false };
+}
+
+export function failure(text: string): ToolOutput {
+  return { content: [{ type: "text", text }], is_error: true };
+}

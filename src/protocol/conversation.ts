@@ -1,0 +1,57 @@
+/** The conversation as the loop and the models see it. It is stored in events, so it holds only JSON. */
+
+export type TextPart = { type: "text"; text: string };
+export type ImagePart = { type: "image"; mime_type: string; data: string };
+export type Part = TextPart | ImagePart;
+
+/** A provider's own fields on a part, such as a thought signature. They go back to it unchanged. */
+export type ProviderMetadata = Record<string, Record<string, unknown>>;
+
+export interface ToolCall {
+  type: "tool_call";
+  id: string;
+  name: string;
+  arguments: Record<string, unknown>;
+  /** What the model sent, when that was not a JSON object. `arguments` is then empty. */
+  malformed?: string;
+  metadata?: ProviderMetadata;
+}
+
+export type ReplyPart = { type: "text" | "thought"; text: string; metadata?: ProviderMetadata } | ToolCall;
+
+export interface ToolResult {
+  call_id: string;
+  name: string;
+  content: Part[];
+  is_error: boolean;
+}
+
+export type Message =
+  { role: "user"; content: Part[] } | { role: "model"; parts: ReplyPart[] } | { role: "tool"; result: ToolResult };
+
+/** `input` includes `cached`; `output` does not include `thought`. */
+export interface TokenUsage {
+  input: number;
+  cached: number;
+  output: number;
+  thought: number;
+}
+
+export const NO_TOKENS: TokenUsage = { input: 0, cached: 0, output: 0, thought: 0 };
+
+export function addUsage(a: TokenUsage, b: TokenUsage): TokenUsage {
+  return {
+    input: a.input + b.input,
+    cached: a.cached + b.cached,
+    output: a.output + b.output,
+    thought: a.thought + b.thought,
+  };
+}
+
+export function textOf(parts: readonly (Part | ReplyPart)[]): string {
+  return parts.map((part) => (part.type === "text" ? part.text : "")).join("");
+}
+
+export function toolCallsOf(parts: readonly ReplyPart[]): ToolCall[] {
+  return parts.filter((part) => part.type === "tool_call");
+}

@@ -1,0 +1,26 @@
+import { z } from "zod";
+
+export const ToolDeclarationSchema = z.discriminatedUnion("type", [
+  z.strictObject({ type: z.literal("code_execution") }),
+  z.strictObject({ type: z.literal("google_search"), search_types: z.array(z.string()).optional() }),
+  z.strictObject({ type: z.literal("url_context") }),
+  z.strictObject({
+    type: z.literal("function"),
+    name: z.string(),
+    description: z.string().optional(),
+    parameters: z.record(z.string(), z.unknown()).optional(),
+  }),
+  z.strictObject({
+    type: z.literal("mcp_server"),
+    name: z.string().regex(/^[a-z0-9_-]+$/, "use only lowercase letters, digits, _ and -"),
+    url: z.url(),
+    headers: z.record(z.string(), z.string()).optional(),
+    allowed_tools: z
+      .array(
+        z.union([z.string(), z.strictObject({ mode: z.string().optional(), tools: z.array(z.string()).optional() })]),
+      )
+      .optional(),
+    credential: z.string().optional(),
+  }),
+]);
+export type ToolDeclaration = z.infer<typeof ToolDeclarationSchema>;

@@ -1,0 +1,57 @@
+import type { Readable } from "node:stream";
+
+export interface Command {
+  argv: string[];
+  stdin?: string;
+  env?: Record<string, string>;
+  timeoutMs: number;
+  /** For each of stdout and stderr. Longer output keeps its head and tail, and is saved whole in the sandbox. */
+  maxOutputBytes: number;
+}
+
+export interface CommandResult {
+  /** 128 plus the signal's number when a signal ended the command. */
+  exitCode: number;
+  timedOut: boolean;
+  stdout: string;
+  stderr: string;
+  /** What the model should know besides, such as that the sandbox was restarted or a limit was hit. */
+  notes: string[];
+}
+
+export interface FileEntry {
+  /** Absolute. */
+  path: string;
+  type: "file" | "directory" | "link" | "other";
+  size: number;
+  modifiedMs: number;
+}
+
+/** A running sandbox. Relative paths start at `/`. Every method rejects with a `SandboxError`. */
+export interface Sandbox {
+  /** Resolves when the command itself exits. A timeout or the signal ends every descendant too. */
+  exec(command: Command, signal?: AbortSignal): Promise<CommandResult>;
+  /** Follows links. */
+  stat(path: string): Promise<FileEntry>;
+  read(path: string, range?: { offset?: number; length?: number }): Promise<Readable>;
+  /** Creates parent folders. */
+  write(path: string, content: Uint8Array | string): Promise<void>;
+  list(path: string, options: { recursive: boolean; limit: number }): Promise<FileEntry[]>;
+  remove(path: string, options?: { recursive: boolean }): Promise<void>;
+  /** Extracts a tar into a folder, keeping modes, times and links, and replacing what is there. */
+  unpack(folder: string, archive: Readable): Promise<void>;
+  /** A tar of a folder, with members named `./a/b`. */
+  pack(folder: string): Promise<Readable>;
+}
+
+/** `code` is an errno name such as `ENOENT`, or `GUEST_LOST` when the sandbox died during the call. */
+export class SandboxError extends Error {
+  override readonly name = "SandboxError";
+
+  constructor(
+    readonly code: string,
+    message: string,
+  ) {
+    super(message);
+  }
+}
