@@ -1,0 +1,119 @@
+import { createHash, randomUUID } from "node:crypto";
+import { mkdir, readFile, rename, rm, writeFile } from "node:fs/promises";
+import { dirname } from "node:path";
+import { z } from "zod";
+import { type Message, type ReplyPart, textOf, toolCallsOf } from "../protocol/conversation.ts";
+import { BerthError, messageOf } from "../protocol/errors.ts";
+import { type Model, ModelError, type Reply } from "./model.ts";
+import { replyOf, streamReply, type Turn } from "./scripted.ts";
+
+const count = z.int().nonnegative();
+const call = z.strictObject({
+  name: z.string().min(1),
+  arguments: z.union([z.record(z.string(), z.unknown()), z.string()], "expected an object of arguments"),
+});
+const turn = z.strictObject({
+  thought: z.string().optional(),
+  text: z.string().optional(),
+  calls: z.array(call).optional(),
+  usage: z.strictObject({ input: count, cached: count, output: count, thought: count }).partial().optional(),
+  truncated: z.boolean().optional(),
+});
+const recordingSchema = z.strictObject({
+  version: z.literal(1, "this Berth reads recordings of version 1"),
+  model: z.string().min(1),
+  turns: z.array(turn).min(1, "expected at least one turn"),
+});
+type Recording = z.infer<typeof recordingSchema>;
+
+/** Wraps a model so that `file` holds all its turns so far, whenever the process stops. */
+export function recordTo(file: string, model: Model): Model {
+  const recording: Recording = { version: 1, model: model.name, turns: [] };
+  let saved = Promise.resolve();
+  const save = (): Promise<void> => writeRecording(file, recording);
+  return {
+    name: model.name,
+    contextWindow: model.contextWindow,
+    async *stream(request, signal) {
+      for await (const chunk of model.stream(request, signal)) {
+        if (chunk.type === "reply") {
+          recording.turns.push(recordedTurn(chunk.reply));
+          // One write at a time, or an older one could land last.
+          saved = saved.then(save, save);
+          await saved;
+        }
+        yield chunk;
+      }
+    },
+  };
+}
+
+/**
+ * A model that plays a recording. Its place is kept in the conversation, on the parts that it played: a new
+ * conversation, or one that has not met this recording, starts at the first turn, and a follow-up goes on.
+ */
+export async function replayFrom(file: string): Promise<Model> {
+  const { model, turns } = await readRecording(file);
+  const recording = createHash("sha256").update(JSON.stringify(turns)).digest("hex").slice(0, 16);
+  return {
+    name: `replay/${model}`,
+    async *stream(request, signal) {
+      const played = turnsPlayed(request.messages, recording);
+      const next = turns[played];
+      if (!next) {
+        throw new ModelError(
+          "out_of_range",
+          `The recording ${file} ends after turn ${played}, and this conversation needs another. ` +
+            "Start a new conversation, add a turn to the file, or run with a model in place of --replay.",
+        );
+      }
+      const reply = replyOf(next, request);
+      const parts: ReplyPart[] = reply.parts.length > 0 ? reply.parts : [{ type: "text", text: "" }];
+      const metadata = { replay: { recording, played: played + 1 } };
+      yield* streamReply({ ...reply, parts: parts.map((part) => ({ ...part, metadata })) }, signal);
+    },
+  };
+}
+
+function turnsPlayed(messages: readonly Message[], recording: string): number {
+  const marks = messages.flatMap((message) => (message.role === "model" ? message.parts : []));
+  const last = marks.findLast((part) => part.metadata?.replay?.recording === recording);
+  return Number(last?.metadata?.replay?.played ?? 0);
+}
+
+function recordedTurn({ parts, usage, truncated }: Reply): Turn {
+  const thought = parts.map((part) => (part.type === "thought" ? part.text : "")).join("");
+  const calls = toolCallsOf(parts).map((part) => ({ name: part.name, arguments: part.malformed ?? part.arguments }));
+  return {
+    thought: thought || undefined,
+    text: textOf(parts) || undefined,
+    calls: calls.length > 0 ? calls : undefined,
+    usage: { input: usage.input, cached: usage.cached, output: usage.output, thought: usage.thought },
+    truncated: truncated || undefined,
+  };
+}
+
+async function writeRecording(file: string, recording: Recording): Promise<void> {
+  const draft = `${file}.${randomUUID()}.tmp`;
+  try {
+    await mkdir(dirname(file), { recursive: true });
+    await writeFile(draft, `${JSON.stringify(recording, null, 2)}\n`);
+    await rename(draft, file).finally(() => rm(draft, { force: true }));
+  } catch (cause) {
+    const message = `Cannot write the recording ${file}: ${messageOf(cause)}. Give --record a file that you can write.`;
+    throw new ModelError("failed_precondition", message, { cause });
+  }
+}
+
+async function readRecording(file: string): Promise<Recording> {
+  try {
+    return recordingSchema.parse(JSON.parse(new TextDecoder().decode(await readFile(file))));
+  } catch (cause) {
+    const problem =
+      cause instanceof z.ZodError
+        ? cause.issues.map((issue) => `${z.core.toDotPath(issue.path) || "top level"}: ${issue.message}`).join("; ")
+        : messageOf(cause);
+    const message = `Cannot replay ${file}: ${problem}. Correct the file, or make one with --record.`;
+    throw new BerthError("invalid_request", message, { cause });
+  }
+}

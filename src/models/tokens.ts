@@ -1,0 +1,46 @@
+import type { Message, Part, ReplyPart, TokenUsage } from "../protocol/conversation.ts";
+import type { ModelRequest } from "./model.ts";
+
+/** Counting bytes, not characters, keeps the estimate close for scripts such as Chinese. */
+const BYTES_PER_TOKEN = 4;
+/** Providers scale an image down, so its cost hardly depends on the size of the file. */
+const TOKENS_PER_IMAGE = 1500;
+const TOKENS_PER_MESSAGE = 4;
+
+/** Roughly how many input tokens a request takes, without a tokenizer. */
+export function estimateTokens({ system, tools, messages }: ModelRequest): number {
+  return (
+    textTokens(system) +
+    sum(tools, (tool) => textTokens(JSON.stringify(tool))) +
+    sum(messages, (message) => TOKENS_PER_MESSAGE + sum(partsOf(message), partTokens))
+  );
+}
+
+/** Stands in for counts that no provider gave, so that budgets still hold. */
+export function estimateUsage(request: ModelRequest, reply: readonly ReplyPart[]): TokenUsage {
+  return {
+    input: estimateTokens(request),
+    cached: 0,
+    output: sum(reply, (part) => (part.type === "thought" ? 0 : partTokens(part))),
+    thought: sum(reply, (part) => (part.type === "thought" ? partTokens(part) : 0)),
+  };
+}
+
+function partsOf(message: Message): readonly (Part | ReplyPart)[] {
+  if (message.role === "model") return message.parts;
+  return message.role === "user" ? message.content : message.result.content;
+}
+
+function partTokens(part: Part | ReplyPart): number {
+  if (part.type === "image") return TOKENS_PER_IMAGE;
+  if (part.type === "tool_call") return textTokens(part.name + (part.malformed ?? JSON.stringify(part.arguments)));
+  return textTokens(part.text);
+}
+
+function textTokens(text: string): number {
+  return Math.ceil(Buffer.byteLength(text) / BYTES_PER_TOKEN);
+}
+
+function sum<T>(items: readonly T[], count: (item: T) => number): number {
+  return items.reduce((total, item) => total + count(item), 0);
+}
