@@ -1,0 +1,16 @@
+import type { Finding } from "./bundle.ts";
+import { compareText } from "./text.ts";
+
+export function warning(file: string, line: number, message: string): Finding {
+  return { severity: "warning", file, line, message };
+}
+
+export function error(file: string, line: number, message: string): Finding {
+  return { severity: "error", file, line, message };
+}
+
+export function sortFindings(findings: Finding[]): Finding[] {
+  return findings.toSorted(
+    (a, b) => compareText(a.file, b.file) || a.line - b.line || compareText(a.message, b.message),
+  );
+}

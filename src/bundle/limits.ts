@@ -1,0 +1,17 @@
+const KIB = 1024;
+const MIB = 1024 * KIB;
+
+/** docs/agents.md states these. */
+export const LIMITS = {
+  parsedFileBytes: MIB,
+  frontmatterCharacters: 64 * KIB,
+  yamlDepth: 64,
+  skills: 2_000,
+  allSkillsBytes: 32 * MIB,
+  skillDepth: 8,
+  catalogueCharacters: 40_000,
+  folderEntries: 100_000,
+  folderDepth: 64,
+} as const;
+
+export const TOO_LARGE = `This file is larger than the limit of ${LIMITS.parsedFileBytes / MIB} MiB. Move the detail into other files.`;

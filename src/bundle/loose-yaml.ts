@@ -1,0 +1,105 @@
+import { CST, type Document, isAlias, isMap, isScalar, Lexer, LineCounter, Parser, parseDocument } from "yaml";
+import { LIMITS } from "./limits.ts";
+import { oneLine } from "./text.ts";
+
+export interface Problem {
+  line: number;
+  message: string;
+}
+
+export interface LooseYaml {
+  /** Missing when the YAML is beyond repair; the last problem then says why. */
+  document?: Document;
+  problems: Problem[];
+  lineAt(offset: number): number;
+}
+
+export interface LooseYamlOptions {
+  /** `failsafe` reads every scalar as text, so that `1.0` stays "1.0". */
+  schema: "core" | "failsafe";
+  /** Top-level keys that hold prose, whatever it looks like to YAML. */
+  textKeys: string[];
+  /** Whether the broken value of any other key is taken as text too. */
+  recoverAll: boolean;
+}
+
+interface Entry {
+  key?: string;
+  line: number;
+  lines: string[];
+}
+
+/** Parses a map as people type it: a top-level value that YAML would refuse or misread is taken as text. */
+export function parseLooseYaml(source: string, options: LooseYamlOptions): LooseYaml {
+  const problems: Problem[] = [];
+  const lineCounter = new LineCounter();
+  const lineAt = (offset: number): number => Math.max(1, lineCounter.linePos(offset).line);
+  const refuse = (line: number, message: string): LooseYaml => ({ problems: [...problems, { line, message }], lineAt });
+  if (nestsTooDeeply(source)) return refuse(1, `The YAML nests more than ${LIMITS.yamlDepth} levels. Flatten it.`);
+
+  const repaired = splitEntries(source, options.textKeys)
+    .map((entry) => repair(entry, source, options, problems))
+    .join("\n");
+  // The library's check for repeated keys takes quadratic time, so callers make their own.
+  const document = parseDocument(repaired, { ...QUIET, schema: options.schema, merge: true, lineCounter });
+  const [failure] = document.errors;
+  if (failure) return refuse(lineAt(failure.pos[0]), `This is not valid YAML: ${failure.message}.`);
+  if (document.contents !== null && !isMap(document.contents)) return refuse(1, "Expected lines of `key: value`.");
+  return { document, problems, lineAt };
+}
+
+const QUIET = { uniqueKeys: false, prettyErrors: false, logLevel: "silent" } as const;
+
+function nestsTooDeeply(source: string): boolean {
+  const parser = new Parser();
+  for (const token of new Lexer().lex(source)) {
+    Array.from(parser.next(token));
+    if (parser.stack.length > LIMITS.yamlDepth && parser.stack.filter(CST.isCollection).length > LIMITS.yamlDepth) {
+      return true;
+    }
+  }
+  return false;
+}
+
+function splitEntries(source: string, textKeys: string[]): Entry[] {
+  const entries: Entry[] = [];
+  for (const [index, text] of source.split("\n").entries()) {
+    const [, name, next] = /^(\w[\w.-]*)[ \t]*:(.?)/.exec(text) ?? [];
+    const key = name !== undefined && (!next?.trim() || textKeys.includes(name.toLowerCase())) ? name : undefined;
+    const last = entries.at(-1);
+    if (last && key === undefined) last.lines.push(text);
+    else entries.push({ key, line: index + 1, lines: [text] });
+  }
+  return entries;
+}
+
+/** The entry as valid YAML, on as many lines as before so that later lines keep their numbers. */
+function repair({ key, line, lines }: Entry, source: string, options: LooseYamlOptions, problems: Problem[]): string {
+  const text = lines.join("\n");
+  if (key === undefined) return text;
+  const isText = options.textKeys.includes(key.toLowerCase());
+  if (readsAsWritten(text, isText, source)) return text;
+
+  const spaced = text.replace(/^\t+/gm, (tabs) => "  ".repeat(tabs.length)).replace(/:[^\S\n]/, ": ");
+  if (readsAsWritten(spaced, isText, source)) {
+    problems.push({ line, message: `"${key}" is laid out with tabs or special spaces. Use plain spaces.` });
+    return spaced;
+  }
+  if (!isText && !options.recoverAll) return text;
+
+  const written = lines.filter((each) => !each.startsWith("#")).join("\n");
+  const value = oneLine(written.slice(written.indexOf(":") + 1)).replace(/^[>|][+-]? |^(["'])(.*)\1$/, "$2");
+  problems.push({ line, message: `The value of "${key}" is not plain YAML text, and was read as typed. Quote it.` });
+  return `${key}: ${JSON.stringify(value)}${"\n".repeat(lines.length - 1)}`;
+}
+
+function readsAsWritten(entry: string, isText: boolean, source: string): boolean {
+  const { errors, warnings, contents } = parseDocument(entry, QUIET);
+  if (errors.length > 0 || !isMap(contents)) return false;
+  if (!isText) return true;
+  const value = contents.items[0]?.value;
+  if (isAlias(value)) return source.includes(`&${value.source}`);
+  // YAML takes the rest of `Posts to #general` for a comment.
+  const losesHash = isScalar(value) && value.type === "PLAIN" && /^[ \t]*#[^\s#]/.test(entry.slice(value.range[1]));
+  return isScalar(value) && warnings.length === 0 && !losesHash;
+}

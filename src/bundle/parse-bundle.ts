@@ -1,0 +1,79 @@
+import { posix } from "node:path";
+import type { Bundle, BundleFile, Finding, Skill } from "./bundle.ts";
+import { skillCatalogue } from "./catalogue.ts";
+import { findSkills, isSkillFile } from "./find-skills.ts";
+import { error, sortFindings, warning } from "./findings.ts";
+import { parseFrontmatter, textOf } from "./frontmatter.ts";
+import { LIMITS, TOO_LARGE } from "./limits.ts";
+import { compareText, decodeText, NOT_UTF8, shorten } from "./text.ts";
+
+type Instructions = Omit<Bundle, "skills" | "findings">;
+
+const INSTRUCTIONS_FILE = /^(\/\.agents)?\/agents\.md$/i;
+const AGENT_KEYS = ["name", "version", "description", "requires"];
+
+/** Whether a file at this sandbox path is part of the agent, rather than something that it works on. */
+export function isBundlePath(path: string): boolean {
+  if (path.startsWith("/.agents/")) return !/^\/\.agents\/workspace(\/|$)/.test(path);
+  return /^\/(agents\.md$|skills\/)/i.test(path);
+}
+
+/** Whether `parseBundle` may read this file's content. Of the others it needs only the path. */
+export function isParsedFile(path: string): boolean {
+  return isBundlePath(path) && (INSTRUCTIONS_FILE.test(path) || isSkillFile(path));
+}
+
+/** Reads an agent from files at their sandbox paths. What is wrong with them comes back in `findings`. */
+export async function parseBundle(files: BundleFile[]): Promise<Bundle> {
+  const own = files.filter(({ path }) => isBundlePath(path));
+  const findings: Finding[] = [];
+  const instructions = await readInstructions(own, findings);
+  const skills = await findSkills(own, findings);
+  return { ...instructions, skills, findings: sortFindings([...findings, ...catalogueFindings(skills, own)]) };
+}
+
+async function readInstructions(files: BundleFile[], findings: Finding[]): Promise<Instructions> {
+  const rank = (path: string): number => (path.startsWith("/.agents/") ? 0 : 2) + (path.endsWith("/AGENTS.md") ? 0 : 1);
+  const [file, ...others] = files
+    .filter(({ path }) => INSTRUCTIONS_FILE.test(path))
+    .sort((a, b) => rank(a.path) - rank(b.path) || compareText(a.path, b.path));
+  if (!file) return { instructions: "" };
+  const { path } = file;
+  if (!path.endsWith("/AGENTS.md")) {
+    findings.push(warning(path, 1, "Rename this file to AGENTS.md: other tools look for that exact name."));
+  }
+  for (const other of others.filter((each) => posix.dirname(each.path) === posix.dirname(path))) {
+    findings.push(
+      warning(other.path, 1, "This file is not read, because the folder has another AGENTS.md. Remove one."),
+    );
+  }
+
+  const isTooLarge = file.size > LIMITS.parsedFileBytes;
+  const text = isTooLarge ? undefined : decodeText(await file.read());
+  if (text === undefined) {
+    findings.push(error(path, 1, isTooLarge ? TOO_LARGE : NOT_UTF8));
+    return { instructions: "" };
+  }
+  const { fields, body, problems } = parseFrontmatter(text);
+  // Rules such as `Important: never push` between two horizontal lines are instructions, and must not be dropped.
+  if (fields.size > 0 && !AGENT_KEYS.some((key) => fields.has(key))) return { instructions: text.trim() };
+
+  for (const { line, message } of problems) findings.push(warning(path, line, message));
+  const instructions: Instructions = { instructions: body };
+  for (const key of ["name", "version", "description"] as const) {
+    const value = textOf(fields, key);
+    if (value) instructions[key] = value;
+  }
+  return instructions;
+}
+
+function catalogueFindings(skills: Skill[], files: BundleFile[]): Finding[] {
+  const { cut } = skillCatalogue(skills);
+  if (cut.length === 0) return [];
+  const folder = skills.find(({ name }) => name === cut[0])?.folder;
+  const paths = files.map(({ path }) => path).filter((path) => isSkillFile(path) && posix.dirname(path) === folder);
+  const message =
+    `The skill catalogue is over its ${LIMITS.catalogueCharacters} characters, so ${cut.length} of ${skills.length} ` +
+    `descriptions are cut in the prompt. Shorten them or remove skills. Cut: ${shorten(cut.join(", "), 2000)}`;
+  return [warning(paths.sort()[0] ?? "/.agents/skills", 1, message)];
+}

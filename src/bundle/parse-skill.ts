@@ -1,0 +1,68 @@
+import { posix } from "node:path";
+import type { Finding, Skill } from "./bundle.ts";
+import { warning } from "./findings.ts";
+import { type Field, parseFrontmatter, textOf } from "./frontmatter.ts";
+import { oneLine, shorten } from "./text.ts";
+
+// The limits of the Agent Skills specification.
+const MAX_NAME = 64;
+const MAX_DESCRIPTION = 1024;
+const MAX_COMPATIBILITY = 500;
+const LEGAL_NAME = /^[\p{Ll}\p{Lo}\p{Nd}]+(-[\p{Ll}\p{Lo}\p{Nd}]+)*$/u;
+
+const DERIVED_DESCRIPTION = 300;
+
+/** Reads one SKILL.md. Many published skills break the specification, so whatever is wrong is only a warning. */
+export function parseSkill(path: string, text: string): { skill: Omit<Skill, "files">; findings: Finding[] } {
+  const { fields, body, problems } = parseFrontmatter(text);
+  const findings = problems.map(({ line, message }) => warning(path, line, message));
+  const warn = (key: string, message: string): void => {
+    findings.push(warning(path, fields.get(key)?.line ?? 1, message));
+  };
+
+  const folder = posix.dirname(path);
+  const folderName = oneLine(posix.basename(folder)).normalize();
+  const declared = textOf(fields, "name");
+  const name = declared ? oneLine(declared).normalize() : folderName;
+  const description = textOf(fields, "description");
+  const quoted = JSON.stringify(shorten(name, 80));
+
+  if (fields.size === 0) {
+    const fix = "Start the file with `name:` and `description:` between two `---` lines.";
+    warn("name", `No frontmatter was read, so the name is the folder's and the description is the first text. ${fix}`);
+  } else {
+    if (!declared) warn("name", `There is no name, so the folder's is used. Add \`name: ${folderName}\`.`);
+    if (!description) warn("description", "There is no description, so the first text is used. Add `description:`.");
+  }
+  if (name.length > MAX_NAME || !LEGAL_NAME.test(name)) {
+    warn("name", `The name ${quoted} should be at most ${MAX_NAME} lower-case letters, digits and single hyphens.`);
+  }
+  if (name !== folderName) warn("name", `The name ${quoted} differs from the folder "${folderName}". Rename one.`);
+  checkOtherFields(fields, warn);
+
+  return { skill: { name, description: oneLine(description ?? firstText(body) ?? name), folder, body }, findings };
+}
+
+function checkOtherFields(fields: Map<string, Field>, warn: (key: string, message: string) => void): void {
+  for (const [key, most] of Object.entries({ description: MAX_DESCRIPTION, compatibility: MAX_COMPATIBILITY })) {
+    const length = [...(textOf(fields, key) ?? "")].length;
+    if (length > most) warn(key, `The ${key} has ${length} characters. Shorten it to ${most}.`);
+  }
+  if (typeof (fields.get("allowed-tools")?.value ?? "") !== "string") {
+    warn("allowed-tools", "allowed-tools should be one line of names, separated by spaces.");
+  }
+  const metadata = fields.get("metadata")?.value;
+  if (metadata && !isMapOfText(metadata)) warn("metadata", "metadata should be a map whose values are text.");
+}
+
+function isMapOfText(value: unknown): boolean {
+  if (typeof value !== "object" || value === null || Array.isArray(value)) return false;
+  return Object.values(value).every((each) => typeof each === "string");
+}
+
+/** The first paragraph that is not a heading, or else the first heading. */
+function firstText(body: string): string | undefined {
+  const prose = body.replace(/^(#.*|[-=]{3,}|```.*)$/gm, "").split(/\n[ \t]*\n/);
+  const text = prose.find((paragraph) => paragraph.trim()) ?? /^#+ (.+)/m.exec(body)?.[1];
+  return text && shorten(oneLine(text), DERIVED_DESCRIPTION);
+}
