@@ -48,7 +48,7 @@ export function entriesNamed(folder: string, name: RegExp): string[] {
   return names.sort().map((each) => join(folder, each));
 }
 
-function holdsAgent(folder: string): boolean {
+export function holdsAgent(folder: string): boolean {
   return isFolder(folder) && AGENT_NAMES.some((name) => entriesNamed(folder, name).length > 0);
 }
 

@@ -1,0 +1,42 @@
+import { join, relative } from "node:path";
+import { loadAgentFolder } from "../../bundle/agent-folder.ts";
+import { skillCatalogue } from "../../bundle/catalogue.ts";
+import { LIMITS } from "../../bundle/limits.ts";
+import { plain, printJson } from "../terminal.ts";
+
+const CHARACTERS_PER_TOKEN = 4;
+
+/** Prints what is wrong with an agent. Errors make it return 1; with `strict`, so do warnings. */
+export async function lint(folder: string, options: { strict?: boolean; json?: boolean }): Promise<number> {
+  const { root, name, bundle, files } = await loadAgentFolder(folder, process.env);
+  const findings = bundle.findings.map((finding) => ({ ...finding, file: relative(".", join(root, finding.file)) }));
+  const errors = findings.filter(({ severity }) => severity === "error").length;
+  const ok = (options.strict ? findings.length : errors) === 0;
+  const { text, cut } = skillCatalogue(bundle.skills);
+  const tokens = Math.ceil(text.length / CHARACTERS_PER_TOKEN);
+
+  if (options.json) {
+    const skills = bundle.skills.map(({ name, description, folder }) => ({ name, description, folder }));
+    const catalogue = { characters: text.length, budget: LIMITS.catalogueCharacters, estimated_tokens: tokens, cut };
+    printJson({ ok, name, findings, skills, catalogue, files: files.map(({ path }) => path) });
+  } else {
+    const counts = [
+      count(bundle.skills.length, "skill"),
+      `${count(files.length, "file")} to mount`,
+      count(errors, "error"),
+      count(findings.length - errors, "warning"),
+    ];
+    const lines = [
+      ...findings.map(({ file, line, severity, message }) => `${file}:${line}: ${severity}: ${message}`),
+      `${name}: ${counts.join(", ")}`,
+      `Skill catalogue: ${text.length} of ${LIMITS.catalogueCharacters} characters, about ${tokens} tokens in every request`,
+    ];
+    // A line break in a file's name must not pass for another finding.
+    process.stdout.write(lines.map((line) => `${plain(line).replaceAll("\n", " ")}\n`).join(""));
+  }
+  return ok ? 0 : 1;
+}
+
+function count(number: number, noun: string): string {
+  return `${number} ${noun}${number === 1 ? "" : "s"}`;
+}
