@@ -1,6 +1,10 @@
 import { randomBytes } from "node:crypto";
 
-/** An id for a tool call, in a form that Google, Anthropic and OpenAI all accept. */
 export function newCallId(): string {
   return `call_${randomBytes(12).toString("hex")}`;
+}
+
+/** Anthropic limits the characters of an id, and chat completions its length. */
+export function isPortableCallId(id: string): boolean {
+  return /^[\w-]{1,40}$/.test(id);
 }

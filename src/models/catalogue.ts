@@ -14,7 +14,7 @@ export const PROVIDER_KEY_VARIABLES: readonly string[] = HOSTED_PROVIDERS.flatMa
 
 export interface CatalogueOptions {
   model?: string;
-  /** Whose models a request may name. By default, only the default model's provider. */
+  /** Whose models a request may name, besides those of the default model's provider. */
   allowedProviders?: string[];
   compatibleUrl?: string;
   compatibleKey?: string;
@@ -74,8 +74,7 @@ export class ModelCatalogue {
   private choose(requested: string, standard: ModelName): ModelName {
     const name = parseName(requested);
     if (!name) throw new BerthError("not_found", `There is no model "${requested}". ${NAME_FORM}`);
-    const allowed = this.options.allowedProviders ?? [standard.provider];
-    if (allowed.includes(name.provider) || isSame(name, standard)) return name;
+    if (name.provider === standard.provider || this.options.allowedProviders?.includes(name.provider)) return name;
     // Code written for Google names a Gemini model, and should work here unchanged.
     if (geminiId(requested)) return standard;
     throw new BerthError(

@@ -18,6 +18,8 @@ export interface ModelRequest {
 export interface Reply {
   parts: ReplyPart[];
   usage: TokenUsage;
+  /** The server reported no counts, so `usage` is Berth's estimate. */
+  usageEstimated?: boolean;
   /** The reply hit the output limit. A tool call that was cut short is not among the parts. */
   truncated: boolean;
 }
@@ -40,13 +42,16 @@ export interface Model {
 /** A model call that failed for good. `code` goes to the client in the run's `errors`. */
 export class ModelError extends Error {
   override readonly name = "ModelError";
+  /** What the last attempt cost, where it got as far as a reply. */
+  readonly usage?: TokenUsage;
 
   constructor(
     readonly code: string,
     message: string,
-    options?: ErrorOptions,
+    options?: ErrorOptions & { usage?: TokenUsage },
   ) {
     super(message, options);
+    this.usage = options?.usage;
   }
 }
 

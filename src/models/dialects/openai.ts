@@ -1,0 +1,27 @@
+import { createHash } from "node:crypto";
+import { createOpenAI } from "@ai-sdk/openai";
+import type { CreateDialect } from "./dialect.ts";
+
+const SMALLEST_OUTPUT_LIMIT = 16;
+
+export const createDialect: CreateDialect = ({ url, key = "", modelId }, fetch) => ({
+  model: createOpenAI({ baseURL: url, apiKey: key, fetch }).responses(modelId),
+  imagesInToolResults: true,
+  prepare: (call, { summaries }) => ({
+    ...call,
+    // Left unsaid, schemas are made strict, and the model must then fill in every optional argument.
+    tools: call.tools?.map((tool) => ({ ...tool, strict: false })),
+    maxOutputTokens: call.maxOutputTokens && Math.max(call.maxOutputTokens, SMALLEST_OUTPUT_LIMIT),
+    providerOptions: {
+      openai: {
+        // The history stays here. The SDK package then asks for reasoning in encrypted form.
+        store: false,
+        reasoningSummary: summaries ? "auto" : undefined,
+        // Requests that start alike are routed to the same cache.
+        promptCacheKey: createHash("sha256")
+          .update(JSON.stringify(call.prompt[0] ?? ""))
+          .digest("base64url"),
+      },
+    },
+  }),
+});
