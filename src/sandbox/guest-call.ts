@@ -53,6 +53,13 @@ export class GuestCall<Name extends Operation> {
     return this;
   }
 
+  /** Ends the request, which asks the guest to stop. A guest that then does not answer is lost. */
+  cancel(limitMs: number): void {
+    this.endRequest();
+    // The call itself is waiting too, and reports the loss.
+    this.connection.wait(this.status, limitMs).catch(() => {});
+  }
+
   /** Stops early if the guest answers, which it does when it fails. */
   async upload(source: Iterable<Uint8Array> | AsyncIterable<Uint8Array>): Promise<void> {
     let wake = (): void => {};

@@ -35,7 +35,10 @@ export class GuestClient implements Sandbox {
   private readonly connection: GuestConnection;
 
   /** A guest that shows no sign of life for `stallMs` during a call is lost. */
-  constructor(pipe: GuestPipe, stallMs = STALL_MS) {
+  constructor(
+    pipe: GuestPipe,
+    private readonly stallMs = STALL_MS,
+  ) {
     this.connection = new GuestConnection(pipe, stallMs);
   }
 
@@ -53,7 +56,7 @@ export class GuestClient implements Sandbox {
     const timeoutMs = Math.min(command.timeoutMs, MAX_TIMEOUT_MS);
     const maxLength = command.maxOutputBytes + CUT_NOTE_BYTES;
     const call = this.call("exec", { ...command, timeoutMs });
-    const cancel = (): void => void call.endRequest();
+    const cancel = (): void => call.cancel(this.stallMs);
     signal?.addEventListener("abort", cancel);
     try {
       const answer = await call.json(execSchema(maxLength), 2 * maxLength * JSON_GROWTH, timeoutMs + STEP_LIMIT_MS);

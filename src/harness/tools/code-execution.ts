@@ -1,0 +1,81 @@
+import { z } from "zod";
+import type { CommandResult } from "../../sandbox/sandbox.ts";
+import { defineTool, failure, success } from "../tool.ts";
+import { optional } from "./optional.ts";
+
+const DEFAULT_TIMEOUT_SECONDS = 600;
+const MAX_TIMEOUT_SECONDS = 86_400;
+const MAX_OUTPUT_BYTES = 16_000;
+
+// The code arrives on stdin: an argument is limited to 128 KiB, and `pkill -f NAME` would match the shell itself.
+const INTERPRETERS = {
+  bash: ["bash", "-c", 'eval "$(</dev/stdin)" </dev/null'],
+  // Unbuffered, so that a timeout loses nothing that was printed.
+  python: ["python3", "-u", "-"],
+};
+
+export const codeExecution = defineTool({
+  name: "code_execution",
+  description:
+    "Run bash or Python code in the Linux sandbox and return what it prints. Each call is a new process that starts " +
+    "in /: files persist, variables and cd do not. It cannot ask for input. Start servers in the background with &.",
+  parameters: z.object({
+    code: z.string(),
+    language: optional(z.enum(["bash", "python"])).describe("Default bash"),
+    timeout_seconds: optional(z.number().min(1).max(MAX_TIMEOUT_SECONDS)).describe(
+      `Default ${DEFAULT_TIMEOUT_SECONDS}`,
+    ),
+  }),
+  async run({ code, language = "bash", timeout_seconds = DEFAULT_TIMEOUT_SECONDS }, { sandbox, signal }) {
+    const result = await sandbox.exec(
+      {
+        argv: INTERPRETERS[language],
+        stdin: code,
+        timeoutMs: timeout_seconds * 1000,
+        maxOutputBytes: MAX_OUTPUT_BYTES,
+      },
+      signal,
+    );
+    if (result.exitCode === 0 && !result.timedOut) {
+      return success(
+        paragraphs([result.stderr ? bothStreams(result) : result.stdout || "(no output)", ...result.notes]),
+      );
+    }
+    const ending = signal.aborted ? "The command was cancelled." : describeFailure(result, language, timeout_seconds);
+    return failure(paragraphs([bothStreams(result), ending, ...result.notes]));
+  },
+});
+
+function bothStreams({ stdout, stderr }: CommandResult): string {
+  return paragraphs([`[STDOUT]\n${stdout}`, `[STDERR]\n${stderr}`]);
+}
+
+function paragraphs(texts: string[]): string {
+  return texts.map((text, index) => (index < texts.length - 1 ? text.replace(/\n$/, "") : text)).join("\n\n");
+}
+
+function describeFailure(result: CommandResult, language: string, timeoutSeconds: number): string {
+  if (result.timedOut) {
+    return (
+      `Timed out after ${timeoutSeconds} s; the command and its children were ended. ` +
+      "Raise timeout_seconds, or run it in the background: COMMAND >/tmp/log 2>&1 &"
+    );
+  }
+  return `Exit code ${result.exitCode}. ${advice(result, language)}`.trimEnd();
+}
+
+function advice({ exitCode, stderr }: CommandResult, language: string): string {
+  if (
+    language === "bash" &&
+    /syntax error near unexpected token `[^\n]*\n.*\w\(|: (import|from): command not/.test(stderr)
+  ) {
+    return 'This ran as bash. If it is Python, set language to "python".';
+  }
+  if (language === "python" && stderr.includes("SyntaxError")) {
+    return 'This ran as Python. Fix the syntax or, for shell commands, set language to "bash".';
+  }
+  if (exitCode === 127) return "A command was not found. Check its name, install it, or use another.";
+  if (exitCode === 137) return "It was killed, perhaps for using too much memory. Try working in smaller pieces.";
+  // Commands such as grep and diff answer with their exit code, and there is nothing to fix.
+  return stderr ? "Fix the cause shown above before running it again." : "";
+}

@@ -1,0 +1,14 @@
+import { z } from "zod";
+import { success } from "../tool.ts";
+import { defineFileTool } from "./file-tool.ts";
+import { optional } from "./optional.ts";
+
+export const deleteFile = defineFileTool({
+  name: "delete_file",
+  description: "Delete a file. A folder that is not empty needs recursive.",
+  parameters: z.object({ path: z.string(), recursive: optional(z.boolean()) }),
+  async run({ path, recursive = false }, { sandbox }) {
+    await sandbox.remove(path, { recursive });
+    return success(`Deleted ${path}.`);
+  },
+});

@@ -1,0 +1,13 @@
+import { z } from "zod";
+import { success } from "../tool.ts";
+import { defineFileTool } from "./file-tool.ts";
+
+export const writeFile = defineFileTool({
+  name: "write_file",
+  description: "Create a text file, or replace all of one. Missing folders are created.",
+  parameters: z.object({ path: z.string(), content: z.string() }),
+  async run({ path, content }, { sandbox }) {
+    await sandbox.write(path, content);
+    return success(`Wrote ${Buffer.byteLength(content)} bytes to ${path}.`);
+  },
+});
