@@ -149,9 +149,10 @@ function messageIn(body: string | undefined): string | undefined {
 
 /** Servers echo a bad key, whole or with its middle starred out. */
 function withoutKey(text: string, key: string | undefined): string {
-  const hidden = key ? text.replaceAll(key, "[key]") : text;
+  // A placeholder such as "x" is also a part of ordinary words.
+  const hidden = key && key.length > 3 ? text.replaceAll(key, "[key]") : text;
   const words = hidden.slice(0, 600).trim().split(/\s+/);
-  return words.map((word) => (word.includes("***") ? "[key]" : word)).join(" ");
+  return words.map((word) => (word === key || word.includes("***") ? "[key]" : word)).join(" ");
 }
 
 function retryAfterMs({ responseHeaders = {}, responseBody = "" }: Thrown): number | undefined {

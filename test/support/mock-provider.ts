@@ -21,6 +21,7 @@ export async function mockServer(answer) {
     url: `http://127.0.0.1:${server.address().port}`,
     requests,
     async close() {
+      if (!server.listening) return;
       server.close();
       server.closeAllConnections();
       await once(server, "close");

@@ -1,0 +1,139 @@
+import { expect, test } from "vitest";
+import { call, httpError, IMAGE, KEY, result, said, user, wire } from "../../../test/support/mock-provider-wire.ts";
+
+const MODEL = "openai/gpt-5.6";
+const usage = {
+  input_tokens: 100,
+  input_tokens_details: { cached_tokens: 64 },
+  output_tokens: 30,
+  output_tokens_details: { reasoning_tokens: 20 },
+};
+const item = (item, events = [], finished = {}) => [
+  { type: "response.output_item.added", output_index: 0, item },
+  ...events.map((event) => ({ item_id: item.id, output_index: 0, ...event })),
+  { type: "response.output_item.done", output_index: 0, item: { ...item, ...finished } },
+];
+const text = (delta) => item({ type: "message", id: "msg_1" }, [{ type: "response.output_text.delta", delta }]);
+const summary = (delta, summary_index) =>
+  ["part.added", "text.delta", "part.done"].map((step) => ({
+    type: `response.reasoning_summary_${step}`,
+    summary_index,
+    delta,
+  }));
+const reasoning = (...texts) =>
+  item({ type: "reasoning", id: "rs_1" }, texts.flatMap(summary), { encrypted_content: "sealed" });
+const functionCall = (given, status = "completed") =>
+  item({ type: "function_call", id: "fc_1", call_id: "call_1", name: "read_file", arguments: "" }, [], {
+    arguments: given,
+    status,
+  });
+const COMPLETED = { type: "response.completed", response: { usage } };
+const DONE = [...text("Done."), COMPLETED];
+const refusal = (status, code, message) =>
+  httpError(status, { error: { code, message, type: "invalid_request_error" } });
+
+test("stores nothing, asks for encrypted reasoning and summaries, and keeps optional arguments optional", async () => {
+  const { ask, requests } = await wire(MODEL, [DONE]);
+  expect(await ask()).toMatchObject({
+    chunks: [{ text: "Done." }],
+    usage: { input: 100, cached: 64, output: 10, thought: 20 },
+  });
+  expect(requests[0]).toMatchObject({
+    path: "/v1/responses",
+    headers: { authorization: `Bearer ${KEY}` },
+    body: {
+      store: false,
+      include: ["reasoning.encrypted_content"],
+      reasoning: { summary: "auto" },
+      tools: [{ strict: false }],
+    },
+  });
+});
+
+test.for([[[]], [["First", "Second"]]])(
+  "reasoning with the summaries %j goes back as one encrypted item",
+  async ([texts]) => {
+    const { ask, requests } = await wire(MODEL, [
+      [...reasoning(...texts), ...functionCall('{"path":"a"}'), COMPLETED],
+      DONE,
+    ]);
+    await ask({ messages: [user("Hello"), said(...(await ask()).parts), result("call_1", "text")] });
+    const [first, second] = requests.map(({ body }) => body);
+    expect(second.input.slice(2)).toMatchObject([
+      { type: "reasoning", encrypted_content: "sealed", summary: texts.map((text) => ({ text })) },
+      { type: "function_call", call_id: "call_1", arguments: '{"path":"a"}' },
+      { type: "function_call_output", call_id: "call_1", output: "text" },
+    ]);
+    expect(second.input.slice(0, 2)).toEqual(first.input);
+    expect(second.prompt_cache_key).toBe(first.prompt_cache_key);
+  },
+);
+
+test("reasoning with nothing after it is not sent back", async () => {
+  const incomplete = {
+    type: "response.incomplete",
+    response: { usage, incomplete_details: { reason: "max_output_tokens" } },
+  };
+  const { ask, requests } = await wire(MODEL, [
+    [...reasoning("Hmm"), ...functionCall('{"pa', "incomplete"), incomplete],
+    DONE,
+  ]);
+  const cut = await ask({ maxOutputTokens: 3 });
+  expect(cut).toMatchObject({ truncated: true, parts: [{ type: "thought" }] });
+  expect(requests[0].body.max_output_tokens).toBe(16);
+  await ask({ messages: [user("Hello"), said(...cut.parts), user("Go on")] });
+  expect(requests[1].body.input.map(({ role }) => role)).toEqual(["developer", "user"]);
+});
+
+test("images travel in user messages and tool results", async () => {
+  const { ask, requests } = await wire(MODEL, [DONE]);
+  await ask({ messages: [user(IMAGE), said(call("a")), result("a", IMAGE)] });
+  const image = { type: "input_image", image_url: `data:image/png;base64,${IMAGE.data}` };
+  expect(requests[0].body.input[1].content).toMatchObject([image]);
+  expect(requests[0].body.input[3].output[1]).toMatchObject(image);
+});
+
+test("an organisation that may not have summaries goes without", async () => {
+  const { ask, requests } = await wire(MODEL, [
+    refusal(400, "unsupported_value", "Your organization must be verified to generate reasoning summaries."),
+    DONE,
+  ]);
+  await ask();
+  expect(requests.map(({ body }) => body.reasoning?.summary)).toEqual(["auto", undefined]);
+});
+
+test("a stream that is cut, or fails midway, is retried", async () => {
+  const failed = {
+    type: "response.failed",
+    sequence_number: 4,
+    response: { error: { code: "server_error", message: "Oops" } },
+  };
+  const { ask } = await wire(MODEL, [functionCall('{"path":"a"}'), [...text("Half"), failed], DONE]);
+  expect(await ask()).toMatchObject({
+    parts: [{ text: "Done." }],
+    retries: [{}, { reason: expect.stringContaining("Oops") }],
+  });
+});
+
+test.for([
+  ["quota_exceeded", refusal(429, "insufficient_quota", "You exceeded your current quota.")],
+  ["model_not_found", refusal(404, "model_not_found", "The model does not exist.")],
+  [
+    "context_too_long",
+    [
+      {
+        type: "error",
+        sequence_number: 1,
+        error: {
+          type: "invalid_request_error",
+          code: "context_length_exceeded",
+          message: "Your input exceeds the context window of this model.",
+        },
+      },
+    ],
+  ],
+])("fails at once with %s", async ([code, answer]) => {
+  const { ask, requests } = await wire(MODEL, [answer]);
+  await expect(ask()).rejects.toMatchObject({ code });
+  expect(requests).toHaveLength(1);
+});
