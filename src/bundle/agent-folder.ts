@@ -1,9 +1,9 @@
 import { existsSync, realpathSync, statSync } from "node:fs";
 import { readFile } from "node:fs/promises";
 import { basename, join, relative } from "node:path";
-import { parseEnv } from "node:util";
 import { BerthError, messageOf } from "../protocol/errors.ts";
 import type { Bundle, Finding } from "./bundle.ts";
+import { parseDotenv } from "./dotenv.ts";
 import { error, sortFindings, warning } from "./findings.ts";
 import { entriesNamed, type FolderLayout, folderLayout, INSTRUCTIONS_NAME, MANIFEST_NAME } from "./folder-layout.ts";
 import { LIMITS, TOO_LARGE } from "./limits.ts";
@@ -91,7 +91,9 @@ async function readDotenv({ root, agent }: FolderLayout, findings: Finding[]): P
   for (const path of new Set([join(root, ".env"), join(agent, ".env")])) {
     // A folder of this name is a Python environment.
     if (!isFile(path)) continue;
-    Object.assign(dotenv, parseEnv((await readText(root, path, findings)) ?? ""));
+    const parsed = parseDotenv(relative(root, path), (await readText(root, path, findings)) ?? "");
+    Object.assign(dotenv, parsed.values);
+    for (const finding of parsed.findings) findings.push(finding);
   }
   return dotenv;
 }

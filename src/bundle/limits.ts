@@ -6,6 +6,7 @@ export const LIMITS = {
   parsedFileBytes: MIB,
   frontmatterCharacters: 64 * KIB,
   yamlDepth: 64,
+  yamlAliases: 100,
   skills: 2_000,
   allSkillsBytes: 32 * MIB,
   skillDepth: 8,

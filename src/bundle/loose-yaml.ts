@@ -35,7 +35,8 @@ export function parseLooseYaml(source: string, options: LooseYamlOptions): Loose
   const lineCounter = new LineCounter();
   const lineAt = (offset: number): number => Math.max(1, lineCounter.linePos(offset).line);
   const refuse = (line: number, message: string): LooseYaml => ({ problems: [...problems, { line, message }], lineAt });
-  if (nestsTooDeeply(source)) return refuse(1, `The YAML nests more than ${LIMITS.yamlDepth} levels. Flatten it.`);
+  const limit = passedLimit(source);
+  if (limit) return refuse(1, limit);
 
   const repaired = splitEntries(source, options.textKeys)
     .map((entry) => repair(entry, source, options, problems))
@@ -43,22 +44,32 @@ export function parseLooseYaml(source: string, options: LooseYamlOptions): Loose
   // The library's check for repeated keys takes quadratic time, so callers make their own.
   const document = parseDocument(repaired, { ...QUIET, schema: options.schema, merge: true, lineCounter });
   const [failure] = document.errors;
+  if (failure?.code === "MULTIPLE_DOCS") return refuse(lineAt(failure.pos[0]), "Remove this `---` line.");
+  if (failure && source.trimStart().startsWith("```")) return refuse(1, "Remove the Markdown code fence.");
   if (failure) return refuse(lineAt(failure.pos[0]), `This is not valid YAML: ${failure.message}.`);
   if (document.contents !== null && !isMap(document.contents)) return refuse(1, "Expected lines of `key: value`.");
   return { document, problems, lineAt };
 }
 
-const QUIET = { uniqueKeys: false, prettyErrors: false, logLevel: "silent" } as const;
+// At the level "silent", a second document would be dropped without an error.
+const QUIET = { uniqueKeys: false, prettyErrors: false, logLevel: "error" } as const;
 
-function nestsTooDeeply(source: string): boolean {
+/** Checked before a document is built: that recurses, and each alias costs a pass over the whole. */
+function passedLimit(source: string): string | undefined {
   const parser = new Parser();
+  let aliases = 0;
+  let previous = "";
   for (const token of new Lexer().lex(source)) {
     Array.from(parser.next(token));
-    if (parser.stack.length > LIMITS.yamlDepth && parser.stack.filter(CST.isCollection).length > LIMITS.yamlDepth) {
-      return true;
+    if (previous !== CST.SCALAR && token.startsWith("*") && ++aliases > LIMITS.yamlAliases) {
+      return `The YAML has more than ${LIMITS.yamlAliases} aliases. Write the values out.`;
     }
+    if (parser.stack.length > LIMITS.yamlDepth && parser.stack.filter(CST.isCollection).length > LIMITS.yamlDepth) {
+      return `The YAML nests more than ${LIMITS.yamlDepth} levels. Flatten it.`;
+    }
+    previous = token;
   }
-  return false;
+  return undefined;
 }
 
 function splitEntries(source: string, textKeys: string[]): Entry[] {
@@ -67,7 +78,7 @@ function splitEntries(source: string, textKeys: string[]): Entry[] {
     const [, name, next] = /^(\w[\w.-]*)[ \t]*:(.?)/.exec(text) ?? [];
     const key = name !== undefined && (!next?.trim() || textKeys.includes(name.toLowerCase())) ? name : undefined;
     const last = entries.at(-1);
-    if (last && key === undefined) last.lines.push(text);
+    if (last && key === undefined && !text.startsWith("---")) last.lines.push(text);
     else entries.push({ key, line: index + 1, lines: [text] });
   }
   return entries;
@@ -86,6 +97,8 @@ function repair({ key, line, lines }: Entry, source: string, options: LooseYamlO
     return spaced;
   }
   if (!isText && !options.recoverAll) return text;
+  // A paragraph at the margin is a body whose frontmatter was never closed, and must not be swallowed.
+  if (/\n(#.*)?\n[^\s#]/.test(text)) return text;
 
   const written = lines.filter((each) => !each.startsWith("#")).join("\n");
   const value = oneLine(written.slice(written.indexOf(":") + 1)).replace(/^[>|][+-]? |^(["'])(.*)\1$/, "$2");
@@ -94,7 +107,7 @@ function repair({ key, line, lines }: Entry, source: string, options: LooseYamlO
 }
 
 function readsAsWritten(entry: string, isText: boolean, source: string): boolean {
-  const { errors, warnings, contents } = parseDocument(entry, QUIET);
+  const { errors, warnings, contents } = parseDocument(`${entry}\n`, QUIET);
   if (errors.length > 0 || !isMap(contents)) return false;
   if (!isText) return true;
   const value = contents.items[0]?.value;

@@ -28,6 +28,7 @@ export function manifestValues(
 ): ManifestValues {
   const problems: Problem[] = [];
   const lines = new Map<string, number>();
+  const targets = new Map<Node, Node | undefined>();
   const spent = { values: 0, characters: 0 };
   const lineOfNode = (node: Node): number => lineAt(node.range?.[0] ?? 0);
 
@@ -66,7 +67,8 @@ export function manifestValues(
       throw new RangeError("it is too large once its aliases are expanded");
     }
     if (isAlias(node)) {
-      const target = node.resolve(document);
+      if (!targets.has(node)) targets.set(node, node.resolve(document));
+      const target = targets.get(node);
       if (!target)
         problems.push({ line: lineOfNode(node), message: `YAML reads *${node.source} as an alias. Quote it.` });
       return convert(target, path, depth + 1);

@@ -49,8 +49,8 @@ export function walkFolder(options: WalkOptions): Walk {
 /** A folder that the user named is not emptied because the repository around it ignores it whole. */
 function rulesOfChosenFolder(folder: string): IgnoreRules {
   const rules = IgnoreRules.around(folder);
-  const files = readdirSync(folder, { withFileTypes: true }).filter((entry) => !entry.name.startsWith("."));
-  const keepsAny = files.some((entry) => !entry.isDirectory() && !rules.ignores(entry.name, false));
+  const entries = readdirSync(folder, { withFileTypes: true }).filter((entry) => !entry.name.startsWith("."));
+  const keepsAny = entries.some((entry) => !rules.ignores(entry.name, entry.isDirectory()));
   return keepsAny ? rules : rules.withoutCatchAlls();
 }
 
@@ -151,7 +151,8 @@ class Walker {
       rules = (isChosen ? rulesOfChosenFolder(folder) : rules.enter(name)).withOwnFile();
     }
     isIgnored ||= rules.ignores(basename(real), isFolder);
-    if (isIgnored && !staysIfIgnored) return "git ignores its target. Copy the target in if the agent may see it.";
+    const stays = staysIfIgnored && (isFolder || basename(real).toLowerCase() === "skill.md");
+    if (isIgnored && !stays) return "git ignores its target. Copy the target in if the agent may see it.";
     return { real, rules, isIgnored };
   }
 }
