@@ -1,0 +1,10 @@
+import { defineConfig } from "vitest/config";
+
+export default defineConfig({
+  test: {
+    include: ["test/live/*.test.ts"],
+    // A small model on a CPU takes minutes over a task. This limit only ends a hang.
+    testTimeout: 15 * 60_000,
+    expect: { requireAssertions: true },
+  },
+});
