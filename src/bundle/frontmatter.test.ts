@@ -74,6 +74,7 @@ test.each([
   [`x: ${"[".repeat(20_000)}`, "nests more than 64"],
   [`x:\n${"- ".repeat(20_000)}y`, "nests more than 64"],
   [`x: &x y\nz: [${"*x,".repeat(5_000)}]`, "more than 100 aliases"],
+  [`x: ${"]".repeat(20_000)}`, "not valid YAML"],
   [`x: ${"y".repeat(70_000)}`, "over the limit"],
 ])("refuses frontmatter past a limit (%#)", (yaml, message) => {
   expect(describedAs(yaml).problems[0]?.message).toContain(message);

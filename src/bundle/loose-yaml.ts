@@ -54,13 +54,17 @@ export function parseLooseYaml(source: string, options: LooseYamlOptions): Loose
 // At the level "silent", a second document would be dropped without an error.
 const QUIET = { uniqueKeys: false, prettyErrors: false, logLevel: "error" } as const;
 
-/** Checked before a document is built: that recurses, and each alias costs a pass over the whole. */
+const MAX_STRAY_TOKENS = 5_000;
+
+/** Checked before a document is built, which recurses, makes a pass for each alias and an Error for each stray token. */
 function passedLimit(source: string): string | undefined {
   const parser = new Parser();
   let aliases = 0;
+  let strayTokens = 0;
   let previous = "";
   for (const token of new Lexer().lex(source)) {
-    Array.from(parser.next(token));
+    for (const { type } of parser.next(token)) if (type === "error") strayTokens++;
+    if (strayTokens > MAX_STRAY_TOKENS) return "This is not valid YAML. Write lines of `key: value`.";
     if (previous !== CST.SCALAR && token.startsWith("*") && ++aliases > LIMITS.yamlAliases) {
       return `The YAML has more than ${LIMITS.yamlAliases} aliases. Write the values out.`;
     }
