@@ -23,10 +23,10 @@ export async function readFile({ path, offset = 0, length }: Requests["read"]): 
 /** Writes beside the file and renames, so that a full disk leaves the old content whole. */
 export async function writeFile({ path, size }: Requests["write"], content: AsyncIterable<Buffer>): Promise<void> {
   if (path.endsWith("/")) throw errno("EISDIR", `${path} names a folder. Add a file name.`);
-  const target = await followLinks(path);
-  const old = await fs.stat(target).catch(() => undefined);
+  const old = await fs.stat(path).catch(() => undefined);
   if (old) requireRegularFile(path, old);
-  else await fs.mkdir(dirname(target), { recursive: true });
+  const target = await followLinks(path);
+  if (!old) await fs.mkdir(dirname(target), { recursive: true });
   const draft = `${dirname(target)}/.berth-${Math.random().toString(36).slice(2)}`;
   try {
     await fs.writeFile(draft, content, { flag: "wx" });

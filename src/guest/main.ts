@@ -11,9 +11,20 @@ process.chdir("/");
 process.umask(0o022);
 
 const exit = (): never => process.exit(0);
-process.stdin.on("end", exit);
+process.stdout.on("error", exit);
+
+// Node's HTTP/2 stops reading while it writes, so two sides that both have much to send would wait for each other
+// for ever. The guest therefore takes in all that comes; flow control bounds how much that is.
+const socket = new Duplex({
+  read: (): void => {},
+  write: (chunk: Buffer, _encoding, done): void => void process.stdout.write(chunk, done),
+});
+process.stdin
+  .on("data", (chunk) => socket.push(chunk))
+  .on("end", exit)
+  .on("error", exit);
 
 createServer({ settings: { initialWindowSize: STREAM_WINDOW_BYTES }, maxSessionMemory: 64 })
   .on("session", (session) => session.on("close", exit).setLocalWindowSize(SESSION_WINDOW_BYTES))
   .on("stream", serveCall)
-  .emit("connection", Duplex.from({ readable: process.stdin, writable: process.stdout }).on("error", exit));
+  .emit("connection", socket);

@@ -61,18 +61,23 @@ export class GuestCall<Name extends Operation> {
   }
 
   /** Stops early if the guest answers, which it does when it fails. */
-  async upload(source: Iterable<Uint8Array> | AsyncIterable<Uint8Array>): Promise<void> {
+  async upload(source: Readable): Promise<void> {
     let wake = (): void => {};
     this.stream.on("drain", () => wake());
-    void this.status.then(() => wake());
+    void this.status.then(() => {
+      wake();
+      source.destroy();
+    });
     try {
-      for await (const chunk of source) {
+      for await (const chunk of source as AsyncIterable<Uint8Array>) {
         for (let start = 0; start < chunk.length; start += UPLOAD_CHUNK_BYTES) {
           if (this.answering) return;
           if (this.stream.write(chunk.subarray(start, start + UPLOAD_CHUNK_BYTES))) continue;
           await this.connection.wait(new Promise<void>((resolve) => (wake = resolve)), STEP_LIMIT_MS);
         }
       }
+    } catch (error) {
+      if (!this.answering) throw error;
     } finally {
       this.endRequest();
     }

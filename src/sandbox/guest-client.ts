@@ -1,4 +1,4 @@
-import type { Readable } from "node:stream";
+import { Readable } from "node:stream";
 import { z } from "zod";
 import type { EntryAnswer, ExecAnswer, Operation, Requests } from "../guest/messages.ts";
 import { messageOf } from "../protocol/errors.ts";
@@ -78,7 +78,7 @@ export class GuestClient implements Sandbox {
   async write(path: string, content: Uint8Array | string): Promise<void> {
     const bytes = typeof content === "string" ? Buffer.from(content) : content;
     const call = this.call("write", { path, size: bytes.length });
-    await call.upload([bytes]);
+    await call.upload(Readable.from([bytes]));
     await acknowledged(call);
   }
 

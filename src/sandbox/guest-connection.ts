@@ -33,7 +33,9 @@ export class GuestConnection {
       maxSessionMemory: 64,
     });
     this.session.on("error", stopped).on("close", stopped).on("goaway", stopped);
-    this.session.on("connect", () => this.loss ?? this.session.setLocalWindowSize(SESSION_WINDOW_BYTES));
+    this.session.on("connect", () => {
+      if (!this.session.destroyed) this.session.setLocalWindowSize(SESSION_WINDOW_BYTES);
+    });
     this.heartbeat = setInterval(() => this.beat(), stallMs / MISSED_BEATS).unref();
   }
 
