@@ -1,0 +1,32 @@
+import type { Part, ReplyPart, TokenUsage, ToolCall, ToolResult } from "./conversation.ts";
+import type { RunError, Status } from "./interaction.ts";
+
+export interface Outcome {
+  status: Exclude<Status, "in_progress">;
+  error?: RunError;
+}
+
+/** Something that the user should know and that does not stop the run. */
+export interface Notice {
+  code: string;
+  message: string;
+}
+
+/** All that a run puts out. Steps, streams, history and the terminal are views of these. They are a stored format. */
+export type RunEvent =
+  | { type: "input"; content: Part[] }
+  /** The next piece of the reply that is arriving. */
+  | { type: "delta"; kind: "text" | "thought"; text: string }
+  /** The deltas since the last reply are void. */
+  | { type: "retry"; reason: string; usage: TokenUsage }
+  | { type: "reply"; parts: ReplyPart[]; usage: TokenUsage }
+  /** Stored before the tool runs, so that a call with no result is known to have an unknown outcome. */
+  | { type: "tool_started"; call: ToolCall }
+  | { type: "tool_result"; result: ToolResult }
+  | ({ type: "notice" } & Notice)
+  | ({ type: "finished" } & Outcome);
+
+/** `seq` counts from 1 within a run; `at` is in milliseconds since the epoch. */
+export type LoggedEvent = RunEvent & { seq: number; at: number };
+
+export type Emit = (event: RunEvent) => Promise<void>;

@@ -1,0 +1,60 @@
+import { z } from "zod";
+import type { Part } from "./conversation.ts";
+
+const TextSchema = z.strictObject({
+  type: z.literal("text"),
+  text: z.string(),
+  annotations: z.array(z.unknown()).optional(),
+});
+
+const ImageSchema = z.strictObject({
+  type: z.literal("image"),
+  data: z.string().regex(/^[\w+/\-\s]+={0,2}\s*$/, "give the image's bytes as base64, with no data: prefix"),
+  mime_type: z.enum(["image/png", "image/jpeg", "image/webp", "image/gif"]).optional(),
+  resolution: z.string().optional(),
+});
+
+const ContentSchema = z.discriminatedUnion("type", [TextSchema, ImageSchema], {
+  error: "an agent takes only text and base64 images; put other files in the environment's sources",
+});
+const ContentListSchema = z.union([z.string(), z.array(ContentSchema)]);
+
+const ItemSchema = z.discriminatedUnion(
+  "type",
+  [
+    TextSchema,
+    ImageSchema,
+    z.strictObject({ type: z.literal("user_input"), content: ContentListSchema }),
+    // The turns of the API's first revision, which had a role and no type.
+    z.strictObject({
+      type: z.undefined().optional(),
+      role: z.literal("user", "only the user's turns can be input; use previous_interaction_id for history"),
+      content: ContentListSchema,
+    }),
+  ],
+  { error: "an agent takes text, base64 images and user_input steps; use previous_interaction_id for history" },
+);
+
+export const InputSchema = z
+  .union([z.string(), ItemSchema, z.array(ItemSchema)])
+  .transform((input) =>
+    [input].flat().flatMap((item) => partsOf(typeof item !== "string" && "content" in item ? item.content : item)),
+  )
+  .refine((parts) => parts.some((part) => part.type === "image" || part.text.trim()), "give the agent a task");
+
+type Content = z.infer<typeof ContentSchema>;
+
+function partsOf(content: string | Content | Content[]): Part[] {
+  if (typeof content === "string") return [{ type: "text", text: content }];
+  if (Array.isArray(content)) return content.flatMap(partsOf);
+  if (content.type === "text") return partsOf(content.text);
+  // Python sends the URL-safe alphabet, which only Google accepts.
+  const data = Buffer.from(content.data, "base64").toString("base64");
+  return [{ type: "image", mime_type: content.mime_type ?? imageTypeOf(data), data }];
+}
+
+function imageTypeOf(base64: string): string {
+  if (base64.startsWith("/9j/")) return "image/jpeg";
+  if (base64.startsWith("R0lG")) return "image/gif";
+  return base64.startsWith("UklG") ? "image/webp" : "image/png";
+}

@@ -1,0 +1,81 @@
+import { z } from "zod";
+import { AgentConfigSchema, bareAgentId } from "./agent.ts";
+import { EnvironmentRefSchema } from "./environment.ts";
+import { InputSchema } from "./input.ts";
+import { StepSchema } from "./steps.ts";
+import { ToolDeclarationSchema } from "./tools.ts";
+
+/** A field of Google's API that an agent cannot honour. Accepting it in silence would mislead. */
+function refused(reason: string): z.ZodOptional<z.ZodNever> {
+  return z.never({ error: reason }).optional();
+}
+
+const NO_STRUCTURED_OUTPUT = "an agent has no structured output; ask it to write a JSON file instead";
+
+const LabelsSchema = z.record(
+  z.string().regex(/^[a-z][a-z0-9_-]{0,62}$/),
+  z.string().regex(/^[a-z0-9_-]{0,63}$/, "use up to 63 lowercase letters, digits, _ and -"),
+);
+
+export const CreateInteractionSchema = z.strictObject({
+  model: refused('Berth runs agents, not plain model calls; send agent: "berth" and name the model in agent_config'),
+  agent: z.string().min(1).transform(bareAgentId),
+  input: InputSchema,
+  environment: EnvironmentRefSchema.optional(),
+  previous_interaction_id: z.string().min(1).optional(),
+  system_instruction: z.string().optional(),
+  tools: z.array(ToolDeclarationSchema).optional(),
+  agent_config: AgentConfigSchema.optional(),
+  stream: z.boolean().optional(),
+  background: z.literal(false, "background runs are not supported").optional(),
+  store: z.literal(true, "every run is stored").optional(),
+  labels: LabelsSchema.optional(),
+  service_tier: z.enum(["standard", "flex", "priority"]).optional(),
+  generation_config: refused(
+    "an agent takes no sampling parameters (temperature, top_p, top_k, stop_sequences, max_output_tokens); " +
+      "remove them, and use agent_config.max_total_tokens to cap a run",
+  ),
+  response_format: refused(NO_STRUCTURED_OUTPUT),
+  response_mime_type: refused(NO_STRUCTURED_OUTPUT),
+  response_modalities: refused("an agent answers in text; remove this field"),
+  safety_settings: refused("this applies only to plain model calls; remove it"),
+});
+export type CreateInteraction = z.infer<typeof CreateInteractionSchema>;
+
+const StatusSchema = z.enum(["in_progress", "completed", "incomplete", "failed", "cancelled"]);
+export type Status = z.infer<typeof StatusSchema>;
+
+const RunErrorSchema = z.object({ code: z.string(), message: z.string() });
+export type RunError = z.infer<typeof RunErrorSchema>;
+
+const UsageSchema = z.object({
+  total_tokens: z.int(),
+  total_input_tokens: z.int(),
+  total_output_tokens: z.int(),
+  total_thought_tokens: z.int(),
+  total_cached_tokens: z.int(),
+  total_tool_use_tokens: z.int(),
+});
+export type Usage = z.infer<typeof UsageSchema>;
+
+export const InteractionSchema = z.object({
+  id: z.string(),
+  object: z.literal("interaction"),
+  status: StatusSchema,
+  agent: z.string(),
+  /** `model` names the model that ran, which may not be the one asked for. */
+  agent_config: AgentConfigSchema,
+  environment_id: z.string(),
+  previous_interaction_id: z.string().optional(),
+  created: z.string(),
+  updated: z.string(),
+  service_tier: z.string(),
+  environment: EnvironmentRefSchema.optional(),
+  system_instruction: z.string().optional(),
+  tools: z.array(ToolDeclarationSchema).optional(),
+  labels: LabelsSchema.optional(),
+  steps: z.array(StepSchema).optional(),
+  usage: UsageSchema.optional(),
+  errors: z.array(RunErrorSchema).optional(),
+});
+export type Interaction = z.infer<typeof InteractionSchema>;

@@ -1,0 +1,35 @@
+import { expect, test } from "vitest";
+import { readSettings, SETTINGS } from "./settings.ts";
+
+test("a flag wins over its variable, and an empty variable is unset", () => {
+  const variables = { BERTH_PORT: "1", BERTH_MODEL: " ", BERTH_SANDBOX_MEMORY_MB: "512" };
+  expect(readSettings({ port: "2" }, variables)).toMatchObject({ port: 2, model: undefined, sandboxMemoryMb: 512 });
+});
+
+test("a bad value is named as it was given", () => {
+  expect(() => readSettings({}, { BERTH_MAX_SANDBOXES: "many" })).toThrow(/^BERTH_MAX_SANDBOXES .*whole number/);
+  expect(() => readSettings({ port: "70000" }, {})).toThrow(/^--port /);
+});
+
+test("keys have no flag", () => {
+  expect(SETTINGS.filter(({ name }) => name.endsWith("Key")).map(({ flag }) => flag)).not.toContainEqual(
+    expect.any(String),
+  );
+});
+
+test("the manual's page is made from the schema", async () => {
+  const code = (value) => (value === undefined ? "" : `\`${value}\``);
+  const rows = SETTINGS.map(
+    ({ variable, flag, fallback, description }) =>
+      `| ${code(variable)} | ${code(flag)} | ${code(fallback)} | ${description} |`,
+  );
+  await expect(`# Settings
+
+A flag wins over its variable. Keys have no flag, because other users of the host can read a command line.
+The data folder defaults to \`$XDG_DATA_HOME/berth\` or \`~/.local/share/berth\`, and for root to \`/var/lib/berth\`.
+
+| Variable | Flag | Default | Meaning |
+| --- | --- | --- | --- |
+${rows.join("\n")}
+`).toMatchFileSnapshot("../../docs/settings.md");
+});

@@ -1,0 +1,85 @@
+import { homedir } from "node:os";
+import { join, resolve } from "node:path";
+import { z } from "zod";
+import { BerthError } from "../protocol/errors.ts";
+
+export type Variables = Record<string, string | undefined>;
+
+const text = z.string().optional();
+const url = z.url({ protocol: /^https?$/, error: "give an http:// or https:// URL" }).optional();
+const count = z.coerce.number({ error: "give a whole number" }).int("give a whole number").positive();
+const list = z
+  .string()
+  .transform((items) => items.split(/[\s,]+/).filter(Boolean))
+  .optional();
+
+/** Every setting. `dataDir` is the flag `--data-dir` and the variable `BERTH_DATA_DIR`, and so on. */
+const SettingsSchema = z.object({
+  host: z.string().default("127.0.0.1").describe("address that the server listens on"),
+  port: z.coerce.number().int().min(0).max(65535).default(4180).describe("port that the server listens on"),
+  apiKey: text.meta({ description: "the server's API key; unset, one is made at first start", secret: true }),
+  dataDir: text.describe("folder for the database, keys and sandboxes"),
+  logLevel: z.enum(["debug", "info", "warn", "error", "silent"]).default("info").describe("detail of the server's log"),
+
+  model: text.describe("default model, such as anthropic/claude-sonnet-4-5 or ollama/qwen3"),
+  allowedProviders: list.describe("providers that a request may choose, besides the default model's"),
+  compatibleUrl: url.describe("base URL of the chat completions server for compatible/ models"),
+  compatibleKey: text.meta({ description: "API key of that server", secret: true }),
+  googleUrl: url.describe("base URL for google/ models"),
+  contextWindow: count.optional().describe("the model's context window in tokens, where Berth does not know it"),
+  record: text.describe("write the model's turns to this file"),
+  replay: text.describe("take the model's turns from this recording; the tools still run"),
+
+  maxTotalTokens: count.default(10_000_000).describe("token budget of a run that names none"),
+
+  sandboxMemoryMb: count.default(4096).describe("memory limit of a sandbox"),
+  sandboxProcesses: count.default(1024).describe("limit on a sandbox's processes and threads"),
+  sandboxCpus: z.coerce.number().positive().default(2).describe("CPU cores that a sandbox may use"),
+  sandboxDiskMb: count.default(10_240).describe("limit on what an environment may write"),
+  sandboxIdleSeconds: count.default(900).describe("idle time after which a sandbox stops; its files stay"),
+  maxSandboxes: count.default(256).describe("sandboxes alive at once"),
+});
+
+export type SettingName = keyof typeof SettingsSchema.shape;
+export type Settings = z.infer<typeof SettingsSchema> & { dataDir: string };
+
+export interface SettingInfo {
+  name: SettingName;
+  variable: string;
+  /** Secrets have no flag: other users of the host can read a command line. */
+  flag: string | undefined;
+  description: string;
+  fallback: unknown;
+}
+
+export const SETTINGS: SettingInfo[] = Object.entries(SettingsSchema.shape).map(([name, schema]) => {
+  const words = name.split(/(?=[A-Z])/);
+  return {
+    name: name as SettingName,
+    variable: ["BERTH", ...words].join("_").toUpperCase(),
+    flag: schema.meta()?.secret ? undefined : `--${words.join("-").toLowerCase()}`,
+    description: schema.description ?? "",
+    fallback: schema.parse(undefined),
+  };
+});
+
+/** A flag wins over its variable. An empty variable counts as unset. */
+export function readSettings(flags: Partial<Record<SettingName, unknown>>, variables: Variables): Settings {
+  const given = SETTINGS.map(({ name, variable }) => [name, flags[name] ?? (variables[variable]?.trim() || undefined)]);
+  const result = SettingsSchema.safeParse(Object.fromEntries(given));
+  if (!result.success) {
+    const problems = result.error.issues.map((issue) => {
+      const setting = SETTINGS.find(({ name }) => name === issue.path[0]);
+      const source = setting && flags[setting.name] !== undefined ? setting.flag : setting?.variable;
+      return `${source} is not valid: ${issue.message}.`;
+    });
+    throw new BerthError("invalid_request", problems.join("\n"));
+  }
+  return { ...result.data, dataDir: resolve(result.data.dataDir ?? defaultDataDir(variables)) };
+}
+
+function defaultDataDir(variables: Variables): string {
+  // Root's sandboxes run under an unprivileged id, which cannot enter root's home.
+  if (process.getuid?.() === 0) return "/var/lib/berth";
+  return join(variables.XDG_DATA_HOME || join(homedir(), ".local", "share"), "berth");
+}

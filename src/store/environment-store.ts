@@ -1,0 +1,69 @@
+import type { EnvironmentConfig } from "../protocol/environment.ts";
+import type { Database } from "./tables.ts";
+
+export type StoredConfig = Pick<EnvironmentConfig, "sources" | "network" | "env">;
+
+/** Its disk has the same id. */
+export interface EnvironmentRecord {
+  project: string;
+  id: string;
+  createdAt: number;
+  usedAt: number;
+  config: StoredConfig;
+  bundleDigest: string;
+  seeded: boolean;
+}
+
+type Changes = Partial<Pick<EnvironmentRecord, "usedAt" | "config" | "bundleDigest" | "seeded">>;
+
+export class EnvironmentStore {
+  constructor(private readonly db: Database) {}
+
+  async insert(environment: EnvironmentRecord): Promise<void> {
+    await this.db
+      .insertInto("environments")
+      .values({
+        project: environment.project,
+        id: environment.id,
+        created_at: environment.createdAt,
+        used_at: environment.usedAt,
+        config: JSON.stringify(environment.config),
+        bundle_digest: environment.bundleDigest,
+        seeded: Number(environment.seeded),
+      })
+      .execute();
+  }
+
+  async find(project: string, id: string): Promise<EnvironmentRecord | undefined> {
+    const row = await this.db
+      .selectFrom("environments")
+      .selectAll()
+      .where("project", "=", project)
+      .where("id", "=", id)
+      .executeTakeFirst();
+    return (
+      row && {
+        project,
+        id,
+        createdAt: row.created_at,
+        usedAt: row.used_at,
+        config: JSON.parse(row.config),
+        bundleDigest: row.bundle_digest,
+        seeded: Boolean(row.seeded),
+      }
+    );
+  }
+
+  async update(id: string, changes: Changes): Promise<void> {
+    await this.db
+      .updateTable("environments")
+      .set({
+        used_at: changes.usedAt,
+        config: changes.config && JSON.stringify(changes.config),
+        bundle_digest: changes.bundleDigest,
+        seeded: changes.seeded === undefined ? undefined : Number(changes.seeded),
+      })
+      .where("id", "=", id)
+      .execute();
+  }
+}

@@ -1,0 +1,93 @@
+import { type CreateTableBuilder, sql } from "kysely";
+import { BerthError } from "../protocol/errors.ts";
+import { type Database, DEFAULT_PROJECT } from "./tables.ts";
+
+/** Append only: a released migration never changes. The schema's version is the number applied. */
+const MIGRATIONS: ((db: Database) => Promise<void>)[] = [createFirstTables];
+
+/** One transaction, so that two processes starting at once, or a crash, cannot leave half a schema. */
+export async function migrate(database: Database): Promise<void> {
+  await database.transaction().execute(async (db) => {
+    await sql`create table if not exists schema_version (version integer primary key)`.execute(db);
+    const applied = (await db.selectFrom("schema_version").selectAll().execute()).length;
+    if (applied > MIGRATIONS.length) {
+      throw new BerthError("failed_precondition", "A newer Berth wrote this database. Upgrade Berth to open it.");
+    }
+    for (const [index, migration] of MIGRATIONS.entries()) {
+      if (index < applied) continue;
+      await migration(db);
+      await db
+        .insertInto("schema_version")
+        .values({ version: index + 1 })
+        .execute();
+    }
+  });
+}
+
+type ColumnType = "text" | "integer" | "bigint";
+
+/** A table whose rows belong to a project. A column whose type ends in `?` may be null. */
+async function createTable(
+  db: Database,
+  name: string,
+  key: string[],
+  columns: Record<string, ColumnType | `${ColumnType}?`>,
+): Promise<void> {
+  let table: CreateTableBuilder<string, string> = db.schema
+    .createTable(name)
+    .addColumn("project", "text", (column) => column.notNull().references("projects.id"));
+  for (const [column, type] of Object.entries(columns)) {
+    const optional = type.endsWith("?");
+    table = table.addColumn(column, type.replace("?", "") as ColumnType, (c) => (optional ? c : c.notNull()));
+  }
+  await table.addPrimaryKeyConstraint(`${name}_key`, key).execute();
+}
+
+async function createIndex(db: Database, table: string, columns: string[]): Promise<void> {
+  await db.schema
+    .createIndex(`${table}_by_${columns.join("_")}`)
+    .on(table)
+    .columns(columns)
+    .execute();
+}
+
+async function createFirstTables(db: Database): Promise<void> {
+  await sql`create table projects (id text primary key, created_at bigint not null)`.execute(db);
+  await db.insertInto("projects").values({ id: DEFAULT_PROJECT, created_at: Date.now() }).execute();
+
+  await createTable(db, "bundles", ["project", "digest"], { digest: "text", files: "text", parsed: "text" });
+  await createTable(db, "agents", ["project", "id"], {
+    id: "text",
+    created_at: "bigint",
+    definition: "text",
+    blueprint: "text",
+  });
+  await createTable(db, "environments", ["id"], {
+    id: "text",
+    created_at: "bigint",
+    used_at: "bigint",
+    config: "text",
+    bundle_digest: "text",
+    seeded: "integer",
+  });
+  await createTable(db, "interactions", ["id"], {
+    id: "text",
+    created_at: "bigint",
+    updated_at: "bigint",
+    parent_id: "text?",
+    environment_id: "text",
+    status: "text",
+    request: "text",
+    origin: "text?",
+    deleted: "integer",
+  });
+  await createIndex(db, "interactions", ["parent_id"]);
+  await createIndex(db, "interactions", ["origin", "created_at"]);
+  await createTable(db, "events", ["interaction_id", "seq"], {
+    interaction_id: "text",
+    seq: "integer",
+    at: "bigint",
+    type: "text",
+    payload: "text",
+  });
+}

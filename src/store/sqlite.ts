@@ -1,0 +1,33 @@
+import {
+  CompiledQuery,
+  type DatabaseConnection,
+  type Driver,
+  Kysely,
+  type SqliteDatabase,
+  SqliteDialect,
+  SqliteDriver,
+} from "kysely";
+import Libsql from "libsql";
+import { migrate } from "./migrations.ts";
+import type { Database, Tables } from "./tables.ts";
+
+/** A deferred transaction that reads first fails at once if another process has written since. This one waits. */
+class ImmediateDriver extends SqliteDriver {
+  override async beginTransaction(connection: DatabaseConnection): Promise<void> {
+    await connection.executeQuery(CompiledQuery.raw("begin immediate"));
+  }
+}
+
+export async function openSqlite(path: string): Promise<Database> {
+  const file = new Libsql(path);
+  file.exec("pragma busy_timeout = 30000; pragma journal_mode = wal; pragma synchronous = normal");
+  const config = { database: file as unknown as SqliteDatabase };
+  const dialect = new (class extends SqliteDialect {
+    override createDriver(): Driver {
+      return new ImmediateDriver(config);
+    }
+  })(config);
+  const db = new Kysely<Tables>({ dialect });
+  await migrate(db);
+  return db;
+}
