@@ -1,0 +1,27 @@
+import type { Bundle } from "../bundle/bundle.ts";
+import { skillCatalogue } from "../bundle/catalogue.ts";
+
+export interface PromptParts {
+  /** The saved agent's `system_instruction`. */
+  stored: string | undefined;
+  bundle: Bundle;
+  /** The `system_instruction` of this call. */
+  call: string | undefined;
+}
+
+const SANDBOX = `# Your sandbox
+You work alone, as root, in a Linux sandbox that has bash, Python, Node and git. It has no network.
+Commands start in /. Keep your work in /workspace; files there stay between turns, and the user can download them.
+Do the task with your tools instead of describing it. Check the result, then answer briefly and name the files that you made.`;
+
+const SKILLS = `# Skills
+When a skill fits the task, call use_skill with its name before anything else, and follow what it says.`;
+
+/** Holds nothing that changes during a conversation, such as the time, so that providers' caches hit. */
+export function systemPrompt({ stored, bundle, call }: PromptParts): string {
+  const skills = bundle.skills.length > 0 ? `${SKILLS}\n${skillCatalogue(bundle.skills).text}` : undefined;
+  return [stored, bundle.instructions, call, SANDBOX, skills]
+    .map((section) => section?.trim())
+    .filter(Boolean)
+    .join("\n\n");
+}

@@ -1,0 +1,40 @@
+import { type Agent, BASE_AGENTS } from "../protocol/agent.ts";
+import { BerthError } from "../protocol/errors.ts";
+import type { Page, PageQuery } from "../protocol/paging.ts";
+import type { AgentRecord, AgentStore } from "../store/agent-store.ts";
+import type { Environments } from "./environments.ts";
+import { checkTools } from "./toolset.ts";
+
+export class Agents {
+  constructor(
+    private readonly store: AgentStore,
+    private readonly environments: Environments,
+  ) {}
+
+  async create(project: string, definition: Agent): Promise<Agent> {
+    checkTools(definition.tools);
+    const blueprint = await this.environments.base(project, definition.base_environment);
+    if (await this.store.insert(project, { definition, blueprint })) return definition;
+    await this.environments.discardBase(blueprint);
+    throw new BerthError("already_exists", `The agent "${definition.id}" exists. Delete it first, or use another id.`);
+  }
+
+  async get(project: string, id: string): Promise<AgentRecord> {
+    const agent = await this.store.find(project, id);
+    if (agent) return agent;
+    throw new BerthError(
+      "not_found",
+      `There is no saved agent "${id}". Create it, or run a base agent: ${BASE_AGENTS.join(", ")}.`,
+    );
+  }
+
+  list(project: string, query: PageQuery): Promise<Page<Agent>> {
+    return this.store.list(project, query);
+  }
+
+  async delete(project: string, id: string): Promise<void> {
+    const { blueprint } = await this.get(project, id);
+    await this.store.delete(project, id);
+    await this.environments.discardBase(blueprint);
+  }
+}

@@ -1,0 +1,54 @@
+import { randomBytes } from "node:crypto";
+import { chmod, link, mkdir, readFile, rm, writeFile } from "node:fs/promises";
+import { join } from "node:path";
+import { BerthError, messageOf } from "../protocol/errors.ts";
+
+/** Marks the keys that Berth makes, so that one is never mistaken for a provider's. */
+export const KEY_PREFIX = "berth_";
+
+/** Where everything that Berth stores lives. */
+export class DataFolder {
+  readonly sandboxes: string;
+  readonly database: string;
+  readonly apiKeyFile: string;
+  private readonly secrets: string;
+
+  private constructor(root: string) {
+    this.sandboxes = join(root, "sandboxes");
+    this.secrets = join(root, "private");
+    this.database = join(this.secrets, "berth.db");
+    this.apiKeyFile = join(this.secrets, "api-key");
+  }
+
+  static async open(root: string): Promise<DataFolder> {
+    const folder = new DataFolder(root);
+    try {
+      // The sandbox's own id must be able to pass through, but not to list.
+      await mkdir(root, { recursive: true, mode: 0o711 });
+      await mkdir(folder.secrets, { recursive: true, mode: 0o700 });
+      await chmod(folder.secrets, 0o700);
+    } catch (cause) {
+      const message = `Cannot use the data folder ${root}: ${messageOf(cause)}. Set BERTH_DATA_DIR to a folder of yours.`;
+      throw new BerthError("failed_precondition", message, { cause });
+    }
+    return folder;
+  }
+
+  apiKey(): Promise<string> {
+    return keepFirst(this.apiKeyFile, KEY_PREFIX + randomBytes(24).toString("base64url"));
+  }
+}
+
+/** The file's text, which becomes `candidate` if there is no file. Processes that race get the same whole value. */
+async function keepFirst(path: string, candidate: string): Promise<string> {
+  const draft = `${path}.${randomBytes(8).toString("hex")}`;
+  await writeFile(draft, `${candidate}\n`, { mode: 0o600, flush: true });
+  try {
+    await link(draft, path);
+  } catch (error) {
+    if ((error as NodeJS.ErrnoException).code !== "EEXIST") throw error;
+  } finally {
+    await rm(draft);
+  }
+  return (await readFile(path, "utf8")).trim();
+}

@@ -1,0 +1,165 @@
+import { randomBytes } from "node:crypto";
+import { readFile } from "node:fs/promises";
+import type { Readable } from "node:stream";
+import type { LocalFile } from "../bundle/local-file.ts";
+import { archiveOf } from "../bundle/local-files.ts";
+import type { EnvironmentConfig, EnvironmentRef } from "../protocol/environment.ts";
+import { BerthError } from "../protocol/errors.ts";
+import type { SandboxPool } from "../sandbox/pool.ts";
+import type { Sandbox } from "../sandbox/sandbox.ts";
+import type { Blueprint } from "../store/agent-store.ts";
+import type { EnvironmentRecord, EnvironmentStore } from "../store/environment-store.ts";
+import { aliasLinks } from "./alias-links.ts";
+import type { Bundles } from "./bundles.ts";
+import { checkSources, inlineFiles } from "./inline-sources.ts";
+import { agentFilesIn } from "./sandbox-agent-files.ts";
+
+/** An environment whose turn is ours. */
+export interface OpenEnvironment {
+  /** As it is now, which may differ from when the wait for the turn began. */
+  record: EnvironmentRecord;
+  /** Resolves once the sources are in place. */
+  sandbox: Promise<Sandbox>;
+  notices: string[];
+  release(): Promise<void>;
+}
+
+function newId(): string {
+  return randomBytes(16).toString("hex");
+}
+
+export class Environments {
+  constructor(
+    private readonly store: EnvironmentStore,
+    private readonly bundles: Bundles,
+    private readonly pool: SandboxPool,
+  ) {}
+
+  async get(project: string, id: string): Promise<EnvironmentRecord> {
+    const environment = await this.store.find(project, id.replace(/^environments\//, ""));
+    if (environment) return environment;
+    throw new BerthError("not_found", `There is no environment "${id}". Send "remote" to start a new one.`);
+  }
+
+  /** The environment that a request asks for: one that exists, or a new one on top of the agent's base. */
+  async resolve(project: string, ref: EnvironmentRef = "remote", base?: Blueprint): Promise<EnvironmentRecord> {
+    await this.pool.check();
+    const config = configOf(ref);
+    if (!config.environment_id) return this.create(project, await this.blueprint(project, config, base));
+
+    if (config.sources?.length || config.env) {
+      throw new BerthError(
+        "invalid_request",
+        '"sources" and "env" cannot change once an environment exists. Leave them out, or leave out "environment_id".',
+      );
+    }
+    return this.get(project, config.environment_id);
+  }
+
+  /** A saved agent's base. An environment that exists is frozen as it is now, with the instructions written in it. */
+  async base(project: string, ref: EnvironmentRef = "remote"): Promise<Blueprint> {
+    if (typeof ref !== "string" || ref === "remote") return this.blueprint(project, configOf(ref));
+
+    const environment = await this.get(project, ref);
+    const bundleDigest = await this.use(environment, async (sandbox) =>
+      this.bundles.save(project, await agentFilesIn(sandbox)),
+    );
+    const disk = newId();
+    await this.pool.create(disk, [environment.id]);
+    return { disk, config: { ...environment.config, sources: undefined }, bundleDigest };
+  }
+
+  async discardBase({ disk }: Blueprint): Promise<void> {
+    if (disk) await this.pool.remove(disk);
+  }
+
+  /** Waits for the environment's turn, and starts its sandbox without waiting for that. */
+  async open({ project, id }: { project: string; id: string }, signal?: AbortSignal): Promise<OpenEnvironment> {
+    const lease = await this.pool.lease(id, signal);
+    try {
+      await this.store.update(id, { usedAt: Date.now() });
+      const record = await this.get(project, id);
+      const sandbox = this.seed(record, lease.sandbox).then(() => lease.sandbox);
+      const settled = sandbox.catch(() => {});
+      return { record, sandbox, notices: lease.notices, release: () => settled.then(() => lease.release()) };
+    } catch (error) {
+      lease.release();
+      throw error;
+    }
+  }
+
+  /** Copies in files from this machine. The agent's files among them replace those that the environment had. */
+  async install(environment: EnvironmentRecord, files: LocalFile[]): Promise<void> {
+    const readable = files.map((file) => ({ ...file, read: () => readFile(file.source) }));
+    const bundleDigest = await this.bundles.save(environment.project, readable);
+    await this.use(environment, async (sandbox) => {
+      await sandbox.unpack("/", archiveOf([...files, ...aliasLinks(files.map(({ path }) => path))]));
+      await this.store.update(environment.id, { bundleDigest });
+    });
+  }
+
+  /** Marks the present state, for a snapshot of what is written after it. */
+  checkpoint(environment: EnvironmentRecord): Promise<string> {
+    return this.pool.checkpoint(environment.id);
+  }
+
+  /** A tar of what differs from the base image, or from a checkpoint. */
+  async snapshot(project: string, id: string, since?: string): Promise<Readable> {
+    const environment = await this.get(project, id);
+    if (!environment.seeded) await this.use(environment, async () => {});
+    return this.pool.snapshot(environment.id, { since });
+  }
+
+  private async use<T>(environment: EnvironmentRecord, work: (sandbox: Sandbox) => Promise<T>): Promise<T> {
+    const open = await this.open(environment);
+    try {
+      return await work(await open.sandbox);
+    } finally {
+      await open.release();
+    }
+  }
+
+  private async blueprint(project: string, config: EnvironmentConfig, base?: Blueprint): Promise<Blueprint> {
+    const { sources = [], network, env } = config;
+    if (env || JSON.stringify(network ?? "").match(/"(transform|credential)"/)) {
+      throw new BerthError("invalid_request", "Sandboxes have no network yet, so they take no variables or secrets.");
+    }
+    checkSources(sources);
+    const allSources = [...(base?.config.sources ?? []), ...sources];
+    const files = inlineFiles(sources).map(({ path, content }) => ({
+      path,
+      size: content.length,
+      read: async () => content,
+    }));
+    return {
+      disk: base?.disk,
+      config: { sources: allSources, network: network ?? base?.config.network },
+      bundleDigest: await this.bundles.save(project, files, base?.bundleDigest),
+    };
+  }
+
+  private async create(project: string, { disk, config, bundleDigest }: Blueprint): Promise<EnvironmentRecord> {
+    const now = Date.now();
+    const seeded = inlineFiles(config.sources).length === 0;
+    const environment = { project, id: newId(), createdAt: now, usedAt: now, config, bundleDigest, seeded };
+    await this.pool.create(environment.id, disk ? [disk] : []);
+    await this.store.insert(environment);
+    return environment;
+  }
+
+  /** Done at first use, so that it overlaps the first model call, and done again if a crash cut it short. */
+  private async seed(environment: EnvironmentRecord, sandbox: Sandbox): Promise<void> {
+    if (environment.seeded) return;
+    const files = inlineFiles(environment.config.sources).map((file) => ({
+      ...file,
+      modifiedMs: environment.createdAt,
+    }));
+    await sandbox.unpack("/", archiveOf([...files, ...aliasLinks(files.map(({ path }) => path))]));
+    await this.store.update(environment.id, { seeded: true });
+  }
+}
+
+function configOf(ref: EnvironmentRef): EnvironmentConfig {
+  if (typeof ref !== "string") return ref;
+  return ref === "remote" ? {} : { environment_id: ref };
+}

@@ -1,0 +1,30 @@
+import { type ToolCall, type ToolResult, textOf } from "../protocol/conversation.ts";
+import type { Typed } from "../protocol/stream.ts";
+
+/** A step that is streamed as its start and one delta. */
+export interface WholeStep {
+  start: Typed;
+  delta: Typed;
+}
+
+function whole(type: string, identity: object, body: object): WholeStep {
+  return { start: { type, ...identity }, delta: { type, ...body } };
+}
+
+export function callStep({ id, name, arguments: args }: ToolCall): WholeStep {
+  if (name === "code_execution") {
+    const language = args.language === "python" ? "python" : "bash";
+    const code = typeof args.code === "string" ? args.code : "";
+    return whole("code_execution_call", { id }, { arguments: { language, code } });
+  }
+  return {
+    start: { type: "function_call", id, name, arguments: {} },
+    delta: { type: "arguments_delta", arguments: JSON.stringify(args) },
+  };
+}
+
+export function resultStep({ name }: ToolCall, { call_id, content, is_error }: ToolResult): WholeStep {
+  if (name === "code_execution")
+    return whole("code_execution_result", { call_id }, { result: textOf(content), is_error });
+  return whole("function_result", { call_id, name, is_error }, { name, is_error, result: content });
+}
