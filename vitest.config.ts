@@ -1,11 +1,22 @@
 import { defineConfig } from "vitest/config";
 
+const project = (name: string, include: string[], timeout = 120_000) => ({
+  test: {
+    name,
+    include,
+    // Tests start real sandboxes and servers. These limits only end a hang; they assert nothing about speed.
+    testTimeout: timeout,
+    hookTimeout: timeout,
+    expect: { requireAssertions: true, poll: { timeout: 30_000 } },
+  },
+});
+
 export default defineConfig({
   test: {
-    include: ["src/**/*.test.ts", "test/*.test.ts"],
-    // Tests start real sandboxes and servers. These limits only end a hang; they assert nothing about speed.
-    testTimeout: 120_000,
-    hookTimeout: 120_000,
-    expect: { requireAssertions: true, poll: { timeout: 30_000 } },
+    projects: [
+      project("main", ["src/**/*.test.ts", "test/*.test.ts"]),
+      project("python", ["test/python/*.test.ts"], 900_000),
+      project("package", ["test/package/*.test.ts"], 900_000),
+    ],
   },
 });

@@ -1,10 +1,9 @@
-import { rm } from "node:fs/promises";
+import { readdir, rm } from "node:fs/promises";
 import { build } from "esbuild";
 
 const common = { bundle: true, platform: "node", target: "node20", logLevel: "warning" };
 
-await rm("dist", { recursive: true, force: true });
-await Promise.all([
+const [cli] = await Promise.all([
   // Split, so that each command loads only what it uses. Every chunk sits two folders below the package root,
   // as src/settings does, which keeps `packagePath` true in both.
   build({
@@ -14,8 +13,12 @@ await Promise.all([
     format: "esm",
     splitting: true,
     packages: "external",
-    sourcemap: true,
+    metafile: true,
   }),
   // One file with its dependencies inside: the sandbox cannot see node_modules.
   build({ ...common, entryPoints: ["src/guest/main.ts"], outfile: "dist/guest.cjs", format: "cjs" }),
 ]);
+
+for (const name of await readdir("dist/cli")) {
+  if (!cli.metafile.outputs[`dist/cli/${name}`]) await rm(`dist/cli/${name}`);
+}

@@ -1,0 +1,40 @@
+import { messageOf } from "../../protocol/errors.ts";
+import { configuredDriver, configuredModels } from "../../runtime/configured-parts.ts";
+import { DataFolder } from "../../runtime/data-folder.ts";
+import type { LocalDriver } from "../../sandbox/drivers/local/local-driver.ts";
+import type { Settings } from "../../settings/settings.ts";
+import { EXIT } from "../exit-codes.ts";
+import { providerVariables } from "../provider-variables.ts";
+import { plain } from "../terminal.ts";
+
+type Check = Awaited<ReturnType<LocalDriver["diagnose"]>>[number];
+
+const MODEL_TIMEOUT_MS = 60_000;
+
+export async function doctor(settings: Settings): Promise<number> {
+  const data = await DataFolder.open(settings.dataDir);
+  const checks: Check[] = [
+    { name: "data folder", status: "ok", detail: settings.dataDir },
+    ...(await configuredDriver(settings, data).diagnose()),
+    await checkModel(settings),
+  ];
+  const width = Math.max(...checks.map(({ name }) => name.length));
+  for (const { name, status, detail, fix } of checks) {
+    const text = plain(fix ? `${detail}\nFix: ${fix}` : detail).replaceAll("\n", `\n${" ".repeat(width + 8)}`);
+    console.log(`${status.padEnd(4)}  ${name.padEnd(width)}  ${text}`);
+  }
+  return checks.some(({ status }) => status === "fail") ? EXIT.failed : EXIT.done;
+}
+
+/** Makes one tiny call: only that shows that the key and the model's name are right. */
+async function checkModel(settings: Settings): Promise<Check> {
+  try {
+    const model = (await configuredModels({ ...settings, record: undefined }, await providerVariables())).resolve();
+    const question = { role: "user" as const, content: [{ type: "text" as const, text: "Say OK." }] };
+    const request = { system: "", messages: [question], tools: [], maxOutputTokens: 16 };
+    for await (const _ of model.stream(request, AbortSignal.timeout(MODEL_TIMEOUT_MS)));
+    return { name: "model", status: "ok", detail: `${model.name} answers` };
+  } catch (error) {
+    return { name: "model", status: "fail", detail: messageOf(error) };
+  }
+}

@@ -1,0 +1,46 @@
+import { once } from "node:events";
+import { pino } from "pino";
+import type { ModelCatalogue } from "../../models/catalogue.ts";
+import { messageOf } from "../../protocol/errors.ts";
+import { configuredModels } from "../../runtime/configured-parts.ts";
+import { openRuntime } from "../../runtime/runtime.ts";
+import { createApp } from "../../server/app.ts";
+import { listen } from "../../server/listen.ts";
+import type { Settings } from "../../settings/settings.ts";
+import { EXIT } from "../exit-codes.ts";
+import { shellWord, stopSignal } from "../process.ts";
+import { providerVariables } from "../provider-variables.ts";
+
+export async function serve(settings: Settings): Promise<number> {
+  const log = pino({ level: settings.logLevel, base: null }, process.stderr);
+  const models = await configuredModels(settings, await providerVariables());
+  const runtime = await openRuntime(settings, models, log);
+  const stopped = once(stopSignal(), "abort");
+  const app = createApp(runtime, settings.apiKey ?? (await runtime.data.apiKey()), log);
+  const listener = await listen(app, settings.host, settings.port);
+
+  // The key itself stays out of this output, which often ends up in a log.
+  const key = settings.apiKey ? "$BERTH_API_KEY" : `$(cat ${shellWord(runtime.data.apiKeyFile)})`;
+  console.log(`Berth is listening on ${listener.url}
+${modelLine(models)}
+
+Point a Google SDK at it:
+  export GOOGLE_GEMINI_BASE_URL=${listener.url}
+  export GEMINI_API_KEY="${key}"
+`);
+  await runtime.checkSandbox().catch((error) => log.warn({}, messageOf(error)));
+
+  await stopped;
+  await runtime.stopRuns();
+  await listener.close();
+  await runtime.close();
+  return EXIT.done;
+}
+
+function modelLine(models: ModelCatalogue): string {
+  try {
+    return `Model: ${models.resolve().name}`;
+  } catch (error) {
+    return messageOf(error);
+  }
+}

@@ -1,0 +1,97 @@
+import { join, relative } from "node:path";
+import { type AgentFolder, loadAgentFolder } from "../bundle/agent-folder.ts";
+import { collectInputs } from "../bundle/local-files.ts";
+import { BerthError } from "../protocol/errors.ts";
+import { CreateInteractionSchema, type Interaction } from "../protocol/interaction.ts";
+import { validate } from "../protocol/validate.ts";
+import { findingText } from "../runtime/bundles.ts";
+import { configuredModels } from "../runtime/configured-parts.ts";
+import { DEFAULT_PROJECT, openRuntime, type Runtime } from "../runtime/runtime.ts";
+import type { Settings } from "../settings/settings.ts";
+import type { EnvironmentRecord } from "../store/environment-store.ts";
+import { showProgress, warn } from "./progress.ts";
+import { providerVariables } from "./provider-variables.ts";
+import { paint, plain, tell } from "./terminal.ts";
+
+export interface SessionOptions {
+  file?: string[];
+  continue?: boolean;
+}
+
+/** A terminal needs no log, but an error that nothing else explains must not vanish. */
+const ERRORS_ONLY = {
+  info() {},
+  warn() {},
+  error: (fields: object, message: string) => console.error(message, fields),
+};
+
+/** A conversation with the agent in a local folder, in one environment, with no server. */
+export class FolderSession {
+  private constructor(
+    readonly runtime: Runtime,
+    readonly environment: EnvironmentRecord,
+    private readonly agent: AgentFolder,
+    private previousId: string | undefined,
+  ) {}
+
+  static async open(folder: string, options: SessionOptions, settings: Settings): Promise<FolderSession> {
+    const agent = await loadCheckedFolder(folder);
+    const inputs = await collectInputs(options.file ?? []);
+    const models = await configuredModels(settings, await providerVariables(agent.dotenv));
+    const model = models.resolve().name;
+
+    const runtime = await openRuntime(settings, models, ERRORS_ONLY);
+    try {
+      const previous = options.continue
+        ? await runtime.interactions.latestFrom(DEFAULT_PROJECT, agent.root)
+        : undefined;
+      if (options.continue && !previous) {
+        throw new BerthError("not_found", `${agent.name} has no run to continue. Leave out --continue to start one.`);
+      }
+      const source = settings.replay ? `replaying ${settings.replay}: no model is called, the tools really run` : model;
+      tell(`${paint("bold", plain(agent.name))} ${paint("dim", plain(`(${source})`))}`);
+
+      const ref = previous?.environmentId ?? agent.manifest.environment;
+      const environment = await runtime.environments.resolve(DEFAULT_PROJECT, ref);
+      // Edited instructions and skills apply at once, but the workspace now belongs to the conversation.
+      const files = previous ? agent.files.filter(({ path }) => !path.startsWith("/workspace/")) : agent.files;
+      await runtime.environments.install(environment, [...files, ...inputs]);
+      return new FolderSession(runtime, environment, agent, previous?.id);
+    } catch (error) {
+      await runtime.close();
+      throw error;
+    }
+  }
+
+  /** One turn, shown on stderr as it happens. */
+  async ask(input: string, signal: AbortSignal): Promise<Interaction> {
+    const { interactions } = this.runtime;
+    const { root, name, manifest } = this.agent;
+    const request = validate(CreateInteractionSchema, {
+      agent: name,
+      input,
+      environment: this.environment.id,
+      previous_interaction_id: this.previousId,
+    });
+    const definition = { system_instruction: manifest.instructions, tools: manifest.tools };
+    const run = await interactions.create(DEFAULT_PROJECT, request, { folder: root, definition });
+    this.previousId = run.id;
+    interactions.cancelOnAbort(run, signal, "The run was cancelled from the terminal.");
+    for await (const event of interactions.follow(run)) {
+      // Findings were shown at the start, by their paths on this machine.
+      if (event.type !== "notice" || event.code !== "agent_files") showProgress(event);
+    }
+    return interactions.result(run);
+  }
+}
+
+async function loadCheckedFolder(folder: string): Promise<AgentFolder> {
+  const agent = await loadAgentFolder(folder, process.env);
+  const texts = (severity: string): string[] =>
+    agent.bundle.findings
+      .filter((finding) => finding.severity === severity)
+      .map((finding) => findingText({ ...finding, file: relative(".", join(agent.root, finding.file)) }));
+  if (texts("error").length > 0) throw new BerthError("invalid_request", texts("error").join("\n"));
+  for (const text of texts("warning")) warn(text);
+  return agent;
+}

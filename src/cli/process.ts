@@ -1,0 +1,15 @@
+import { EXIT } from "./exit-codes.ts";
+
+/** Aborted by the first Ctrl-C or SIGTERM, so that the command can tidy up. The second ends it at once. */
+export function stopSignal(): AbortSignal {
+  const stop = new AbortController();
+  for (const name of ["SIGINT", "SIGTERM"]) {
+    process.on(name, () => (stop.signal.aborted ? process.exit(EXIT.cancelled) : stop.abort()));
+  }
+  return stop.signal;
+}
+
+/** A word as it must be typed in a shell. */
+export function shellWord(word: string): string {
+  return /^[\w@%+=:,./-]+$/.test(word) ? word : `'${word.replaceAll("'", `'\\''`)}'`;
+}
