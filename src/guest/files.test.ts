@@ -110,9 +110,10 @@ describe("archives", () => {
         { path: "link", content: "2" },
         { path: "folder/", type: "Directory", mode: 0o755 },
         { path: "folder/f", content: "3" },
+        { path: "hard", type: "Link", linkpath: "file" },
       ]),
     );
-    expect(await output("cd /u; cat file link real/f other; stat -c %a file")).toBe("123safe\n700\n");
+    expect(await output("cd /u; cat hard link real/f other; stat -c %a file")).toBe("123safe\n700\n");
   });
 
   it("may be empty, or padded", async () => {
@@ -136,6 +137,9 @@ describe("archives", () => {
     await output(FILL);
     const tar = tarOf([{ path: "f", content: Buffer.alloc(30_000_000) }]);
     expect(await code(unpack("/dev/shm", tar))).toBe("ENOSPC");
+    // With room for only a part, the one write is short and gives no error of its own.
+    await output("truncate -s -4096 /dev/shm/filler");
+    expect(await code(unpack("/dev/shm", tarOf([{ path: "f", content: Buffer.alloc(6000) }])))).toBe("ENOSPC");
     await output("rm /dev/shm/*");
     async function* broken() {
       yield tar.subarray(0, 3_000_000);

@@ -1,78 +1,102 @@
-import { once } from "node:events";
-import { statSync } from "node:fs";
-import { chmod, mkdir, realpath, utimes } from "node:fs/promises";
-import { isAbsolute, join } from "node:path";
+import * as fs from "node:fs";
+import { dirname, isAbsolute, resolve } from "node:path";
 import type { ReadEntry } from "tar";
-import { Unpack } from "tar/unpack";
-import { errno } from "./failure.ts";
+import { Parser } from "tar/parse";
+import { errno, hasCode } from "./failure.ts";
 
-const UMASK = 0o022;
+// Tar's own extractors do not fit: one queues small files without limit, the other misses a short write on a full disk.
 
 export async function unpack(folder: string, archive: AsyncIterable<Buffer>): Promise<void> {
-  await mkdir(folder, { recursive: true });
-  const cwd = await realpath(folder);
-  const folderTimes = new Map<string, Date>();
-  const maskedModes = new Map<string, number>();
-  let members = 0;
-  const failure = new AbortController();
-
-  const admit = ({ path, type, mtime, mode = 0 }: ReadEntry): boolean => {
-    if (isAbsolute(path) || path.split("/").includes("..")) {
-      failure.abort(errno("EINVAL", `The archive's member ${path} lies outside its folder.`));
-    }
-    if (failure.signal.aborted) return false;
-    members++;
-    const target = join(cwd, path);
-    if (type === "File" && mode & UMASK) maskedModes.set(target, mode);
-    else maskedModes.delete(target);
-    if (type !== "Directory") return true;
-    if (mtime) folderTimes.set(target, mtime);
-    // A folder that exists stays as it is: /tmp keeps its mode, and /bin stays a link.
-    return !isFolder(target);
-  };
-
-  const extractor = new Unpack({
-    cwd,
-    strict: true,
-    // Links may point anywhere: the sandbox is the boundary.
-    preservePaths: true,
-    preserveOwner: false,
-    unlink: true,
-    chmod: true,
-    processUmask: UMASK,
-    filter: (_path, entry) => admit(entry as ReadEntry),
-  });
-  let sawEndMarker = false;
-  let closed = false;
-  extractor.on("error", (error) => failure.abort(error));
-  extractor.on("eof", () => (sawEndMarker = true));
-  extractor.on("close", () => (closed = true));
-
+  fs.mkdirSync(folder, { recursive: true });
+  const extraction = new Extraction(fs.realpathSync(folder));
+  let failure: unknown;
+  let complete = false;
+  const parser = new Parser({ strict: true, onReadEntry: (entry) => extraction.add(entry) });
+  parser.on("error", (error) => (failure ??= error));
+  parser.on("eof", () => (complete = true));
   try {
-    const { signal } = failure;
     for await (const chunk of archive) {
-      // Tar would buffer whatever follows the marker.
-      if (!sawEndMarker && !extractor.write(chunk) && !sawEndMarker) await once(extractor, "drain", { signal });
-      signal.throwIfAborted();
+      // The parser would buffer whatever follows the end marker.
+      if (!complete) parser.write(chunk);
+      if (failure) throw failure;
     }
-    // Tar takes an archive with no members for a broken one.
-    if (sawEndMarker && members === 0) return;
-    extractor.end();
-    if (!closed) await once(extractor, "close", { signal });
-    signal.throwIfAborted();
-  } catch (error) {
-    throw failure.signal.reason ?? error;
+  } finally {
+    extraction.closeFile();
   }
-  if (!sawEndMarker) throw errno("EINVAL", "The archive is cut short: it has no end marker.");
-  for (const [path, mode] of maskedModes) await chmod(path, mode);
-  // Last, because writing into a folder changes its time.
-  for (const [path, time] of folderTimes) await utimes(path, time, time).catch(() => {});
+  if (!complete) throw errno("EINVAL", "The archive is cut short: it has no end marker.");
+  extraction.finishFolders();
+}
+
+/** Writes synchronously, which holds the parser back and throws any failure from its `write`. */
+class Extraction {
+  private file?: number;
+  private readonly folders: { path: string; mode?: number; mtime?: Date }[] = [];
+
+  constructor(private readonly root: string) {}
+
+  add(entry: ReadEntry): void {
+    const path = this.locate(entry.path);
+    const { type, mode, mtime, linkpath = "" } = entry;
+    if (type === "Directory") {
+      // A folder that exists keeps its mode, as /tmp must, and a link to one stays a link, as /bin must.
+      const exists = isFolder(path);
+      if (!exists) fs.mkdirSync(vacate(path));
+      this.folders.push({ path, mode: exists ? undefined : mode, mtime });
+    } else if (type === "SymbolicLink") {
+      fs.symlinkSync(linkpath, vacate(path));
+      if (mtime) fs.lutimesSync(path, mtime, mtime);
+    } else if (type === "Link") fs.linkSync(this.locate(linkpath), vacate(path));
+    else if (type === "File" || type === "OldFile" || type === "ContiguousFile") this.addFile(vacate(path), entry);
+    else throw errno("EINVAL", `The archive's member ${entry.path} is not a file, folder or link.`);
+    entry.resume();
+  }
+
+  closeFile(): void {
+    if (this.file !== undefined) fs.closeSync(this.file);
+    this.file = undefined;
+  }
+
+  /** Comes last, because filling a folder changes its time and needs its write permission. */
+  finishFolders(): void {
+    for (const { path, mode, mtime } of this.folders.reverse()) {
+      if (mode !== undefined) fs.chmodSync(path, mode);
+      try {
+        if (mtime) fs.utimesSync(path, mtime, mtime);
+      } catch (error) {
+        // The folder may be the base image's.
+        if (!hasCode(error, "EPERM", "EACCES", "EROFS")) throw error;
+      }
+    }
+  }
+
+  private addFile(path: string, entry: ReadEntry): void {
+    const file = fs.openSync(path, "wx");
+    this.file = file;
+    entry.on("end", () => {
+      fs.fchmodSync(file, entry.mode ?? 0o644);
+      if (entry.mtime) fs.futimesSync(file, entry.mtime, entry.mtime);
+      this.closeFile();
+    });
+    entry.on("data", (chunk) => fs.writeFileSync(file, chunk));
+  }
+
+  private locate(member: string): string {
+    if (isAbsolute(member) || member.split("/").includes("..")) {
+      throw errno("EINVAL", `The archive's member ${member} lies outside its folder.`);
+    }
+    return resolve(this.root, member);
+  }
+}
+
+/** Makes room for a new member. A folder with something in it is never given up for one. */
+function vacate(path: string): string {
+  const old = fs.lstatSync(path, { throwIfNoEntry: false });
+  if (!old) fs.mkdirSync(dirname(path), { recursive: true });
+  else if (old.isDirectory()) fs.rmdirSync(path);
+  else fs.unlinkSync(path);
+  return path;
 }
 
 function isFolder(path: string): boolean {
-  try {
-    return statSync(path).isDirectory();
-  } catch {
-    return false;
-  }
+  return fs.existsSync(path) && fs.statSync(path).isDirectory();
 }
