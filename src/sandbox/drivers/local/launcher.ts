@@ -1,0 +1,97 @@
+import { chmodSync, chownSync, mkdirSync } from "node:fs";
+import { dirname, join, resolve } from "node:path";
+import { BerthError, messageOf } from "../../../protocol/errors.ts";
+import type { FrozenContents, Guest, Limits } from "../../driver.ts";
+import { BaseImages } from "./base-image.ts";
+import { IS_ROOT, makePassage, SANDBOX_ID } from "./host.ts";
+import { type Filesystem, GUEST_COMMAND } from "./inner-stage.ts";
+import { LayerStore, PARTS, type Pin } from "./layer-store.ts";
+import { LocalGuest } from "./local-guest.ts";
+import { runStage } from "./outer-stage.ts";
+import { requirePrograms } from "./requirements.ts";
+
+export interface LocalOptions {
+  folder: string;
+  /** The bundled guest script. */
+  guestPath: string;
+  limits: Limits;
+}
+
+/** The driver's folder, and the ways to run something on the layers in it. */
+export class Launcher {
+  readonly folder: string;
+  readonly store: LayerStore;
+  private readonly bases: BaseImages;
+  private prepared = false;
+
+  constructor(private readonly options: LocalOptions) {
+    this.folder = resolve(options.folder);
+    this.store = new LayerStore(this.folder);
+    this.bases = new BaseImages(join(this.folder, "bases"));
+  }
+
+  prepareFolder(): void {
+    if (this.prepared) return;
+    try {
+      mkdirSync(dirname(this.folder), { recursive: true });
+      mkdirSync(this.folder, { recursive: true, mode: 0o700 });
+      // This folder alone keeps other users of the host out.
+      if (IS_ROOT) chownSync(this.folder, 0, SANDBOX_ID);
+      chmodSync(this.folder, IS_ROOT ? 0o710 : 0o700);
+      for (const name of ["bases", "layers"]) makePassage(join(this.folder, name));
+      for (const name of ["disks", "pins", "scratch"])
+        mkdirSync(join(this.folder, name), { recursive: true, mode: 0o700 });
+    } catch (cause) {
+      const message = `Sandboxes cannot be kept in ${this.folder} (${messageOf(cause)}).\nSet BERTH_DATA_DIR to a folder of your own.`;
+      throw new BerthError("failed_precondition", message, { cause });
+    }
+    this.prepared = true;
+  }
+
+  async start(filesystem: Filesystem, extras: { lock?: number; command?: string[] } = {}): Promise<LocalGuest> {
+    requirePrograms();
+    const { folder, store } = this;
+    const base = await this.bases.current();
+    return new LocalGuest({ ...this.options, folder, store, base, filesystem, command: GUEST_COMMAND, ...extras });
+  }
+
+  /** A sandbox on the plain base image. Its files go when it has stopped. */
+  async startThrowaway(extras: { view?: Filesystem["view"]; command?: string[] } = {}): Promise<LocalGuest> {
+    this.prepareFolder();
+    const draft = this.store.draft();
+    try {
+      const { view, ...rest } = extras;
+      const guest = await this.start({ frozen: [], writable: draft.layer, view }, rest);
+      guest.afterExit(() => draft.release());
+      return guest;
+    } catch (error) {
+      await draft.release();
+      throw error;
+    }
+  }
+
+  readonly runScript = async (script: string): Promise<string> => {
+    return runStage({ folder: this.folder, base: await this.bases.current(), script });
+  };
+}
+
+export class LocalContents implements FrozenContents {
+  constructor(
+    private readonly launcher: Launcher,
+    readonly pin: Pin,
+    /** The base image that the contents were written on. */
+    readonly base: string,
+  ) {}
+
+  view(folder: string): Promise<Guest> {
+    const { layers } = this.pin;
+    const parts = PARTS.filter(
+      (part) => part === "root" || layers.some((id) => !this.launcher.store.isEmpty(id, part)),
+    );
+    return this.launcher.startThrowaway({ view: { folder, layers, parts } });
+  }
+
+  release(): Promise<void> {
+    return this.pin.release();
+  }
+}

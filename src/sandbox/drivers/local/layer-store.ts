@@ -1,0 +1,111 @@
+import * as fs from "node:fs";
+import { basename, join } from "node:path";
+import { abandonedIn, hasCode, makePassage, makeSandboxFolder, newId, removeTree } from "./host.ts";
+
+/** A layer has a part for each overlay: one for /usr, and one for everything else. */
+export const PARTS = ["root", "usr"] as const;
+export type Part = (typeof PARTS)[number];
+
+/** Keeps layers from being deleted while no disk may be using them. */
+export interface Pin {
+  /** Bottom first. */
+  layers: string[];
+  release(): Promise<void>;
+}
+
+/**
+ * Layers, shared between disks. Each user of a layer has a file in its `users` folder. Whoever manages to remove that
+ * folder was the last user, and nobody can join afterwards, so no lock is needed.
+ */
+export class LayerStore {
+  constructor(private readonly folder: string) {}
+
+  create(user: string, layer = newId()): string {
+    makePassage(this.path(layer));
+    for (const part of PARTS) makeSandboxFolder(this.path(layer, part));
+    makeSandboxFolder(this.path(layer, "work"));
+    fs.mkdirSync(this.path(layer, "users"));
+    this.retain([layer], user);
+    return layer;
+  }
+
+  retain(layers: string[], user: string): void {
+    for (const layer of layers) fs.writeFileSync(this.path(layer, "users", user), "");
+  }
+
+  async release(layers: string[], user: string): Promise<void> {
+    const unused = layers.filter((layer) => this.leave(layer, user));
+    if (unused.length === 0) return;
+    // If this process dies while deleting, `sweep` finds the rest.
+    const trash = join(this.folder, "scratch", newId());
+    fs.mkdirSync(trash);
+    for (const layer of unused) fs.renameSync(this.path(layer), join(trash, layer));
+    await removeTree(trash);
+  }
+
+  pin(layers: string[]): Pin {
+    const pin = this.recordPin(layers);
+    this.retain(layers, pin.user);
+    return pin;
+  }
+
+  /** A pin on one new, empty layer. */
+  draft(): Pin & { layer: string } {
+    const layer = newId();
+    const pin = this.recordPin([layer]);
+    return { ...pin, layer: this.create(pin.user, layer) };
+  }
+
+  exists(layer: string): boolean {
+    return PARTS.every((part) => fs.existsSync(this.path(layer, part)));
+  }
+
+  isEmpty(layer: string, part: Part): boolean {
+    let folder: fs.Dir | undefined;
+    try {
+      folder = fs.opendirSync(this.path(layer, part), { bufferSize: 1 });
+      return folder.readSync() === null;
+    } catch (error) {
+      // The agent changed the mode of `/`.
+      if (hasCode(error, "EACCES")) return false;
+      throw error;
+    } finally {
+      folder?.closeSync();
+    }
+  }
+
+  /** Deletes what processes that were killed have left behind. */
+  async sweep(): Promise<void> {
+    for (const record of abandonedIn(join(this.folder, "pins"))) {
+      await this.unpin(record, fs.readFileSync(record, "utf8").match(/\w+/g) ?? []);
+    }
+    for (const path of abandonedIn(join(this.folder, "scratch"))) await removeTree(path);
+  }
+
+  path(layer: string, ...rest: string[]): string {
+    return join(this.folder, "layers", layer, ...rest);
+  }
+
+  private recordPin(layers: string[]): Pin & { user: string } {
+    const user = `pin-${newId()}`;
+    const record = join(this.folder, "pins", user);
+    fs.writeFileSync(record, layers.join("\n"));
+    return { user, layers, release: () => this.unpin(record, layers) };
+  }
+
+  private async unpin(record: string, layers: string[]): Promise<void> {
+    await this.release(layers, basename(record));
+    fs.rmSync(record, { force: true });
+  }
+
+  private leave(layer: string, user: string): boolean {
+    fs.rmSync(this.path(layer, "users", user), { force: true });
+    try {
+      fs.rmdirSync(this.path(layer, "users"));
+      return true;
+    } catch (error) {
+      if (hasCode(error, "ENOTEMPTY", "EEXIST", "ENOENT")) return false;
+      throw error;
+    }
+  }
+}

@@ -1,0 +1,117 @@
+import { existsSync, renameSync, rmSync } from "node:fs";
+import { basename, join } from "node:path";
+import { BerthError, messageOf } from "../../../protocol/errors.ts";
+import type { FrozenContents, Guest, LockedDisk } from "../../driver.ts";
+import { baseId } from "./base-image.ts";
+import type { FileLock } from "./file-lock.ts";
+import { chooseRange, FLATTEN_ABOVE, flatten, KEPT_ON_TOP, MAX_MOUNTABLE } from "./flatten.ts";
+import { newId } from "./host.ts";
+import { type Launcher, LocalContents } from "./launcher.ts";
+import { frozenSizes } from "./layer-sizes.ts";
+import { PARTS } from "./layer-store.ts";
+import { type Manifest, writeManifest } from "./manifest.ts";
+
+const BASE_CHANGED =
+  "The base image has changed since this environment last ran, because the host's packages or Node did. " +
+  "Its files are intact, but packages installed in it may need to be installed again.";
+
+export function lostDisk(disk: string, cause?: unknown): BerthError {
+  const message = `The files of ${disk} are not in the data folder. Check BERTH_DATA_DIR, or start a new environment.`;
+  return new BerthError("not_found", message, { cause });
+}
+
+/** A disk whose lock this process holds. Layers are retained before the manifest names them, and released after. */
+export class LocalDisk implements LockedDisk {
+  constructor(
+    private readonly launcher: Launcher,
+    private readonly folder: string,
+    private readonly lock: FileLock,
+    private manifest: Manifest,
+  ) {}
+
+  requireIntact(): void {
+    const { frozen, writable } = this.manifest;
+    const intact = existsSync(this.folder) && [...frozen, writable].every((layer) => this.launcher.store.exists(layer));
+    if (!intact) throw lostDisk(basename(this.folder));
+  }
+
+  takeNotices(): string[] {
+    const base = baseId();
+    if (base === this.manifest.base) return [];
+    this.update({ base });
+    return [BASE_CHANGED];
+  }
+
+  async start(): Promise<Guest> {
+    const { frozen, writable } = this.manifest;
+    return this.launcher.start({ frozen, writable }, { lock: this.lock.descriptor });
+  }
+
+  isChanged(): boolean {
+    return PARTS.some((part) => !this.launcher.store.isEmpty(this.manifest.writable, part));
+  }
+
+  async freeze(): Promise<void> {
+    // A failure, such as a full filesystem, can wait for the next freeze while the chain can still be mounted.
+    await this.shorten(FLATTEN_ABOVE).catch((error: unknown) => {
+      if (this.manifest.frozen.length >= MAX_MOUNTABLE) throw error;
+    });
+    const { frozen, writable, user } = this.manifest;
+    this.update({ frozen: [...frozen, writable], writable: this.launcher.store.create(user) });
+  }
+
+  /** Everything later is in the layer that is now writable, or above it. */
+  checkpoint(): string {
+    return this.manifest.writable;
+  }
+
+  contents(since?: string): FrozenContents {
+    const { frozen, writable, base } = this.manifest;
+    const start = since === undefined ? 0 : [...frozen, writable].indexOf(since);
+    if (start < 0) {
+      const message = `The checkpoint is not one of this environment's last ${KEPT_ON_TOP}. Download all its files instead.`;
+      throw new BerthError("not_found", message);
+    }
+    return new LocalContents(this.launcher, this.launcher.store.pin(frozen.slice(start)), base);
+  }
+
+  async remove(): Promise<void> {
+    const { frozen, writable, user } = this.manifest;
+    const doomed = join(this.launcher.folder, "scratch", newId());
+    renameSync(this.folder, doomed);
+    await this.launcher.store.release([...frozen, writable], user);
+    rmSync(doomed, { recursive: true });
+  }
+
+  unlock(): void {
+    this.lock.release();
+  }
+
+  /** Flattens until no more than `most` layers are frozen. Needs the guest stopped. */
+  async shorten(most: number): Promise<void> {
+    const { store, runScript } = this.launcher;
+    while (this.manifest.frozen.length > most) {
+      const { frozen, user } = this.manifest;
+      const { start, end } = chooseRange(await frozenSizes(frozen, store, runScript));
+      const [below, merged] = [frozen.slice(0, start), frozen.slice(start, end)];
+      const draft = store.draft();
+      try {
+        await flatten(below, merged, draft.layer, runScript);
+        store.retain([draft.layer], user);
+        this.update({ frozen: [...below, draft.layer, ...frozen.slice(end)] });
+      } catch (cause) {
+        const message = `The environment's layers could not be merged (${messageOf(cause)}). Free some space in the data folder.`;
+        throw new BerthError("failed_precondition", message, { cause });
+      } finally {
+        await draft.release();
+      }
+      await store.release(merged, user);
+    }
+  }
+
+  private update(changes: Partial<Manifest>): void {
+    const manifest = { ...this.manifest, ...changes };
+    writeManifest(this.folder, manifest);
+    this.manifest = manifest;
+  }
+}

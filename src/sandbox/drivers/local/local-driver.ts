@@ -1,0 +1,98 @@
+import { mkdirSync, renameSync, rmSync, writeFileSync } from "node:fs";
+import { join } from "node:path";
+import { BerthError } from "../../../protocol/errors.ts";
+import type { Driver, FrozenContents, LockedDisk } from "../../driver.ts";
+import { baseId } from "./base-image.ts";
+import { type Diagnosis, diagnose } from "./diagnose.ts";
+import { lockFile } from "./file-lock.ts";
+import { MAX_MOUNTABLE } from "./flatten.ts";
+import { hasCode, newId } from "./host.ts";
+import { GUEST_COMMAND } from "./inner-stage.ts";
+import { Launcher, type LocalContents, type LocalOptions } from "./launcher.ts";
+import { LocalDisk, lostDisk } from "./local-disk.ts";
+import { type Manifest, readManifest, writeManifest } from "./manifest.ts";
+import { requirePrograms } from "./requirements.ts";
+
+const DISK_NAME = /^[\w-][\w.:@+-]{0,199}$/;
+
+/** Sandboxes on this machine: bubblewrap around overlays of the host's /usr. */
+export class LocalDriver implements Driver {
+  private readonly launcher: Launcher;
+
+  constructor(private readonly options: LocalOptions) {
+    this.launcher = new Launcher(options);
+  }
+
+  /** Goes through every step of a real start, but spares Node's boot. */
+  async check(): Promise<void> {
+    const probe = await this.launcher.startThrowaway({ command: [...GUEST_COMMAND.slice(0, 1), "--version"] });
+    probe.stdout.resume();
+    await probe.exited;
+    if (!probe.succeeded) throw probe.startFailure();
+    // Housekeeping must not stop a run. Two processes may also sweep the same thing at once.
+    await this.launcher.store.sweep().catch(() => {});
+  }
+
+  diagnose(): Promise<Diagnosis[]> {
+    return diagnose(this.launcher, this.options.limits);
+  }
+
+  async create(disk: string, contents: FrozenContents[]): Promise<void> {
+    if (!DISK_NAME.test(disk)) {
+      throw new BerthError(
+        "invalid_request",
+        `${JSON.stringify(disk)} cannot name a disk. Use letters, digits, - and _.`,
+      );
+    }
+    this.launcher.prepareFolder();
+    const { store, folder } = this.launcher;
+    const sources = contents as LocalContents[];
+    const stacked = sources.flatMap(({ pin }) => pin.layers);
+    // Overlayfs takes a layer only once, and its highest place is the one that shows.
+    const frozen = stacked.filter((layer, index) => stacked.lastIndexOf(layer) === index);
+    const current = baseId();
+    const base = sources.find((source) => source.base !== current)?.base ?? current;
+    const user = newId();
+    const writable = newId();
+    const draft = join(folder, "scratch", user);
+    try {
+      store.create(user, writable);
+      store.retain(frozen, user);
+      mkdirSync(draft);
+      writeFileSync(join(draft, "lock"), "");
+      writeManifest(draft, { user, base, frozen, writable });
+      renameSync(draft, join(folder, "disks", disk));
+    } catch (error) {
+      rmSync(draft, { recursive: true, force: true });
+      await store.release([...frozen, writable], user);
+      throw hasCode(error, "ENOTEMPTY", "EEXIST") ? new BerthError("already_exists", `${disk} already exists.`) : error;
+    }
+  }
+
+  async lock(disk: string, signal: AbortSignal, onWanted: () => void): Promise<LockedDisk> {
+    if (!DISK_NAME.test(disk)) throw lostDisk(JSON.stringify(disk));
+    this.launcher.prepareFolder();
+    const folder = join(this.launcher.folder, "disks", disk);
+    const lock = await lockFile(join(folder, "lock"), signal, onWanted).catch((error: unknown) => {
+      if (hasCode(error, "ENOENT")) requirePrograms();
+      throw hasCode(error, "ENOENT") ? lostDisk(disk, error) : error;
+    });
+    try {
+      const locked = new LocalDisk(this.launcher, folder, lock, manifestOf(disk, folder));
+      // Only stacking several long chains gets this far.
+      await locked.shorten(MAX_MOUNTABLE);
+      return locked;
+    } catch (error) {
+      lock.release();
+      throw error;
+    }
+  }
+}
+
+function manifestOf(disk: string, folder: string): Manifest {
+  try {
+    return readManifest(folder);
+  } catch (error) {
+    throw hasCode(error, "ENOENT", "") ? lostDisk(disk, error) : error;
+  }
+}

@@ -1,0 +1,28 @@
+import { readFileSync, renameSync, writeFileSync } from "node:fs";
+import { join } from "node:path";
+import { z } from "zod";
+
+const id = z.string().regex(/^[0-9a-f]+$/);
+
+const ManifestSchema = z.object({
+  /** The disk's name among the users of its layers. A later disk of the same name gets another. */
+  user: id,
+  /** The base image that the disk last ran on. */
+  base: id,
+  /** Bottom first. */
+  frozen: z.array(id),
+  writable: id,
+});
+
+export type Manifest = z.infer<typeof ManifestSchema>;
+
+export function readManifest(diskFolder: string): Manifest {
+  return ManifestSchema.parse(JSON.parse(readFileSync(join(diskFolder, "manifest.json"), "utf8")));
+}
+
+/** Needs the disk's lock. */
+export function writeManifest(diskFolder: string, manifest: Manifest): void {
+  const draft = join(diskFolder, "manifest.draft");
+  writeFileSync(draft, JSON.stringify(manifest));
+  renameSync(draft, join(diskFolder, "manifest.json"));
+}

@@ -1,0 +1,74 @@
+import type { Readable } from "node:stream";
+import type { Guest } from "./driver.ts";
+import { type Connected, type GuestKeeper, stoppedError } from "./pool-guest.ts";
+import { type Command, type CommandResult, type FileEntry, type Sandbox, SandboxError } from "./sandbox.ts";
+
+/** A full sandbox still takes a script that cleans it up. */
+const SMALL_FILE_BYTES = 64 * 1024;
+
+/** The sandbox as one lease sees it: the same through restarts, and closed once the lease ends. */
+export class LeasedSandbox implements Sandbox {
+  constructor(
+    private readonly keeper: GuestKeeper,
+    private readonly isReleased: () => boolean,
+  ) {}
+
+  exec(command: Command, signal?: AbortSignal): Promise<CommandResult> {
+    return this.call(async ({ client, guest }) => {
+      const result = await client.exec(command, signal);
+      return { ...result, notes: [...this.keeper.takeNotes(), ...result.notes, ...(await guest.takeNotes())] };
+    });
+  }
+
+  stat(path: string): Promise<FileEntry> {
+    return this.call(({ client }) => client.stat(path));
+  }
+
+  read(path: string, range?: { offset?: number; length?: number }): Promise<Readable> {
+    return this.call(({ client }) => client.read(path, range));
+  }
+
+  write(path: string, content: Uint8Array | string): Promise<void> {
+    return this.call(async ({ client, guest }) => {
+      if (content.length > SMALL_FILE_BYTES) await requireSpace(guest);
+      await client.write(path, content);
+    });
+  }
+
+  list(path: string, options: { recursive: boolean; limit: number }): Promise<FileEntry[]> {
+    return this.call(({ client }) => client.list(path, options));
+  }
+
+  remove(path: string, options?: { recursive: boolean }): Promise<void> {
+    return this.call(({ client }) => client.remove(path, options));
+  }
+
+  async unpack(folder: string, archive: Readable): Promise<void> {
+    // An archive that fails while the guest boots must not go unhandled. Reading it later throws the same error.
+    archive.on("error", () => {});
+    try {
+      await this.call(async ({ client, guest }) => {
+        await requireSpace(guest);
+        await client.unpack(folder, archive);
+      });
+    } catch (error) {
+      archive.destroy();
+      throw error;
+    }
+  }
+
+  pack(folder: string): Promise<Readable> {
+    return this.call(({ client }) => client.pack(folder));
+  }
+
+  private async call<T>(action: (connected: Connected) => Promise<T>): Promise<T> {
+    if (this.isReleased()) throw stoppedError();
+    return this.keeper.call(action);
+  }
+}
+
+async function requireSpace(guest: Guest): Promise<void> {
+  if (await guest.isOverDiskLimit()) {
+    throw new SandboxError("ENOSPC", "The environment is over its disk limit. Delete files first.");
+  }
+}
