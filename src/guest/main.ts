@@ -1,5 +1,6 @@
 import { createServer } from "node:http2";
 import { Duplex } from "node:stream";
+import { closeInheritedDescriptors } from "./inherited-descriptors.ts";
 import { SESSION_WINDOW_BYTES, STREAM_WINDOW_BYTES } from "./messages.ts";
 import { serveCall } from "./serve-call.ts";
 
@@ -7,6 +8,7 @@ import { serveCall } from "./serve-call.ts";
 process.title = "berth-guest";
 // Without a listener, this signal opens Node's inspector.
 process.on("SIGUSR1", () => {});
+closeInheritedDescriptors();
 process.chdir("/");
 process.umask(0o022);
 

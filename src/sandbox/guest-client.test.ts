@@ -1,3 +1,4 @@
+import { closeSync, openSync } from "node:fs";
 import { createServer, type ServerHttp2Stream } from "node:http2";
 import { Duplex, PassThrough, Readable } from "node:stream";
 import { buffer } from "node:stream/consumers";
@@ -7,8 +8,8 @@ import { GuestClient } from "./guest-client.ts";
 
 const LOST = { name: "SandboxError", code: "GUEST_LOST" };
 
-async function realGuest(stallMs?: number) {
-  const guest = await bareGuest(stallMs);
+async function realGuest(options = {}) {
+  const guest = await bareGuest(options);
   onTestFinished(guest.stop);
   return guest;
 }
@@ -20,6 +21,14 @@ describe("with the real guest", () => {
     client.close();
     expect(await exited).toEqual([0, null]);
     await expect(client.stat("/")).rejects.toMatchObject(LOST);
+  });
+
+  it("keeps a descriptor that the server leaked from every process", async () => {
+    const leakedDescriptor = openSync(import.meta.filename, "r");
+    const { bash } = await realGuest({ leakedDescriptor }).finally(() => closeSync(leakedDescriptor));
+    const { stdout } = await bash("ls -l /proc/[0-9]*/fd/ || true");
+    expect(stdout).toContain("pipe:");
+    expect(stdout).not.toContain("guest-client.test.ts");
   });
 
   it("fails calls, uploads and downloads when the guest is killed", async () => {
@@ -35,7 +44,7 @@ describe("with the real guest", () => {
   });
 
   it("gives up on a stopped guest, but not on a quiet command", async () => {
-    const { bash } = await realGuest(2000);
+    const { bash } = await realGuest({ stallMs: 2000 });
     expect((await bash("sleep 3; echo ok")).stdout).toBe("ok\n");
     await expect(bash("kill -STOP $PPID")).rejects.toMatchObject({
       ...LOST,

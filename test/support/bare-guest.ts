@@ -1,28 +1,39 @@
 import { spawn } from "node:child_process";
 import { once } from "node:events";
+import { mkdtempSync, rmSync } from "node:fs";
+import { tmpdir } from "node:os";
+import { join } from "node:path";
+import { buildSync } from "esbuild";
 import { GuestClient } from "../../src/sandbox/guest-client.ts";
 import { packagePath } from "../../src/settings/package-path.ts";
 
 /** The real guest in a sandbox that lives in memory, with no pool to restart it or to hide its client. */
-export async function bareGuest(stallMs?: number) {
+export async function bareGuest(options: { stallMs?: number; leakedDescriptor?: number } = {}) {
+  const folder = mkdtempSync(join(tmpdir(), "berth-guest-test-"));
+  const outfile = join(folder, "guest.cjs");
+  buildSync({ entryPoints: [packagePath("src/guest/main.ts")], outfile, bundle: true, platform: "node" });
   const system = ["/usr", "/bin", "/lib", "/lib64", "/etc/alternatives"].flatMap((path) => [
     "--ro-bind-try",
     path,
     path,
   ]);
+  // Node itself keeps the first few descriptors from its children, so the leaked one gets a high number.
   const child = spawn(
     "bwrap",
     [
       ...["--unshare-all", "--die-with-parent", "--new-session", "--cap-drop", "ALL", ...system],
       ...["--proc", "/proc", "--dev", "/dev", "--tmpfs", "/tmp"],
-      ...["--ro-bind", process.execPath, "/node", "--ro-bind", packagePath("dist/guest.cjs"), "/guest.cjs"],
+      ...["--ro-bind", process.execPath, "/node", "--ro-bind", outfile, "/guest.cjs"],
       ...["/node", "/guest.cjs"],
     ],
-    { env: { PATH: "/usr/bin:/bin" }, stdio: ["pipe", "pipe", "inherit"] },
+    {
+      env: { PATH: "/usr/bin:/bin" },
+      stdio: ["pipe", "pipe", "inherit", ...Array(60).fill("ignore"), options.leakedDescriptor ?? "ignore"],
+    },
   );
   const exited = once(child, "exit");
-  const client = new GuestClient(child, stallMs);
-  await client.ready();
+  const client = new GuestClient(child, options.stallMs);
+  await client.ready().finally(() => rmSync(folder, { recursive: true }));
   return {
     client,
     exited,
