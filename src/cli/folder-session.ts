@@ -36,7 +36,7 @@ export class FolderSession {
 
   static async open(folder: string, options: SessionOptions, settings: Settings): Promise<FolderSession> {
     const agent = await loadCheckedFolder(folder);
-    const inputs = await collectInputs(options.file ?? []);
+    const inputs = await collectInputs(options.file ?? [], ({ file, message }) => warn(`${file}: ${message}`));
     const models = await configuredModels(settings, await providerVariables(agent.dotenv));
     const model = models.resolve().name;
 

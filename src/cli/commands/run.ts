@@ -71,6 +71,7 @@ function answerOf({ steps = [] }: Interaction): string {
 function showFiles({ written, kept }: Exported, folder: string): void {
   for (const path of written) tell(`${paint("green", "saved")} ${plain(join(folder, path))}`);
   for (const { path, reason } of kept) warn(`${join(folder, path)} was not saved: ${reason}`);
+  if (kept.length > 0) tell("The environment still has them. Next time, add --overwrite or choose another --out.");
   if (written.length + kept.length === 0) warn("The run made or changed no files.");
 }
 

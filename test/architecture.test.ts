@@ -1,0 +1,33 @@
+import { readdirSync, readFileSync } from "node:fs";
+import { dirname, join } from "node:path";
+import { expect, test } from "vitest";
+
+/** What each folder may import besides itself and `protocol`. docs/architecture.md gives the reasons. */
+const ALLOWED = {
+  protocol: [],
+  settings: [],
+  bundle: [],
+  models: [],
+  guest: [],
+  store: [],
+  sandbox: ["guest/messages.ts"],
+  harness: ["bundle/", "models/model.ts", "sandbox/sandbox.ts"],
+  runtime: ["settings/", "bundle/", "models/", "sandbox/", "harness/", "store/"],
+  server: ["runtime/"],
+  cli: [""],
+};
+
+const sources = readdirSync("src", { recursive: true }).filter((file) => /(?<!\.test)\.ts$/.test(file));
+
+test("imports run only in the allowed directions", () => {
+  const violations = sources.flatMap((file) => {
+    const [folder] = file.split("/");
+    const allowed = [`${folder}/`, "protocol/", ...ALLOWED[folder]];
+    return [...readFileSync(join("src", file), "utf8").matchAll(/(?:from |import\(?\s*)"(\.[^"]+)"/g)]
+      .map(([, path]) => join(dirname(file), path))
+      .filter((target) => !allowed.some((prefix) => target.startsWith(prefix)))
+      .map((target) => `${file} imports ${target}`);
+  });
+  expect(sources.length).toBeGreaterThan(0);
+  expect(violations).toEqual([]);
+});

@@ -1,0 +1,77 @@
+import { ModelCatalogue } from "../../src/models/catalogue.ts";
+import { openRuntime } from "../../src/runtime/runtime.ts";
+import { createApp } from "../../src/server/app.ts";
+import { listen } from "../../src/server/listen.ts";
+import { readSettings } from "../../src/settings/settings.ts";
+import { dataFolder } from "./data-folder.ts";
+import { obedientModel } from "./obedient-model.ts";
+
+export const API_KEY = "test-key";
+
+/** Calls a server. A body makes the request a POST. */
+export function client(url: string, key = API_KEY) {
+  const send = (path, { method, body, signal } = {}) =>
+    fetch(url + (/^\/(v1|berth|upload)/.test(path) ? path : `/v1beta${path}`), {
+      method: method ?? (body === undefined ? "GET" : "POST"),
+      headers: { "x-goog-api-key": key },
+      body: typeof body === "object" && !ArrayBuffer.isView(body) ? JSON.stringify(body) : body,
+      signal,
+    });
+  const call = async (path, options?) => {
+    const response = await send(path, options);
+    return { http: response.status, ...(await response.json()) };
+  };
+  /** Runs an interaction to its end. `answer` is the text of its last step. */
+  const run = async (input, more = {}) => {
+    const result = await call("/interactions", { body: { agent: "berth", environment: "remote", input, ...more } });
+    return { ...result, answer: result.steps?.at(-1)?.content?.[0]?.text };
+  };
+  const events = async (id) => (await call(`/berth/v1/interactions/${id}/events`)).events;
+  return { url, send, call, run, events };
+}
+
+/** A real server, store and sandbox in this process. Only the model is scripted; `use` swaps it. */
+export async function startServer(flags = {}) {
+  const data = dataFolder();
+  const logs = [];
+  const record = (fields, message) => logs.push({ ...fields, message });
+  const log = { info: record, warn: record, error: (fields, message) => console.error(message, fields) };
+  let model = obedientModel();
+  const models = Object.assign(ModelCatalogue.of(model), { resolve: () => model });
+  const runtime = await openRuntime(readSettings({ dataDir: data.path, ...flags }, {}), models, log);
+  const listener = await listen(createApp(runtime, API_KEY, log), "127.0.0.1", 0);
+  return {
+    ...client(listener.url),
+    runtime,
+    logs,
+    dataDir: data.path,
+    use: (next = obedientModel()) => (model = next),
+    async close() {
+      await runtime.stopRuns();
+      await listener.close();
+      await runtime.close();
+      await data.remove();
+    },
+  };
+}
+
+export const inline = (target, content) => ({ type: "inline", target, content });
+
+/** The frames of a stream of server-sent events, as they arrive. */
+export async function* frames(response) {
+  let rest = "";
+  for await (const text of response.body.pipeThrough(new TextDecoderStream())) {
+    const whole = (rest + text).split("\n\n");
+    rest = whole.pop();
+    for (const frame of whole) {
+      const data = /^data: (.*)$/m.exec(frame)?.[1];
+      if (data && data !== "[DONE]") yield JSON.parse(data);
+    }
+  }
+}
+
+export async function collect(iterable) {
+  const items = [];
+  for await (const item of iterable) items.push(item);
+  return items;
+}
