@@ -6,6 +6,7 @@ import type { Limits } from "../../src/sandbox/driver.ts";
 import { removeTree } from "../../src/sandbox/drivers/local/host.ts";
 import { LocalDriver } from "../../src/sandbox/drivers/local/local-driver.ts";
 import { SandboxPool } from "../../src/sandbox/pool.ts";
+import type { Sandbox } from "../../src/sandbox/sandbox.ts";
 import { packagePath } from "../../src/settings/package-path.ts";
 
 export const TEST_LIMITS: Limits = { memoryMb: 4096, processes: 1024, cpus: 2, diskMb: 10_240 };
@@ -46,4 +47,20 @@ export function shareBaseImages(folder: string): string {
   mkdirSync(folder, { recursive: true });
   symlinkSync(cache, join(folder, "bases"));
   return folder;
+}
+
+export function bash(sandbox: Sandbox, script: string, timeoutMs = 60_000) {
+  return sandbox.exec({ argv: ["bash", "-c", script], timeoutMs, maxOutputBytes: 100_000 });
+}
+
+/** Runs a script in a turn of its own, and returns what it printed. The script must succeed. */
+export async function runOn(pool: SandboxPool, disk: string, script: string) {
+  const lease = await pool.lease(disk);
+  try {
+    const { exitCode, stdout, stderr } = await bash(lease.sandbox, `set -e\n${script}`);
+    if (exitCode !== 0) throw new Error(`The script ended with status ${exitCode}: ${stderr}`);
+    return stdout.trim();
+  } finally {
+    lease.release();
+  }
 }

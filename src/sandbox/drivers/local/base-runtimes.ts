@@ -1,6 +1,7 @@
 import { constants, existsSync } from "node:fs";
 import * as fs from "node:fs/promises";
 import { basename, dirname, join, resolve } from "node:path";
+import { run } from "./host.ts";
 
 /** Whether a sandbox sees this host path as it is. */
 function isShared(path: string): boolean {
@@ -23,8 +24,9 @@ export async function buildRuntimes(local: string): Promise<void> {
 /** A copy, because the original may be in a home that a sandbox must not see and its id cannot enter. */
 async function copyNode(local: string): Promise<void> {
   await fs.copyFile(process.execPath, join(local, "bin/node"), constants.COPYFILE_FICLONE);
-  const { sharedObjects } = process.report.getReport() as { sharedObjects: string[] };
-  for (const library of sharedObjects.filter((path) => /^\/.*\.so[.\d]*$/.test(path) && !isShared(resolve(path)))) {
+  // A static Node makes ldd fail.
+  const libraries = (await run(["ldd", process.execPath]).catch(() => "")).match(/(?<==> )\/.*(?= \()/g) ?? [];
+  for (const library of libraries.filter((path) => !isShared(resolve(path)))) {
     await fs.copyFile(library, join(local, "lib", basename(library)), constants.COPYFILE_FICLONE);
   }
   const npm = join(dirname(process.execPath), "../lib/node_modules/npm");

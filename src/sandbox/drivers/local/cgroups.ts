@@ -43,7 +43,8 @@ export class Cgroups {
   readonly joinFiles: string[];
   private readonly groups: CgroupParent[];
 
-  constructor(limits: Limits, within = cgroupParents()) {
+  constructor(limits: Limits) {
+    const within = cgroupParents();
     const name = PREFIX + ++count;
     this.groups = within.map((parent) => ({ ...parent, folder: join(parent.folder, name) }));
     this.controllers = within.flatMap((parent) => parent.controllers);

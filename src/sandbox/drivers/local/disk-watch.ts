@@ -2,7 +2,9 @@ import { statfsSync } from "node:fs";
 
 /** What a disk that is over its limit may still grow by, since deleting takes room too. */
 const SLACK_KB = 1024;
-const RECOUNT_MS = { busy: 2000, idle: 120_000 };
+/** Regular counts catch growth that others hid by freeing space. They come as often as this speed could fill the disk. */
+const WRITE_KB_PER_MS = 500;
+const MIN_REST_MS = { busy: 1000, idle: 120_000 };
 /** Keeps counting a large disk to a small share of the time. */
 const REST_FACTOR = 20;
 
@@ -35,7 +37,8 @@ export class DiskWatch {
 
   /** For a timer. */
   async poll(idle: boolean): Promise<void> {
-    const rest = Math.max(RECOUNT_MS[idle ? "idle" : "busy"], this.countTookMs * REST_FACTOR);
+    const fillMs = (this.limitKb - (this.usedKb ?? 0)) / WRITE_KB_PER_MS;
+    const rest = Math.max(MIN_REST_MS[idle ? "idle" : "busy"], fillMs, this.countTookMs * REST_FACTOR);
     const due = this.usedKb === undefined || performance.now() - this.countedAt > rest;
     if (this.mayHaveFilled() || due) await this.count();
   }

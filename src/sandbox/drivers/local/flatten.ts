@@ -1,6 +1,6 @@
 import type { RunScript } from "./layer-sizes.ts";
 import { PARTS } from "./layer-store.ts";
-import { baseFolders, lowerFolders, mountOverlay, resetWork } from "./outer-stage.ts";
+import { baseFolders, lowerFolders, mountOverlay } from "./outer-stage.ts";
 
 /** A chain is flattened when it has more frozen layers than this. */
 export const FLATTEN_ABOVE = 64;
@@ -36,7 +36,6 @@ export async function flatten(below: string[], merged: string[], target: string,
     const lower = [...lowerFolders(below, part), ...baseFolders(part)];
     const lines = [
       REPLAY_DELETIONS,
-      resetWork(target),
       mountOverlay("/a", lowerFolders(merged, part)),
       mountOverlay("/b", [...lowerFolders(merged, part), ...lower]),
       `cp -a --reflink=auto /a/. ${target}/${part}`,

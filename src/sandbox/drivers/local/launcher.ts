@@ -86,7 +86,7 @@ export class LocalContents implements FrozenContents {
   view(folder: string): Promise<Guest> {
     const { layers } = this.pin;
     const parts = PARTS.filter(
-      (part) => part === "root" || layers.some((id) => !this.launcher.store.isEmpty(id, part)),
+      (part) => part === "root" || layers.some((id) => !this.launcher.store.isPartEmpty(id, part)),
     );
     return this.launcher.startThrowaway({ view: { folder, layers, parts } });
   }

@@ -26,7 +26,7 @@ export async function diskUsage(
   store: LayerStore,
   run: RunScript,
 ): Promise<number> {
-  const written = Number.parseInt(await run(layerTotal(writable)), 10);
+  const written = store.isEmpty(writable) ? 0 : Number.parseInt(await run(layerTotal(writable)), 10);
   const stored = (await frozenSizes(frozen, store, run)).reduce((sum, size) => sum + size, written);
   if (stored < limitKb || frozen.length === 0) return stored;
   // Deleting a file of a frozen layer frees nothing, but it must bring the disk back under its limit.

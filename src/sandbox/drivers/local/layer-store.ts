@@ -1,6 +1,7 @@
 import * as fs from "node:fs";
 import { basename, join } from "node:path";
 import { abandonedIn, hasCode, makePassage, makeSandboxFolder, newId, removeTree } from "./host.ts";
+import { findManifest } from "./manifest.ts";
 
 /** A layer has a part for each overlay: one for /usr, and one for everything else. */
 export const PARTS = ["root", "usr"] as const;
@@ -22,8 +23,7 @@ export class LayerStore {
 
   create(user: string, layer = newId()): string {
     makePassage(this.path(layer));
-    for (const part of PARTS) makeSandboxFolder(this.path(layer, part));
-    makeSandboxFolder(this.path(layer, "work"));
+    for (const part of PARTS) for (const name of [part, `${part}-work`]) makeSandboxFolder(this.path(layer, name));
     fs.mkdirSync(this.path(layer, "users"));
     this.retain([layer], user);
     return layer;
@@ -60,7 +60,11 @@ export class LayerStore {
     return PARTS.every((part) => fs.existsSync(this.path(layer, part)));
   }
 
-  isEmpty(layer: string, part: Part): boolean {
+  isEmpty(layer: string): boolean {
+    return PARTS.every((part) => this.isPartEmpty(layer, part));
+  }
+
+  isPartEmpty(layer: string, part: Part): boolean {
     let folder: fs.Dir | undefined;
     try {
       folder = fs.opendirSync(this.path(layer, part), { bufferSize: 1 });
@@ -79,7 +83,14 @@ export class LayerStore {
     for (const record of abandonedIn(join(this.folder, "pins"))) {
       await this.unpin(record, fs.readFileSync(record, "utf8").match(/\w+/g) ?? []);
     }
-    for (const path of abandonedIn(join(this.folder, "scratch"))) await removeTree(path);
+    for (const path of abandonedIn(join(this.folder, "scratch"))) await this.discard(path);
+  }
+
+  /** Deletes something in the scratch folder. If it is a disk, its layers are released first. */
+  async discard(path: string): Promise<void> {
+    const manifest = findManifest(path);
+    if (manifest) await this.release([...manifest.frozen, manifest.writable], manifest.user);
+    await removeTree(path);
   }
 
   path(layer: string, ...rest: string[]): string {

@@ -1,4 +1,4 @@
-import { existsSync, renameSync, rmSync } from "node:fs";
+import { existsSync, renameSync } from "node:fs";
 import { basename, join } from "node:path";
 import { BerthError, messageOf } from "../../../protocol/errors.ts";
 import type { FrozenContents, Guest, LockedDisk } from "../../driver.ts";
@@ -8,7 +8,6 @@ import { chooseRange, FLATTEN_ABOVE, flatten, KEPT_ON_TOP, MAX_MOUNTABLE } from 
 import { newId } from "./host.ts";
 import { type Launcher, LocalContents } from "./launcher.ts";
 import { frozenSizes } from "./layer-sizes.ts";
-import { PARTS } from "./layer-store.ts";
 import { type Manifest, writeManifest } from "./manifest.ts";
 
 const BASE_CHANGED =
@@ -16,7 +15,7 @@ const BASE_CHANGED =
   "Its files are intact, but packages installed in it may need to be installed again.";
 
 export function lostDisk(disk: string, cause?: unknown): BerthError {
-  const message = `The files of ${disk} are not in the data folder. Check BERTH_DATA_DIR, or start a new environment.`;
+  const message = `The files of ${disk} are missing from the data folder. Check BERTH_DATA_DIR, or start a new environment.`;
   return new BerthError("not_found", message, { cause });
 }
 
@@ -48,7 +47,7 @@ export class LocalDisk implements LockedDisk {
   }
 
   isChanged(): boolean {
-    return PARTS.some((part) => !this.launcher.store.isEmpty(this.manifest.writable, part));
+    return !this.launcher.store.isEmpty(this.manifest.writable);
   }
 
   async freeze(): Promise<void> {
@@ -76,11 +75,9 @@ export class LocalDisk implements LockedDisk {
   }
 
   async remove(): Promise<void> {
-    const { frozen, writable, user } = this.manifest;
     const doomed = join(this.launcher.folder, "scratch", newId());
     renameSync(this.folder, doomed);
-    await this.launcher.store.release([...frozen, writable], user);
-    rmSync(doomed, { recursive: true });
+    await this.launcher.store.discard(doomed);
   }
 
   unlock(): void {

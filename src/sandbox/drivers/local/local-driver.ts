@@ -10,7 +10,7 @@ import { hasCode, newId } from "./host.ts";
 import { GUEST_COMMAND } from "./inner-stage.ts";
 import { Launcher, type LocalContents, type LocalOptions } from "./launcher.ts";
 import { LocalDisk, lostDisk } from "./local-disk.ts";
-import { type Manifest, readManifest, writeManifest } from "./manifest.ts";
+import { findManifest, writeManifest } from "./manifest.ts";
 import { requirePrograms } from "./requirements.ts";
 
 const DISK_NAME = /^[\w-][\w.:@+-]{0,199}$/;
@@ -78,7 +78,9 @@ export class LocalDriver implements Driver {
       throw hasCode(error, "ENOENT") ? lostDisk(disk, error) : error;
     });
     try {
-      const locked = new LocalDisk(this.launcher, folder, lock, manifestOf(disk, folder));
+      const manifest = findManifest(folder);
+      if (!manifest) throw lostDisk(disk);
+      const locked = new LocalDisk(this.launcher, folder, lock, manifest);
       // Only stacking several long chains gets this far.
       await locked.shorten(MAX_MOUNTABLE);
       return locked;
@@ -86,13 +88,5 @@ export class LocalDriver implements Driver {
       lock.release();
       throw error;
     }
-  }
-}
-
-function manifestOf(disk: string, folder: string): Manifest {
-  try {
-    return readManifest(folder);
-  } catch (error) {
-    throw hasCode(error, "ENOENT", "") ? lostDisk(disk, error) : error;
   }
 }

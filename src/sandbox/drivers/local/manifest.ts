@@ -1,6 +1,7 @@
 import { readFileSync, renameSync, writeFileSync } from "node:fs";
 import { join } from "node:path";
 import { z } from "zod";
+import { hasCode } from "./host.ts";
 
 const id = z.string().regex(/^[0-9a-f]+$/);
 
@@ -16,8 +17,14 @@ const ManifestSchema = z.object({
 
 export type Manifest = z.infer<typeof ManifestSchema>;
 
-export function readManifest(diskFolder: string): Manifest {
-  return ManifestSchema.parse(JSON.parse(readFileSync(join(diskFolder, "manifest.json"), "utf8")));
+/** Nothing if it is missing or damaged. */
+export function findManifest(diskFolder: string): Manifest | undefined {
+  try {
+    return ManifestSchema.parse(JSON.parse(readFileSync(join(diskFolder, "manifest.json"), "utf8")));
+  } catch (error) {
+    if (error instanceof SyntaxError || error instanceof z.ZodError || hasCode(error, "ENOENT")) return undefined;
+    throw error;
+  }
 }
 
 /** Needs the disk's lock. */

@@ -5,7 +5,7 @@ import { dirname } from "node:path";
 import { text } from "node:stream/consumers";
 import { SYSTEM_FOLDERS } from "./base-image.ts";
 import { HELPER_ENV, IS_ROOT, SANDBOX_ID } from "./host.ts";
-import type { Part } from "./layer-store.ts";
+import { PARTS, type Part } from "./layer-store.ts";
 import { findBubblewrap, mountsBelowUsr } from "./requirements.ts";
 
 /*
@@ -41,13 +41,14 @@ export function mountOverlay(target: string, lower: string[], upper?: { layer: s
   const options = ["userxattr", "index=off", "xino=off", `lowerdir=${folders.join(":")}`];
   // Unless it is volatile, unmounting an overlay flushes the whole filesystem below it.
   if (upper)
-    options.push("volatile", `upperdir=${upper.layer}/${upper.part}`, `workdir=${upper.layer}/work/${upper.part}`);
+    options.push("volatile", `upperdir=${upper.layer}/${upper.part}`, `workdir=${upper.layer}/${upper.part}-work`);
   return `mount -n -t overlay overlay -o ${quote(options.join(","))} ${quote(target)}`;
 }
 
 /** Must come before a layer is mounted for writing: a volatile mount leaves a mark that stops the next one. */
 export function resetWork(layer: string): string {
-  return `[ ! -e ${layer}/work/root ] || rm -rf ${layer}/work/*; mkdir ${layer}/work/root ${layer}/work/usr`;
+  const [root, usr] = PARTS.map((part) => `${layer}/${part}-work/work`);
+  return `if [[ -e ${root} || -e ${usr} ]]; then rm -rf ${root} ${usr}; fi`;
 }
 
 /** With `infoDescriptor`, bubblewrap writes the script's process id there. */

@@ -1,0 +1,4 @@
+import { testPool } from "./support/sandbox.ts";
+import { describeDriver } from "./support/sandbox-suite.ts";
+
+describeDriver("local driver", testPool);
