@@ -36,7 +36,9 @@ async function run(task, files, signal) {
   const child = spawn(process.execPath, args, { env, signal, stdio: ["ignore", "pipe", "inherit"] });
   const [output, [exitCode]] = await Promise.all([text(child.stdout), once(child, "close")]);
   expect(exitCode, output).toBe(0);
-  expect(JSON.parse(output).status).toBe("completed");
+  const { status, output_text } = JSON.parse(output);
+  console.log(`The model answered ${JSON.stringify(output_text)}`);
+  expect(status).toBe("completed");
   return async (name) => (await readFile(join(root, "out/workspace", name), "utf8")).trim();
 }
 
