@@ -42,7 +42,7 @@ export async function flatten(below: string[], merged: string[], target: string,
       mountOverlay("/c", lower, { layer: target, part }),
       "replay ''",
       // The old layers are about to be deleted, and they may have been safely on disk for months.
-      `sync -f ${target}`,
+      `sync -f ${target}/${part}`,
     ];
     await run(lines.join("\n"));
   }
