@@ -6,6 +6,7 @@ import {
   openSync,
   readdirSync,
   readFileSync,
+  rmSync,
   statSync,
   writeFileSync,
 } from "node:fs";
@@ -80,6 +81,16 @@ describe("berth run", () => {
     expect((await run(folder, "$ cat /workspace/state", "--continue")).stdout).toBe("second\n");
     expect(mock.requests.at(-1).messages[0].content).toMatch(/^Be thorough/);
     expect(mock.requests.at(-1).messages.filter(({ role }) => role === "user")).toHaveLength(2);
+  });
+
+  test("--continue leaves what the agent wrote in its folder, and removes what was deleted here", async () => {
+    const yaml = "sources:\n  - {type: inline, target: .agents/skills/inline/SKILL.md, content: INLINE}";
+    const folder = agentFolder({ "memory.md": "start\n", "gone.md": "", "agent.yaml": yaml });
+    await run(folder, "$ echo learned >> /.agents/memory.md");
+    rmSync(join(folder, "gone.md"));
+    const { stdout } = await run(folder, '$ cat /.agents/*.md\n! use_skill {"name": "inline"}', "--continue");
+    expect(stdout).toMatch(/^Be brief.start\nlearned\n.*INLINE/s);
+    expect((await run(folder, "$ ls /.agents", "--continue")).stdout).not.toContain("gone.md");
   });
 
   test("--file copies in 300 MB under a small heap", async () => {

@@ -86,7 +86,8 @@ test.each([
   [{ agent: undefined, model: "gemini-3.8-flash" }, 400, /not plain model calls/],
   [{ generation_config: { top_p: 1 } }, 400, /no sampling parameters/],
   [{ temperature: 1 }, 400, /Unknown field "temperature"/],
-  [{ max_total_tokens: 5 }, 400, /Unknown field "max_total_tokens"/],
+  [{ max_total_tokens: 5 }, 400, /inside "agent_config"/],
+  [withSources(inline("/workspace", "x")), 400, /Add its name to the target/],
   [{ agent_config: { max_total_tokens: -1 } }, 400, /agent_config.max_total_tokens/],
   [{ tools: [{ type: "google_maps" }] }, 400, /tools\[0\].type.*code_execution/],
   [{ labels: JSON.parse(`${'{"a":'.repeat(100)}1${"}".repeat(100)}`) }, 400, /nested more than 64/],
@@ -136,6 +137,17 @@ test("an agent made from an environment is frozen at that moment, and outlives c
   await server.call("/agents/frozen", { method: "DELETE" });
   const tar = await membersOf(await server.send(`/files/environment-${fork.environment_id}:download`));
   expect(tar["./state"]).toBe("before\n");
+});
+
+test("a call's sources go on top of a frozen base without disturbing its workspace", async () => {
+  const { environment_id } = await server.run("hi", withSources(inline(".agents/workspace/data", "data")));
+  await server.call("/agents", { body: { id: "layered", base_agent: "berth", base_environment: environment_id } });
+  const fields = {
+    agent: "layered",
+    agent_config: { model: null },
+    ...withSources(inline(".agents/AGENTS.md", "More")),
+  };
+  expect((await server.run("$ cat /workspace/data /.agents/workspace/data", fields)).answer).toBe("datadata");
 });
 
 test("agents page without gaps, and refuse a taken or reserved id", async () => {

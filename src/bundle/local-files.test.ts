@@ -1,5 +1,5 @@
 import { execFileSync } from "node:child_process";
-import { appendFileSync, readFileSync, readlinkSync, statSync, truncateSync, utimesSync } from "node:fs";
+import { appendFileSync, readFileSync, statSync, truncateSync, utimesSync } from "node:fs";
 import { join } from "node:path";
 import { buffer } from "node:stream/consumers";
 import { expect, test, vi } from "vitest";
@@ -35,14 +35,13 @@ test.each([
   await expect(collectInputs(names.map((name) => join(root, name)))).rejects.toThrow(message);
 });
 
-test("the system's tar unpacks contents, long names, links, modes and times", async () => {
+test("the system's tar unpacks contents, long names, modes and times", async () => {
   const long = `${"folder-é/".repeat(30)}${"n".repeat(200)}`;
   const root = fileTree({ "in/run": "#!/bin/sh", "in/empty": "", "in/block": "b".repeat(512), [`in/${long}`]: "long" });
   utimesSync(join(root, "in/run"), 1000, 2000);
   const archive = archiveOf([
     ...(await collectInputs([join(root, "in")])),
     { path: "/日本語.txt", content: Buffer.from("inline"), mode: 0o600, modifiedMs: 5000 },
-    { path: "/link", linkTo: `/workspace/in/${long}` },
   ]);
   const input = await buffer(archive);
   const out = fileTree();
@@ -51,7 +50,6 @@ test("the system's tar unpacks contents, long names, links, modes and times", as
   expect(`${execFileSync("tar", ["-t"], { input })}`).not.toMatch(/^\//m);
   expect(readFileSync(join(out, "workspace/in", long), "utf8")).toBe("long");
   expect(readFileSync(join(out, "日本語.txt"), "utf8")).toBe("inline");
-  expect(readlinkSync(join(out, "link"))).toBe(`/workspace/in/${long}`);
   expect(statSync(join(out, "日本語.txt"))).toMatchObject({ mode: 0o100600, mtimeMs: 5000 });
   const script = statSync(join(out, "workspace/in/run"));
   expect([script.mode & 0o111, script.mtimeMs]).toEqual([0o111, 2_000_000]);

@@ -8,10 +8,7 @@ import type { Finding } from "./bundle.ts";
 import { type LocalFile, localFile } from "./local-file.ts";
 import { walkFolder } from "./walk-folder.ts";
 
-export type ArchiveEntry =
-  | LocalFile
-  | { path: string; content: Uint8Array; mode: number; modifiedMs: number }
-  | { path: string; linkTo: string };
+export type ArchiveEntry = LocalFile | { path: string; content: Uint8Array; mode: number; modifiedMs: number };
 
 const BLOCK = 512;
 
@@ -72,10 +69,6 @@ export function archiveOf(entries: ArchiveEntry[]): Readable {
 async function* archiveChunks(entries: ArchiveEntry[]): AsyncGenerator<Uint8Array> {
   for (const entry of entries) {
     const path = entry.path.replace(/^\/+/, "");
-    if ("linkTo" in entry) {
-      yield headerOf({ path, type: "SymbolicLink", linkpath: entry.linkTo, size: 0, mode: 0o777, mtime: new Date() });
-      continue;
-    }
     const size = "content" in entry ? entry.content.length : entry.size;
     yield headerOf({ path, type: "File", size, mode: entry.mode, mtime: new Date(Math.max(0, entry.modifiedMs)) });
     if (size === 0) continue;

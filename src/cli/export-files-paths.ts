@@ -1,4 +1,6 @@
-const SYSTEM_FOLDERS = new Set(["usr", "var", "etc", "run", "tmp"]);
+const SYSTEM_FOLDERS = new Set(["usr", "var", "etc", "run"]);
+/** Where Berth saves long output, and where tools keep their caches. */
+const SCRATCH = /^tmp\/(berth-output|node-compile-cache|pip-[^/]*|pytest-of-root)\//;
 const INSTALLED_OR_CACHED = new Set([
   "node_modules",
   "site-packages",
@@ -36,7 +38,7 @@ export function isWork(path: string): boolean {
   const folders = names.slice(0, -1);
   // Git runs what its folder's hooks and config name, and a `.git` file points it at any other folder.
   if (names.some((name) => name.toLowerCase() === ".git")) return false;
-  if (SYSTEM_FOLDERS.has(folders[0] ?? "")) return false;
+  if (SYSTEM_FOLDERS.has(folders[0] ?? "") || SCRATCH.test(path)) return false;
   if (folders[0] === "root" && names[1]?.startsWith(".")) return false;
   return !folders.some((name) => INSTALLED_OR_CACHED.has(name));
 }

@@ -40,14 +40,21 @@ it("writes regular files only, at their path from the root, without special mode
 });
 
 it("leaves out packages, caches, virtualenvs and git's own files", async () => {
-  const work = ["root/report.md", "workspace/tmp/a", "workspace/.gitignore", "app/main.py", "workspace/bin/tool"];
+  const work = [
+    "root/report.md",
+    "tmp/report.csv",
+    "workspace/tmp/a",
+    "workspace/.gitignore",
+    "app/main.py",
+    "workspace/bin/tool",
+  ];
   const rest = [
     ...["usr/local/lib/a", "var/a", "etc/a", "run/a", "tmp/berth-output/a.stdout", "root/.npm/a", "root/.bash_history"],
     ...["a/node_modules/b", "a/site-packages/b", "a/__pycache__/b", "a/.git/hooks/pre-commit", ".GIT/config", "a/.git"],
     ...["any-name/bin/activate", "any-name/pyvenv.cfg", "app/bin/pip", "app/pyvenv.cfg"],
   ];
   expect(await run(files(...rest, ...work))).toEqual({ written: work, kept: [] });
-  expect(fs.readdirSync(out).sort()).toEqual(["app", "root", "workspace"]);
+  expect(fs.readdirSync(out).sort()).toEqual(["app", "root", "tmp", "workspace"]);
 });
 
 it("overwrites other content only when asked, and reports what it kept back", async () => {

@@ -24,7 +24,7 @@ export async function exportFiles(
 ): Promise<ExportResult> {
   const staging = await makeStaging(folder).catch((error: unknown) => {
     archive.destroy();
-    throw new BerthError("invalid_request", `Cannot write to ${folder}: ${messageOf(error)}. Choose another folder.`);
+    throw error;
   });
   try {
     const result: ExportResult = { written: [], kept: [] };
@@ -41,9 +41,18 @@ export async function exportFiles(
   }
 }
 
+/** Finds out before a run, not after it, that its files could not be saved. */
+export async function checkExportFolder(folder: string): Promise<void> {
+  await rm(await makeStaging(folder), { recursive: true });
+}
+
 async function makeStaging(folder: string): Promise<string> {
-  await mkdir(folder, { recursive: true });
-  return mkdtemp(join(folder, ".berth-export-"));
+  try {
+    await mkdir(folder, { recursive: true });
+    return await mkdtemp(join(folder, ".berth-export-"));
+  } catch (error) {
+    throw new BerthError("invalid_request", `Cannot write to ${folder}: ${messageOf(error)}. Choose another folder.`);
+  }
 }
 
 /** Saves the wanted files under numbers, so that no name from the archive is used yet. Returns them by path. */

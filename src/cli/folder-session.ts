@@ -53,9 +53,11 @@ export class FolderSession {
 
       const ref = previous?.environmentId ?? agent.manifest.environment;
       const environment = await runtime.environments.resolve(DEFAULT_PROJECT, ref);
-      // Edited instructions and skills apply at once, but the workspace now belongs to the conversation.
-      const files = previous ? agent.files.filter(({ path }) => !path.startsWith("/workspace/")) : agent.files;
-      await runtime.environments.install(environment, [...files, ...inputs]);
+      // Once an environment exists, its workspace belongs to the conversation.
+      const isNew = !previous && !agent.manifest.environment?.environment_id;
+      const own = agent.files.filter(({ path }) => !path.startsWith("/workspace/"));
+      const starting = isNew ? agent.files.filter(({ path }) => path.startsWith("/workspace/")) : [];
+      await runtime.environments.install(environment, own, [...starting, ...inputs]);
       return new FolderSession(runtime, environment, agent, previous?.id);
     } catch (error) {
       await runtime.close();

@@ -1,9 +1,9 @@
 import { EXIT } from "./exit-codes.ts";
 
-/** Aborted by the first Ctrl-C or SIGTERM, so that the command can tidy up. The second ends it at once. */
+/** Aborted by the first Ctrl-C, SIGTERM or hang-up, so that the command can tidy up. The second ends it at once. */
 export function stopSignal(): AbortSignal {
   const stop = new AbortController();
-  for (const name of ["SIGINT", "SIGTERM"]) {
+  for (const name of ["SIGINT", "SIGTERM", "SIGHUP"]) {
     process.on(name, () => (stop.signal.aborted ? process.exit(EXIT.cancelled) : stop.abort()));
   }
   return stop.signal;

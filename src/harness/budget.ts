@@ -8,7 +8,7 @@ export class Budget {
   constructor(readonly limit: number) {}
 
   apply(event: RunEvent): void {
-    if ("usage" in event) this.spent += costOf(event.usage);
+    if ("usage" in event && event.usage) this.spent += costOf(event.usage);
   }
 
   get remaining(): number {

@@ -12,7 +12,8 @@ export interface PromptParts {
 const SANDBOX = `# Your sandbox
 You work alone, as root, in a Linux sandbox that has bash, Python, Node and git. It has no network.
 Commands start in /. Keep your work in /workspace; files there stay between turns, and the user can download them.
-Do the task with your tools instead of describing it. Check the result, then answer briefly and name the files that you made.`;
+Do the task with your tools instead of describing it. Read a file before you change it.
+Printed output is not saved: check that every file the task asks for exists, then answer briefly and name those files.`;
 
 const SKILLS = `# Skills
 When a skill fits the task, call use_skill with its name before anything else, and follow what it says.`;

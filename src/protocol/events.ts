@@ -4,6 +4,8 @@ import type { RunError, Status } from "./interaction.ts";
 export interface Outcome {
   status: Exclude<Status, "in_progress">;
   error?: RunError;
+  /** What a model call that failed for good had cost. */
+  usage?: TokenUsage;
 }
 
 /** Something that the user should know and that does not stop the run. */
@@ -19,7 +21,8 @@ export type RunEvent =
   | { type: "delta"; kind: "text" | "thought"; text: string }
   /** The deltas since the last reply are void. */
   | { type: "retry"; reason: string; usage: TokenUsage }
-  | { type: "reply"; parts: ReplyPart[]; usage: TokenUsage }
+  /** `estimated` when the provider reported no usage. */
+  | { type: "reply"; parts: ReplyPart[]; usage: TokenUsage; estimated?: boolean }
   /** Stored before the tool runs, so that a call with no result is known to have an unknown outcome. */
   | { type: "tool_started"; call: ToolCall }
   | { type: "tool_result"; result: ToolResult }

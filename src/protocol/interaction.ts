@@ -31,6 +31,8 @@ export const CreateInteractionSchema = z.strictObject({
   store: z.literal(true, "every run is stored").optional(),
   labels: LabelsSchema.optional(),
   service_tier: z.enum(["standard", "flex", "priority"]).optional(),
+  environment_id: refused('send the id as "environment"'),
+  max_total_tokens: refused('put it inside "agent_config"'),
   generation_config: refused(
     "an agent takes no sampling parameters (temperature, top_p, top_k, stop_sequences, max_output_tokens); " +
       "remove them, and use agent_config.max_total_tokens to cap a run",

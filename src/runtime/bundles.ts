@@ -26,12 +26,17 @@ export class Bundles {
   constructor(private readonly store: BundleStore) {}
 
   /** Parses and stores the agent's files among `files`, laid over those of an earlier bundle. Returns the digest. */
-  async save(project: string, files: readonly BundleFile[], earlier?: string): Promise<string> {
+  async save(
+    project: string,
+    files: readonly BundleFile[],
+    { earlier, removed = [] }: { earlier?: string; removed?: string[] } = {},
+  ): Promise<string> {
     const supplied = files.filter(({ path }) => isBundlePath(path));
-    if (earlier && supplied.length === 0) return earlier;
+    if (earlier && supplied.length + removed.length === 0) return earlier;
 
     const inherited = earlier ? await this.store.read<KeptFile[]>(project, earlier, "files") : [];
     const byPath = new Map(inherited.map((file) => [file.path, file]));
+    for (const path of removed) byPath.delete(path);
     for (const file of supplied) byPath.set(file.path, await keep(file));
     const kept = [...byPath.values()].sort((a, b) => (a.path < b.path ? -1 : 1));
 

@@ -2,16 +2,15 @@ import { randomBytes } from "node:crypto";
 import { readFile } from "node:fs/promises";
 import type { Readable } from "node:stream";
 import type { LocalFile } from "../bundle/local-file.ts";
-import { archiveOf } from "../bundle/local-files.ts";
 import type { EnvironmentConfig, EnvironmentRef } from "../protocol/environment.ts";
 import { BerthError } from "../protocol/errors.ts";
 import type { SandboxPool } from "../sandbox/pool.ts";
 import type { Sandbox } from "../sandbox/sandbox.ts";
 import type { Blueprint } from "../store/agent-store.ts";
 import type { EnvironmentRecord, EnvironmentStore } from "../store/environment-store.ts";
-import { aliasLinks } from "./alias-links.ts";
 import type { Bundles } from "./bundles.ts";
 import { checkSources, inlineFiles } from "./inline-sources.ts";
+import { placeFiles } from "./place-files.ts";
 import { agentFilesIn } from "./sandbox-agent-files.ts";
 
 /** An environment whose turn is ours. */
@@ -88,13 +87,23 @@ export class Environments {
     }
   }
 
-  /** Copies in files from this machine. The agent's files among them replace those that the environment had. */
-  async install(environment: EnvironmentRecord, files: LocalFile[]): Promise<void> {
-    const readable = files.map((file) => ({ ...file, read: () => readFile(file.source) }));
-    const bundleDigest = await this.bundles.save(environment.project, readable);
-    await this.use(environment, async (sandbox) => {
-      await sandbox.unpack("/", archiveOf([...files, ...aliasLinks(files.map(({ path }) => path))]));
-      await this.store.update(environment.id, { bundleDigest });
+  /**
+   * Brings an environment in step with an agent's folder on this machine, and adds the inputs. Only what has changed
+   * here since the last time is touched, so that what the agent wrote stays.
+   */
+  async install(environment: EnvironmentRecord, folder: LocalFile[], inputs: LocalFile[]): Promise<void> {
+    await this.use(environment, async (sandbox, { project, id, installed: before, bundleDigest: earlier }) => {
+      const installed = Object.fromEntries(
+        folder.map((file) => [file.path, `${file.size} ${file.modifiedMs} ${file.mode}`]),
+      );
+      const changed = folder.filter(({ path }) => installed[path] !== before[path]);
+      const removed = Object.keys(before).filter((path) => !installed[path]);
+      const readable = changed.map((file) => ({ ...file, read: () => readFile(file.source) }));
+      const bundleDigest = await this.bundles.save(project, readable, { earlier, removed });
+      // The agent may have deleted one already.
+      for (const path of removed) await sandbox.remove(path).catch(() => {});
+      await placeFiles(sandbox, [...changed, ...inputs]);
+      await this.store.update(id, { bundleDigest, installed });
     });
   }
 
@@ -110,10 +119,13 @@ export class Environments {
     return this.pool.snapshot(environment.id, { since });
   }
 
-  private async use<T>(environment: EnvironmentRecord, work: (sandbox: Sandbox) => Promise<T>): Promise<T> {
+  private async use<T>(
+    environment: EnvironmentRecord,
+    work: (sandbox: Sandbox, record: EnvironmentRecord) => Promise<T>,
+  ): Promise<T> {
     const open = await this.open(environment);
     try {
-      return await work(await open.sandbox);
+      return await work(await open.sandbox, open.record);
     } finally {
       await open.release();
     }
@@ -134,14 +146,23 @@ export class Environments {
     return {
       disk: base?.disk,
       config: { sources: allSources, network: network ?? base?.config.network },
-      bundleDigest: await this.bundles.save(project, files, base?.bundleDigest),
+      bundleDigest: await this.bundles.save(project, files, { earlier: base?.bundleDigest }),
     };
   }
 
   private async create(project: string, { disk, config, bundleDigest }: Blueprint): Promise<EnvironmentRecord> {
     const now = Date.now();
     const seeded = inlineFiles(config.sources).length === 0;
-    const environment = { project, id: newId(), createdAt: now, usedAt: now, config, bundleDigest, seeded };
+    const environment = {
+      project,
+      id: newId(),
+      createdAt: now,
+      usedAt: now,
+      config,
+      bundleDigest,
+      seeded,
+      installed: {},
+    };
     await this.pool.create(environment.id, disk ? [disk] : []);
     await this.store.insert(environment);
     return environment;
@@ -154,7 +175,7 @@ export class Environments {
       ...file,
       modifiedMs: environment.createdAt,
     }));
-    await sandbox.unpack("/", archiveOf([...files, ...aliasLinks(files.map(({ path }) => path))]));
+    await placeFiles(sandbox, files);
     await this.store.update(environment.id, { seeded: true });
   }
 }

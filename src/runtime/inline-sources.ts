@@ -11,6 +11,8 @@ const MAX_NAME_BYTES = 255;
 /** Mounted afresh at each start, so a file there would vanish. */
 const TRANSIENT_FOLDER = /^\/(proc|dev|sys|run)(\/|$)/;
 
+const BASE_FOLDER = /^\/(workspace|\.agents|tmp|root|home|etc|var|opt|bin|lib|usr(\/(bin|lib|local|share))?)$/;
+
 export interface InlineFile {
   path: string;
   content: Buffer;
@@ -59,7 +61,8 @@ export function inlineFiles(sources: readonly Source[] = []): InlineFile[] {
 function inlineFile(source: Source): InlineFile {
   const path = targetPath(source);
   if (source.content === undefined) refuse(source, 'an inline source needs "content"');
-  if (source.target.endsWith("/")) refuse(source, "an inline source is one file. Add its name to the target");
+  if (source.target.endsWith("/") || BASE_FOLDER.test(path))
+    refuse(source, "an inline source is one file. Add its name to the target");
   if (source.encoding && !/^[\w+/\-\s]*(=\s*){0,2}$/.test(source.content)) {
     refuse(source, 'its content is not base64. Encode it, or leave "encoding" out');
   }

@@ -88,7 +88,8 @@ export class Runner {
   private outcomeOf(error: unknown, run: InteractionRecord, signal: AbortSignal): Outcome {
     if (signal.aborted) return { status: "cancelled", error: { code: "CANCELLED", message: messageOf(signal.reason) } };
     if (error instanceof ModelError || error instanceof BerthError) {
-      return { status: "failed", error: { code: error.code, message: error.message } };
+      const usage = error instanceof ModelError ? error.usage : undefined;
+      return { status: "failed", error: { code: error.code, message: error.message }, usage };
     }
     if (error instanceof SandboxError)
       return { status: "failed", error: { code: "sandbox_error", message: error.message } };

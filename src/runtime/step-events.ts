@@ -25,7 +25,7 @@ export class StepEvents {
   private call: ToolCall | undefined;
 
   from(event: RunEvent): StepEvent[] {
-    if ("usage" in event) {
+    if ("usage" in event && event.usage) {
       this.usage = addUsage(this.usage, event.usage);
       this.unreported = addUsage(this.unreported, event.usage);
     }

@@ -2,6 +2,8 @@ import { BerthError, messageOf } from "../protocol/errors.ts";
 
 const MAX_BODY_MB = 32;
 const MAX_NESTING = 64;
+/** These hold the client's own JSON, in which a null means something. */
+const OPAQUE_FIELDS = new Set(["parameters", "result", "user_metadata"]);
 
 /** The SDKs' Content-Type says nothing about the body, so it is not consulted. */
 export async function readJsonBody(request: Request): Promise<unknown> {
@@ -14,11 +16,8 @@ export async function readJsonBody(request: Request): Promise<unknown> {
     chunks.push(chunk);
   }
   const body = parse(new TextDecoder().decode(Buffer.concat(chunks)) || "{}");
-  checkNesting(body, 1);
-  // As at Google, a field that is null is unset.
-  return isObject(body) && !Array.isArray(body)
-    ? Object.fromEntries(Object.entries(body).filter(([, v]) => v !== null))
-    : body;
+  dropUnset(body, 1, false);
+  return body;
 }
 
 function parse(text: string): unknown {
@@ -35,12 +34,16 @@ function checkSize(bytes: number): void {
   }
 }
 
-function checkNesting(value: unknown, depth: number): void {
+/** As at Google, a field that is null is unset. Also the one walk that bounds the nesting. */
+function dropUnset(value: unknown, depth: number, isOpaque: boolean): void {
   if (!isObject(value)) return;
   if (depth > MAX_NESTING) {
     throw new BerthError("invalid_request", `The body is nested more than ${MAX_NESTING} levels deep. Flatten it.`);
   }
-  for (const member of Object.values(value)) checkNesting(member, depth + 1);
+  for (const [key, member] of Object.entries(value)) {
+    if (member === null && !isOpaque && !Array.isArray(value)) Reflect.deleteProperty(value, key);
+    else dropUnset(member, depth + 1, isOpaque || OPAQUE_FIELDS.has(key));
+  }
 }
 
 function isObject(value: unknown): value is object {

@@ -12,9 +12,11 @@ export interface EnvironmentRecord {
   config: StoredConfig;
   bundleDigest: string;
   seeded: boolean;
+  /** The size, time and mode of each file that was copied from a local agent folder, by its path. */
+  installed: Record<string, string>;
 }
 
-type Changes = Partial<Pick<EnvironmentRecord, "usedAt" | "config" | "bundleDigest" | "seeded">>;
+type Changes = Partial<Pick<EnvironmentRecord, "usedAt" | "config" | "bundleDigest" | "seeded" | "installed">>;
 
 export class EnvironmentStore {
   constructor(private readonly db: Database) {}
@@ -30,6 +32,7 @@ export class EnvironmentStore {
         config: JSON.stringify(environment.config),
         bundle_digest: environment.bundleDigest,
         seeded: Number(environment.seeded),
+        installed: JSON.stringify(environment.installed),
       })
       .execute();
   }
@@ -50,6 +53,7 @@ export class EnvironmentStore {
         config: JSON.parse(row.config),
         bundleDigest: row.bundle_digest,
         seeded: Boolean(row.seeded),
+        installed: JSON.parse(row.installed),
       }
     );
   }
@@ -62,6 +66,7 @@ export class EnvironmentStore {
         config: changes.config && JSON.stringify(changes.config),
         bundle_digest: changes.bundleDigest,
         seeded: changes.seeded === undefined ? undefined : Number(changes.seeded),
+        installed: changes.installed && JSON.stringify(changes.installed),
       })
       .where("id", "=", id)
       .execute();

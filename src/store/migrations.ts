@@ -69,6 +69,7 @@ async function createFirstTables(db: Database): Promise<void> {
     config: "text",
     bundle_digest: "text",
     seeded: "integer",
+    installed: "text",
   });
   await createTable(db, "interactions", ["id"], {
     id: "text",

@@ -18,6 +18,7 @@ export interface Tables {
     bundle_digest: string;
     /** 0 until the inline sources are on the disk. */
     seeded: number;
+    installed: Json;
   };
   interactions: {
     project: string;

@@ -7,9 +7,9 @@ import type { Interaction } from "../../protocol/interaction.ts";
 import { DEFAULT_PROJECT } from "../../runtime/runtime.ts";
 import type { Settings } from "../../settings/settings.ts";
 import { EXIT, exitCodeOf } from "../exit-codes.ts";
-import { exportFiles } from "../export-files.ts";
+import { checkExportFolder, type ExportResult, exportFiles } from "../export-files.ts";
 import { FolderSession, type SessionOptions } from "../folder-session.ts";
-import { stopSignal } from "../process.ts";
+import { shellWord, stopSignal } from "../process.ts";
 import { warn } from "../progress.ts";
 import { paint, plain, printJson, tell } from "../terminal.ts";
 
@@ -19,8 +19,6 @@ interface RunOptions extends SessionOptions {
   json?: boolean;
 }
 
-type Exported = Awaited<ReturnType<typeof exportFiles>>;
-
 export async function run(
   first: string | undefined,
   second: string | undefined,
@@ -28,6 +26,7 @@ export async function run(
   settings: Settings,
 ): Promise<number> {
   const { folder, task } = await folderAndTask(first, second);
+  if (options.out) await checkExportFolder(options.out);
   const session = await FolderSession.open(folder, options, settings);
   const { environments } = session.runtime;
   try {
@@ -36,7 +35,7 @@ export async function run(
     const answer = answerOf(interaction);
     if (!options.json && answer) console.log(plain(answer));
 
-    let files: Exported | undefined;
+    let files: ExportResult | undefined;
     if (options.out) {
       const changes = await environments.snapshot(DEFAULT_PROJECT, session.environment.id, before);
       files = await exportFiles(changes, options.out, { overwrite: options.overwrite ?? false });
@@ -52,10 +51,10 @@ export async function run(
 
 async function folderAndTask(first?: string, second?: string): Promise<{ folder: string; task: string }> {
   const [folder = ".", task] = second === undefined ? [undefined, first] : [first, second];
-  if (!task?.trim() || (second === undefined && existsSync(join(task, ".")) && !task.includes(" "))) {
+  if (!task?.trim() || (second === undefined && existsSync(`${task}/.`))) {
     throw new BerthError(
       "invalid_request",
-      `Give the agent a task: berth run ${first?.trim() || "FOLDER"} "what to do"`,
+      `Give the agent a task: berth run ${first?.trim() ? shellWord(first) : "FOLDER"} "what to do"`,
     );
   }
   return { folder, task: task === "-" ? await text(process.stdin) : task };
@@ -68,11 +67,11 @@ function answerOf({ steps = [] }: Interaction): string {
   return textOf(content).trim();
 }
 
-function showFiles({ written, kept }: Exported, folder: string): void {
+function showFiles({ written, kept }: ExportResult, folder: string): void {
   for (const path of written) tell(`${paint("green", "saved")} ${plain(join(folder, path))}`);
   for (const { path, reason } of kept) warn(`${join(folder, path)} was not saved: ${reason}`);
   if (kept.length > 0) tell("The environment still has them. Next time, add --overwrite or choose another --out.");
-  if (written.length + kept.length === 0) warn("The run made or changed no files.");
+  if (written.length + kept.length === 0) warn("The run made or changed no files outside the system folders.");
 }
 
 function showEnding({ status, errors = [], usage, environment_id }: Interaction): void {

@@ -23,7 +23,7 @@ async function use(name: string, skills = SKILLS) {
 it.each(["weekly-digest", " Weekly_Digest"])("gives the stored body, folder and files for %j", async (name) => {
   const { text, failed } = await use(name);
   expect(failed).toBe(false);
-  expect(text).toMatch(/\n\/\.agents\/skills\/weekly-digest\/scripts\/collect\.py\n\nBody of weekly-digest\.$/);
+  expect(text).toMatch(/\n\/\.agents\/skills\/weekly-digest\/scripts\/collect\.py\n\nBody of weekly-digest\.\n/);
 });
 
 it.each([

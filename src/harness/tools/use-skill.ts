@@ -30,7 +30,7 @@ function present({ name, folder, files, body }: Skill): string {
   const lines = [`Skill ${name}. Paths in it are relative to ${folder} unless they say otherwise.`];
   if (files.length > 0) lines.push("Its files:", ...files.slice(0, MAX_FILES).map((file) => `${folder}/${file}`));
   if (files.length > MAX_FILES) lines.push(`and ${files.length - MAX_FILES} more, which list_files shows.`);
-  return `${lines.join("\n")}\n\n${body}`;
+  return `${lines.join("\n")}\n\n${body}\n\nNothing has been done yet: now carry out these steps with your tools.`;
 }
 
 function suggest(skills: Skill[], query: string): string {

@@ -4,7 +4,8 @@ import { defineFileTool } from "./file-tool.ts";
 
 export const writeFile = defineFileTool({
   name: "write_file",
-  description: "Create a text file, or replace all of one. Missing folders are created.",
+  description:
+    "Create a text file, or replace all of one. Missing folders are created. To change part of a file, use edit_file.",
   parameters: z.object({ path: z.string(), content: z.string() }),
   async run({ path, content }, { sandbox }) {
     await sandbox.write(path, content);
