@@ -269,6 +269,19 @@ export function describeDriver(name: string, makePool: MakePool) {
       expect(started).toBeLessThan(60);
     });
 
+    test("a sandbox with no process to spare is restarted, not left stuck", async () => {
+      const { sh } = await leased({ limits: { processes: 40 } });
+      // Takes every place that comes free, for half a minute at most.
+      const program = `import os, time
+for attempt in range(3000):
+  try:
+    if os.fork() == 0: time.sleep(30); break
+  except OSError: time.sleep(0.01)`;
+      await sh(`python -c "${program}" >/dev/null 2>&1 &`);
+      await expect.poll(() => sh("true").then(() => "ran", String)).toMatch(/ran out of processes/);
+      expect((await sh("echo free")).stdout).toBe("free\n");
+    });
+
     test("a writer is stopped at the disk limit, and deleting helps even after a freeze", async () => {
       const { pool } = await open({ limits: { diskMb: 16 } });
       const filling = await pool.lease("a");

@@ -37,7 +37,10 @@ function findMount(mountInfo: string, path: string, controller?: Controller): { 
   return undefined;
 }
 
-/** In v2, a cgroup with processes cannot limit children. Berth steps out of its own if it is alone there, or else uses the one above. */
+/**
+ * In v2, a cgroup with processes cannot limit children. Berth steps out of its own if it is alone there, or else uses
+ * the one above.
+ */
 function unifiedParent({ top, own }: { top: string; own: string }): CgroupParent {
   const listed = (folder: string, file: string): Controller[] =>
     CONTROLLERS.filter((name) => readKernelFile(join(folder, file)).split(" ").includes(name));
