@@ -1,3 +1,4 @@
+import { spawnSync } from "node:child_process";
 import { scriptedModel } from "../src/models/scripted.ts";
 import type { startServer } from "../test/support/server.ts";
 import { type Figure, percentile, summary } from "./measure.ts";
@@ -38,6 +39,15 @@ async function stepTimes(server: Server): Promise<number[]> {
   return askedAt.slice(2).map((time, index) => time - (askedAt[index + 1] as number));
 }
 
+/** What starting any process costs on this machine, to read the other times against. */
+function bareSpawnTimes(): number[] {
+  return Array.from({ length: COMMANDS }, () => {
+    const startedAt = performance.now();
+    spawnSync("bash", ["-c", "echo"], { env: { PATH: process.env.PATH } });
+    return performance.now() - startedAt;
+  });
+}
+
 export async function sandboxFigures(server: Server): Promise<Figure[]> {
   server.use();
   const fill = "$ mkdir /data && head -c 1G /dev/urandom | split -b 53688 -a 5 - /data/ && sync /data && du -sm /data";
@@ -57,5 +67,6 @@ export async function sandboxFigures(server: Server): Promise<Figure[]> {
     { measure: "cold start to first output", result: summary(empty), aim: "120 ms" },
     { measure: "the same from a fork of 1 GB", result: `${summary(forked)}, ${ratio} times`, aim: "1.5 times" },
     { measure: "a command in a live sandbox", result: summary(await stepTimes(server)), aim: "5 ms" },
+    { measure: "spawning bash with no sandbox", result: summary(bareSpawnTimes()), aim: "none" },
   ];
 }
