@@ -8,11 +8,12 @@ const ALLOWED = {
   settings: [],
   bundle: [],
   models: [],
+  egress: [],
   guest: [],
   store: [],
   sandbox: ["guest/messages.ts"],
   harness: ["bundle/", "models/model.ts", "sandbox/sandbox.ts"],
-  runtime: ["settings/", "bundle/", "models/", "sandbox/", "harness/", "store/"],
+  runtime: ["settings/", "bundle/", "models/", "egress/", "sandbox/", "harness/", "store/"],
   server: ["runtime/"],
   cli: [""],
 };

@@ -1,5 +1,5 @@
 import type { z } from "zod";
-import type { Part } from "../protocol/conversation.ts";
+import type { ToolResult } from "../protocol/conversation.ts";
 import type { Sandbox } from "../sandbox/sandbox.ts";
 
 export interface ToolContext {
@@ -7,10 +7,7 @@ export interface ToolContext {
   signal: AbortSignal;
 }
 
-export interface ToolOutput {
-  content: Part[];
-  is_error: boolean;
-}
+export type ToolOutput = Omit<ToolResult, "call_id" | "name">;
 
 /** A tool may also throw: the error's message becomes a failed result, so it should say what to try next. */
 export interface Tool<Arguments = unknown> {

@@ -24,6 +24,8 @@ export interface ToolResult {
   name: string;
   content: Part[];
   is_error: boolean;
+  /** For the step that clients see, where that is not the content. The model never gets it. */
+  step_result?: unknown;
 }
 
 export type Message =

@@ -15,6 +15,9 @@ export const NetworkRuleSchema = z.strictObject({
   domain: z.string(),
   transform: z.union([HeaderMap, z.array(HeaderMap)]).optional(),
   credential: z.string().optional(),
+  /** Ours: these two narrow a rule to some methods, and to paths with one of these prefixes. */
+  methods: z.array(z.string()).optional(),
+  paths: z.array(z.string()).optional(),
 });
 export type NetworkRule = z.infer<typeof NetworkRuleSchema>;
 

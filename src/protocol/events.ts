@@ -14,6 +14,19 @@ export interface Notice {
   message: string;
 }
 
+/** What the proxy decided about a connection or, where it sees inside, a request. It never holds a query or a secret. */
+export interface EgressDecision {
+  host: string;
+  port: number;
+  allowed: boolean;
+  method?: string;
+  path?: string;
+  /** Why it was refused. */
+  reason?: string;
+  /** Whether a secret was added. */
+  injected?: boolean;
+}
+
 /** All that a run puts out. Steps, streams, history and the terminal are views of these. They are a stored format. */
 export type RunEvent =
   | { type: "input"; content: Part[] }
@@ -26,6 +39,7 @@ export type RunEvent =
   /** Stored before the tool runs, so that a call with no result is known to have an unknown outcome. */
   | { type: "tool_started"; call: ToolCall }
   | { type: "tool_result"; result: ToolResult }
+  | ({ type: "egress" } & EgressDecision)
   | ({ type: "notice" } & Notice)
   | ({ type: "finished" } & Outcome);
 

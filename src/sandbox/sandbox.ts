@@ -1,4 +1,4 @@
-import type { Readable } from "node:stream";
+import type { Duplex, Readable } from "node:stream";
 
 export interface Command {
   argv: string[];
@@ -42,6 +42,18 @@ export interface Sandbox {
   unpack(folder: string, archive: Readable): Promise<void>;
   /** A tar of a folder, with members named `./a/b`. */
   pack(folder: string): Promise<Readable>;
+}
+
+/** How a program came to the guest: by the proxy variables, or straight to port 80 or 443 after a DNS look-up. */
+export type Door = "proxy" | "http" | "https";
+
+/** A sandbox's only way out, for as long as one lease lasts. */
+export interface SandboxNetwork {
+  /** Set for every command. They win over the proxy and certificate variables that the guest sets. */
+  variables: Record<string, string>;
+  /** PEM certificates that programs should trust besides the public roots. */
+  certificates: string;
+  accept(connection: Duplex, door: Door): void;
 }
 
 /** `code` is an errno name such as `ENOENT`, or `GUEST_LOST` when the sandbox died during the call. */
