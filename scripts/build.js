@@ -17,6 +17,13 @@ const [cli] = await Promise.all([
   }),
   // One file with its dependencies inside: the sandbox cannot see node_modules.
   build({ ...common, entryPoints: ["src/guest/main.ts"], outfile: "dist/guest.cjs", format: "cjs" }),
+  build({
+    ...common,
+    entryPoints: ["src/harness/web/page-worker.ts"],
+    outfile: "dist/page-worker.js",
+    format: "esm",
+    packages: "external",
+  }),
 ]);
 
 for (const name of await readdir("dist/cli")) {

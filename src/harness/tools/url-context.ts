@@ -1,0 +1,62 @@
+import { z } from "zod";
+import type { Fetch } from "../../protocol/fetch.ts";
+import { defineTool, failure, success, type Tool } from "../tool.ts";
+import { type Page, readPage } from "../web/read-page.ts";
+import { optional } from "./optional.ts";
+
+const MAX_URLS = 10;
+const MAX_URL_LENGTH = 8000;
+/** For one call, shared among its pages. */
+const MAX_CHARACTERS = 40_000;
+
+/** `fetch` enforces the network rules and follows redirects. */
+export function urlContext(fetch: Fetch): Tool {
+  return defineTool({
+    name: "url_context",
+    description: "Read web pages as Markdown. Long pages come in parts.",
+    parameters: z.object({
+      urls: z.array(z.string()).min(1).max(MAX_URLS),
+      whole_page: optional(z.boolean()).describe("Keep menus and link lists too"),
+      offset: optional(z.number().min(0)).describe("To continue a page"),
+    }),
+    async run({ urls, whole_page = false, offset = 0 }, { signal }) {
+      if (urls.some((url) => url.length > MAX_URL_LENGTH)) {
+        return failure(`A URL may have up to ${MAX_URL_LENGTH} characters. Send longer requests with code_execution.`);
+      }
+      const pages = await Promise.all(
+        [...new Set(urls)].map(async (url) => ({ url, ...(await readPage(fetch, url.trim(), whole_page, signal)) })),
+      );
+      const start = Math.floor(offset);
+      const share = shareOf(pages.map(({ text }) => Math.max(text.length - start, 0)));
+      const text = pages.map((page) => present(page, start, share, whole_page)).join("\n\n");
+      const output = pages.some(({ status }) => status === "success") ? success(text) : failure(text);
+      return { ...output, step_result: pages.map(({ url, status }) => ({ url, status })) };
+    },
+  });
+}
+
+/** The most that one page may show, when what short pages leave over goes to the long ones. */
+function shareOf(lengths: number[]): number {
+  let left = MAX_CHARACTERS;
+  for (const [index, length] of lengths.toSorted((a, b) => a - b).entries()) {
+    const share = Math.floor(left / (lengths.length - index));
+    if (length > share) return share;
+    left -= length;
+  }
+  return MAX_CHARACTERS;
+}
+
+function present(page: Page & { url: string }, start: number, share: number, whole: boolean): string {
+  const { url, redirectedTo, status, text } = page;
+  const heading = `[${url}${redirectedTo ? `, redirected to ${redirectedTo}` : ""}]`;
+  if (status !== "success") return `${heading}\nNot read. ${text.slice(0, MAX_CHARACTERS / MAX_URLS)}`;
+  if (start >= text.length) return `${heading}\nThe page has only ${text.length} characters. Use a smaller offset.`;
+  if (start + share >= text.length) return `${heading}\n${text.slice(start)}`;
+  // Half of a surrogate pair is not valid text, and providers refuse it.
+  const part = text.slice(start, start + share).replace(/[\ud800-\udbff]$/, "");
+  const next = `${whole ? "whole_page=true and " : ""}offset=${start + part.length}`;
+  return (
+    `${heading}\n${part}\n` +
+    `[Cut here: the page has ${text.length} characters. To go on, call url_context with this URL alone and ${next}.]`
+  );
+}

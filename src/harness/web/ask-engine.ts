@@ -1,0 +1,81 @@
+import { setTimeout as sleep } from "node:timers/promises";
+import { z } from "zod";
+import { messageOf } from "../../protocol/errors.ts";
+import type { Fetch } from "../../protocol/fetch.ts";
+import { withDeadline } from "./deadline.ts";
+import { readBody } from "./read-body.ts";
+
+const TIMEOUT_SECONDS = 60;
+const MAX_REPLY_BYTES = 4 * 2 ** 20;
+const MAX_REASON_LENGTH = 300;
+const RETRIED_STATUSES = [429, 503];
+/** Brave's smallest plan takes one query a second. */
+const RETRY_DELAY_MS = 1100;
+
+/** Google's reason is in `message`, Brave's in `detail`, and SearXNG's is the string itself. */
+const refusal = z.object({
+  error: z.union([
+    z.string(),
+    z.object({ message: z.string() }).transform(({ message }) => message),
+    z.object({ detail: z.string() }).transform(({ detail }) => detail),
+  ]),
+});
+
+export interface Engine<Reply> {
+  name: string;
+  fetch: Fetch;
+  reply: z.ZodType<Reply>;
+  /** Masked in every error. */
+  key?: string;
+  /** What the operator can do about a status. */
+  advice?: Record<number, string>;
+}
+
+/** One JSON request to a search engine, repeated once if the engine is busy. */
+export async function askEngine<Reply>(
+  engine: Engine<Reply>,
+  url: string,
+  init: RequestInit & { signal: AbortSignal },
+): Promise<Reply> {
+  const masked = (text: string): string => (engine.key ? text.replaceAll(engine.key, "[key]") : text);
+  const send = () =>
+    withDeadline(TIMEOUT_SECONDS, init.signal, async (signal) => {
+      // A redirect would take the key along, and SearXNG answers a query like `!!g cats` with one to another site.
+      const response = await engine.fetch(url, { ...init, redirect: "manual", signal });
+      return { status: response.status, json: parseJson((await readBody(response, MAX_REPLY_BYTES)).bytes) };
+    }).catch((error) => {
+      throw new Error(`${engine.name} could not be asked. ${masked(messageOf(error))}`);
+    });
+
+  let { status, json } = await send();
+  if (RETRIED_STATUSES.includes(status)) {
+    await sleep(RETRY_DELAY_MS, undefined, { signal: init.signal });
+    ({ status, json } = await send());
+  }
+  if (status !== 200) {
+    const reason = masked(refusal.safeParse(json).data?.error ?? "").slice(0, MAX_REASON_LENGTH);
+    throw new Error(
+      [`${engine.name} answered HTTP ${status}.`, reason, engine.advice?.[status]].filter(Boolean).join(" "),
+    );
+  }
+  const reply = engine.reply.safeParse(json);
+  if (!reply.success)
+    throw new Error(`The reply is not in ${engine.name}'s format. The operator should check its URL.`);
+  return reply.data;
+}
+
+/** Keeps a path that the base has, as behind a reverse proxy. */
+export function endpoint(base: string, path: string, query: Record<string, string> = {}): string {
+  const url = new URL(base);
+  url.pathname = url.pathname.replace(/\/*$/, "") + path;
+  for (const [name, value] of Object.entries(query)) url.searchParams.set(name, value);
+  return url.href;
+}
+
+function parseJson(bytes: Buffer): unknown {
+  try {
+    return JSON.parse(bytes.toString());
+  } catch {
+    return undefined;
+  }
+}

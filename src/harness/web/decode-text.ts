@@ -1,0 +1,32 @@
+import { isUtf8 } from "node:buffer";
+
+const SNIFF_BYTES = 8000;
+const BYTE_ORDER_MARKS = { efbbbf: "utf-8", fffe: "utf-16le", feff: "utf-16be" };
+const IN_HEADER = /;\s*charset\s*=\s*["']?([\w:.-]+)/i;
+const IN_MARKUP = /<(?:meta\s[^<>]{0,200}?charset|\?xml\s[^<>]{0,200}?encoding)\s*=\s*["']?([\w:.-]+)/i;
+
+/** Decodes by the byte order mark, else the header, else the markup's own declaration, else what the bytes fit. */
+export function decodeText(bytes: Buffer, contentType: string): string {
+  const start = bytes.toString("hex", 0, 3);
+  const marked = Object.entries(BYTE_ORDER_MARKS).find(([mark]) => start.startsWith(mark))?.[1];
+  const head = bytes.toString("latin1", 0, SNIFF_BYTES);
+  // A declaration that can be read as ASCII is not in UTF-16, whatever it says.
+  const declared = /^\s*</.test(head) ? IN_MARKUP.exec(head)?.[1]?.replace(/^utf-16.*/i, "utf-8") : undefined;
+  const encoding = [marked, IN_HEADER.exec(contentType)?.[1], declared].find(isKnown) ?? guess(bytes);
+  // Streaming drops a character that the size limit cut. It also avoids a shortcut in some Node releases that reads
+  // windows-1252 as Latin-1.
+  return new TextDecoder(encoding).decode(bytes, { stream: true });
+}
+
+function isKnown(label: string | undefined): boolean {
+  try {
+    return label !== undefined && Boolean(new TextDecoder(label));
+  } catch {
+    return false;
+  }
+}
+
+function guess(bytes: Buffer): string {
+  const lastAscii = bytes.findLastIndex((byte) => byte < 0x80);
+  return isUtf8(bytes) || isUtf8(bytes.subarray(0, lastAscii + 1)) ? "utf-8" : "windows-1252";
+}

@@ -1,0 +1,65 @@
+import { z } from "zod";
+import type { Fetch } from "../../protocol/fetch.ts";
+import { askEngine, endpoint } from "./ask-engine.ts";
+import type { Search } from "./search.ts";
+
+const INSTRUCTION =
+  "The user's message is a web search query. Always search for it with Google, then report briefly what the results " +
+  "say, with names, figures and dates. Add nothing from memory.";
+
+const text = z.string().optional();
+const candidate = z.object({
+  content: z.object({ parts: z.array(z.object({ text, thought: z.boolean().optional() })).optional() }).optional(),
+  finishReason: text,
+  groundingMetadata: z
+    .object({
+      groundingChunks: z.array(z.object({ web: z.object({ uri: text, title: text }).optional() })).optional(),
+      searchEntryPoint: z.object({ renderedContent: text }).optional(),
+    })
+    .optional(),
+});
+const reply = z.union([
+  z.object({ candidates: z.tuple([candidate], candidate) }),
+  z.object({ promptFeedback: z.object({ blockReason: z.string() }) }),
+]);
+
+interface Options {
+  key: string;
+  /** Google's own name for it, without `google/`. */
+  model: string;
+  fetch: Fetch;
+  /** The host, without `/v1beta`. */
+  url?: string;
+}
+
+export function geminiSearch({
+  key,
+  model,
+  fetch,
+  url = "https://generativelanguage.googleapis.com",
+}: Options): Search {
+  const engine = { name: "Gemini", fetch, reply, key };
+  const address = endpoint(url, `/v1beta/models/${encodeURIComponent(model)}:generateContent`);
+  const headers = { "content-type": "application/json", "x-goog-api-key": key };
+  return async (query, signal) => {
+    const body = JSON.stringify({
+      systemInstruction: { parts: [{ text: INSTRUCTION }] },
+      contents: [{ role: "user", parts: [{ text: query }] }],
+      tools: [{ googleSearch: {} }],
+    });
+    const answer = await askEngine(engine, address, { method: "POST", headers, body, signal });
+    if ("promptFeedback" in answer) throw new Error(`Gemini refused the query (${answer.promptFeedback.blockReason}).`);
+    const [{ content, finishReason = "STOP", groundingMetadata }] = answer.candidates;
+    const hits = (groundingMetadata?.groundingChunks ?? []).flatMap(({ web }) =>
+      web?.uri ? [{ url: web.uri, title: web.title ?? "" }] : [],
+    );
+    if (hits.length === 0 && finishReason !== "STOP") throw new Error(`Gemini gave no answer (${finishReason}).`);
+    const summary = content?.parts?.map((part) => (part.thought ? "" : (part.text ?? ""))).join("");
+    return {
+      hits,
+      // With no sources, the text is the model's memory and no search result.
+      summary: hits.length > 0 ? summary : undefined,
+      suggestionsHtml: groundingMetadata?.searchEntryPoint?.renderedContent,
+    };
+  };
+}

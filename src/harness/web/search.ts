@@ -1,0 +1,17 @@
+export interface SearchHit {
+  title: string;
+  url: string;
+  snippet?: string;
+  date?: string;
+}
+
+export interface SearchAnswer {
+  hits: SearchHit[];
+  /** From an engine that answers in prose. The hits are then its sources. */
+  summary?: string;
+  /** The engine's own HTML, which Google asks clients to show beside a grounded answer. */
+  suggestionsHtml?: string;
+}
+
+/** Rejects with a message that is safe to show to the model. */
+export type Search = (query: string, signal: AbortSignal) => Promise<SearchAnswer>;

@@ -1,0 +1,34 @@
+import { z } from "zod";
+import type { Fetch } from "../../protocol/fetch.ts";
+import { askEngine, endpoint } from "./ask-engine.ts";
+import type { Search } from "./search.ts";
+
+const text = z.string().nullish();
+const reply = z.object({
+  results: z.array(z.object({ url: text, title: text, content: text, publishedDate: text })),
+  /** Pairs of an engine's name and its trouble. */
+  unresponsive_engines: z.array(z.array(z.unknown())).default([]),
+});
+
+const advice = {
+  403: "The operator must add json to search.formats in its settings.yml.",
+  429: "The operator must let Berth past its limiter.",
+};
+
+/** `url` is the instance's home page. */
+export function searxngSearch({ url, fetch }: { url: string; fetch: Fetch }): Search {
+  const engine = { name: "SearXNG", fetch, reply, advice, key: new URL(url).password };
+  return async (q, signal) => {
+    const address = endpoint(url.replace(/\/search\/?$/, ""), "/search", { q, format: "json" });
+    const { results, unresponsive_engines } = await askEngine(engine, address, { signal });
+    if (results.length === 0 && unresponsive_engines.length > 0) {
+      const troubles = unresponsive_engines.map((pair) => pair.slice(0, 2).join(": ")).join("; ");
+      throw new Error(`SearXNG found nothing, but some of its engines did not answer (${troubles}).`);
+    }
+    return {
+      hits: results.flatMap(({ url, title, content, publishedDate }) =>
+        url ? [{ url, title: title ?? "", snippet: content ?? undefined, date: publishedDate?.slice(0, 10) }] : [],
+      ),
+    };
+  };
+}
