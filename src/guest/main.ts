@@ -1,7 +1,8 @@
 import { createServer } from "node:http2";
 import { Duplex } from "node:stream";
 import { closeInheritedDescriptors } from "./inherited-descriptors.ts";
-import { SESSION_WINDOW_BYTES, STREAM_WINDOW_BYTES } from "./messages.ts";
+import { CONNECTION_PATH, SESSION_WINDOW_BYTES, STREAM_WINDOW_BYTES } from "./messages.ts";
+import { serveConnection } from "./network.ts";
 import { serveCall } from "./serve-call.ts";
 
 // Agents run `pkill node`.
@@ -28,5 +29,7 @@ process.stdin
 
 createServer({ settings: { initialWindowSize: STREAM_WINDOW_BYTES }, maxSessionMemory: 64 })
   .on("session", (session) => session.on("close", exit).setLocalWindowSize(SESSION_WINDOW_BYTES))
-  .on("stream", serveCall)
+  .on("stream", (stream, headers) =>
+    (headers[":path"] === CONNECTION_PATH ? serveConnection : serveCall)(stream, headers),
+  )
   .emit("connection", socket);

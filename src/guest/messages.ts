@@ -11,10 +11,35 @@ export const OK = "ok";
 export const STREAM_WINDOW_BYTES = 1024 * 1024;
 export const SESSION_WINDOW_BYTES = 16 * STREAM_WINDOW_BYTES;
 
+/** Not 127.0.0.1, whose ports belong to the agent's own servers. A driver names it in resolv.conf. */
+export const GATEWAY_ADDRESS = "127.0.0.2";
+/** The proxy's port is above those that the kernel hands out. */
+export const DOORS = [
+  { door: "proxy", port: 63128 },
+  { door: "http", port: 80 },
+  { door: "https", port: 443 },
+] as const;
+export const CERTIFICATE_FILES = { own: "/run/berth-ca/berth.pem", all: "/run/berth-ca/bundle.pem" };
+
+/** A stream to this path is no call: it carries the bytes of the connection that has waited longest. */
+export const CONNECTION_PATH = "/connection";
+/** The stream id of the `network` call that announced the connection. */
+export const NETWORK_HEADER = "network";
+/**
+ * The host ends a connection with a 32-bit integer: its stream id to close it, or the negative to reset it. It cannot
+ * reset the stream itself, since HTTP/2 servers take a thousand quick resets for an attack and close the session.
+ */
+export const HANG_UP_BYTES = 4;
+
 export interface Requests {
   hello: Record<string, never>;
   /** The host keeps its side of the stream open, and ends it to cancel the command. */
   exec: { argv: string[]; stdin?: string; env?: Record<string, string>; timeoutMs: number; maxOutputBytes: number };
+  /**
+   * The network lasts until the host ends its side, on which it sends hang-ups. The answer has one byte for each new
+   * connection, which is an index into `DOORS`.
+   */
+  network: { certificates: string };
   stat: { path: string };
   read: { path: string; offset?: number; length?: number };
   write: { path: string; size: number };

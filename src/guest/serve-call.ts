@@ -2,6 +2,7 @@ import type { IncomingHttpHeaders, ServerHttp2Stream } from "node:http2";
 import { errno, failureOf } from "./failure.ts";
 import { listFolder, readFile, removePath, statPath, writeFile } from "./files.ts";
 import { OK, type Operation, OUTCOME_TRAILER, REQUEST_SIZE_HEADER, type Requests } from "./messages.ts";
+import { openNetwork } from "./network.ts";
 import { runCommand } from "./run-command.ts";
 
 type Bytes = AsyncIterable<Buffer> | Iterable<Buffer>;
@@ -15,6 +16,7 @@ const upload = (stream: ServerHttp2Stream): AsyncIterable<Buffer> => stream.iter
 const HANDLERS: { [Name in Operation]: Handler<Requests[Name]> } = {
   hello: async () => json(null),
   exec: async (request, stream) => json(await runCommand(request, cancellation(stream))),
+  network: openNetwork,
   stat: async (request) => json(await statPath(request)),
   read: readFile,
   write: async (request, stream) => json(await writeFile(request, upload(stream))),

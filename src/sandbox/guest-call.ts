@@ -15,7 +15,7 @@ import { SandboxError } from "./sandbox.ts";
 /** How long a live guest may take over one step of a call, such as deleting a large tree. */
 export const STEP_LIMIT_MS = 5 * 60_000;
 const UPLOAD_CHUNK_BYTES = 256 * 1024;
-const NONSENSE = "The sandbox gave an answer that makes no sense.";
+export const NONSENSE = "The sandbox gave an answer that makes no sense.";
 
 const FailureSchema: z.ZodType<Failure> = z.object({
   code: z.string().regex(/^E[A-Z0-9]{1,20}$/),

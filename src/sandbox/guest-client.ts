@@ -4,7 +4,15 @@ import type { EntryAnswer, ExecAnswer, Operation, Requests } from "../guest/mess
 import { messageOf } from "../protocol/errors.ts";
 import { GuestCall, STEP_LIMIT_MS } from "./guest-call.ts";
 import { GuestConnection, type GuestPipe } from "./guest-connection.ts";
-import { type Command, type CommandResult, type FileEntry, type Sandbox, SandboxError } from "./sandbox.ts";
+import { GuestNetwork } from "./guest-network.ts";
+import {
+  type Command,
+  type CommandResult,
+  type FileEntry,
+  type Sandbox,
+  SandboxError,
+  type SandboxNetwork,
+} from "./sandbox.ts";
 
 const STALL_MS = 30_000;
 /** A timer set for longer fires at once. */
@@ -64,6 +72,11 @@ export class GuestClient implements Sandbox {
     } finally {
       signal?.removeEventListener("abort", cancel);
     }
+  }
+
+  /** Hands the sandbox's connections to `accept` until the signal aborts. Resolves once programs can connect. */
+  async connect(certificates: string, accept: SandboxNetwork["accept"], signal: AbortSignal): Promise<void> {
+    if (!signal.aborted) await new GuestNetwork(this.connection, certificates, accept, signal).ready();
   }
 
   async stat(path: string): Promise<FileEntry> {

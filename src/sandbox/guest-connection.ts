@@ -39,8 +39,12 @@ export class GuestConnection {
     this.heartbeat = setInterval(() => this.beat(), stallMs / MISSED_BEATS).unref();
   }
 
+  get isOpen(): boolean {
+    return !(this.session.destroyed || this.session.closed || this.loss);
+  }
+
   open(headers: Record<string, string>): ClientHttp2Stream {
-    if (this.session.destroyed || this.session.closed || this.loss) throw this.lose("The sandbox stopped.");
+    if (!this.isOpen) throw this.lose("The sandbox stopped.");
     // Errors reach the caller through `wait`.
     return this.session.request({ ":method": "POST", ...headers }).on("error", () => {});
   }

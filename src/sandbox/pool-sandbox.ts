@@ -1,21 +1,39 @@
 import type { Readable } from "node:stream";
 import type { Guest } from "./driver.ts";
 import { type Connected, type GuestKeeper, stoppedError } from "./pool-guest.ts";
-import { type Command, type CommandResult, type FileEntry, type Sandbox, SandboxError } from "./sandbox.ts";
+import { LeasedNetwork } from "./pool-network.ts";
+import {
+  type Command,
+  type CommandResult,
+  type FileEntry,
+  type Sandbox,
+  SandboxError,
+  type SandboxNetwork,
+} from "./sandbox.ts";
 
 /** A full sandbox still takes a script that cleans it up. */
 const SMALL_FILE_BYTES = 64 * 1024;
 
 /** The sandbox as one lease sees it: the same through restarts, and closed once the lease ends. */
 export class LeasedSandbox implements Sandbox {
+  private network?: LeasedNetwork;
+
   constructor(
     private readonly keeper: GuestKeeper,
-    private readonly isReleased: () => boolean,
+    private readonly released: AbortSignal,
   ) {}
+
+  connect(network: SandboxNetwork): void {
+    if (this.network) throw new Error("This lease already has a network.");
+    this.network = new LeasedNetwork(network, this.released);
+    // For background processes, and to be ready sooner. The first command tries again and reports a failure.
+    this.call(async ({ client }) => this.network?.attach(client)).catch(() => {});
+  }
 
   exec(command: Command, signal?: AbortSignal): Promise<CommandResult> {
     return this.call(async ({ client, guest }) => {
-      const result = await client.exec(command, signal);
+      await this.network?.attach(client);
+      const result = await client.exec({ ...command, env: { ...this.network?.variables, ...command.env } }, signal);
       return { ...result, notes: [...this.keeper.takeNotes(), ...result.notes, ...(await guest.takeNotes())] };
     });
   }
@@ -62,7 +80,7 @@ export class LeasedSandbox implements Sandbox {
   }
 
   private async call<T>(action: (connected: Connected) => Promise<T>): Promise<T> {
-    if (this.isReleased()) throw stoppedError();
+    if (this.released.aborted) throw stoppedError();
     return this.keeper.call(action);
   }
 }

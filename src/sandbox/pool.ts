@@ -6,7 +6,7 @@ import { connect } from "./pool-guest.ts";
 import { LeasedSandbox } from "./pool-sandbox.ts";
 import { Seats } from "./pool-seats.ts";
 import { Semaphore } from "./pool-semaphore.ts";
-import type { Sandbox } from "./sandbox.ts";
+import type { Sandbox, SandboxNetwork } from "./sandbox.ts";
 
 /** Downloads have a cap of their own, so that slow readers never take the room of runs. */
 const MAX_DOWNLOADS = 16;
@@ -16,6 +16,8 @@ export interface Lease {
   sandbox: Sandbox;
   /** For the run, such as that the base image has changed. */
   notices: string[];
+  /** Gives the sandbox a network until `release`, through restarts too. Call it once, before any command. */
+  connect(network: SandboxNetwork): void;
   release(): void;
 }
 
@@ -76,11 +78,14 @@ export class SandboxPool {
       const keeper = await turn.startSandbox();
       this.closing.signal.throwIfAborted();
       const notices = turn.disk.takeNotices();
+      const released = new AbortController();
       const end = async (): Promise<void> => {
+        released.abort();
         if (this.enders.delete(end)) await turn.end();
       };
       this.enders.add(end);
-      return { sandbox: new LeasedSandbox(keeper, () => !this.enders.has(end)), notices, release: () => void end() };
+      const sandbox = new LeasedSandbox(keeper, released.signal);
+      return { sandbox, notices, connect: (network) => sandbox.connect(network), release: () => void end() };
     } catch (error) {
       await turn.end();
       throw error;

@@ -51,8 +51,9 @@ export type Door = "proxy" | "http" | "https";
 export interface SandboxNetwork {
   /** Set for every command. They win over the proxy and certificate variables that the guest sets. */
   variables: Record<string, string>;
-  /** PEM certificates that programs should trust besides the public roots. */
-  certificates: string;
+  /** PEM certificates that programs should trust besides the public roots. Asked for once a guest runs. */
+  certificates: () => Promise<string>;
+  /** The connection can be half closed. Destroying it with an error resets it, and without one closes it. */
   accept(connection: Duplex, door: Door): void;
 }
 

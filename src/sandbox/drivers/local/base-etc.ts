@@ -1,5 +1,6 @@
 import * as fs from "node:fs/promises";
 import { dirname, join } from "node:path";
+import { GATEWAY_ADDRESS } from "../../../guest/messages.ts";
 
 /**
  * What programs in /usr need from the host's /etc. An allowlist, because files such as pip.conf, npmrc and gitconfig
@@ -21,7 +22,7 @@ const WRITTEN = {
   hostname: "sandbox\n",
   hosts: "127.0.0.1 localhost sandbox\n::1 localhost\n",
   "nsswitch.conf": "passwd: files\ngroup: files\nhosts: files dns\n",
-  "resolv.conf": "nameserver 127.0.0.1\n",
+  "resolv.conf": `nameserver ${GATEWAY_ADDRESS}\n`,
 };
 
 export async function buildEtc(etc: string): Promise<void> {

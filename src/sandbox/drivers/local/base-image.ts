@@ -25,7 +25,7 @@ import {
  */
 
 /** Raise this whenever what is built here changes. */
-const LAYOUT = 1;
+const LAYOUT = 2;
 const HIDDEN = ["local", "etc", "src"];
 const FOLDERS = ["dev", "home", "mnt", "opt", "proc", "root", "run", "srv", "tmp", "usr", "workspace"];
 const VAR_FOLDERS = ["cache", "lib", "log", "tmp"];

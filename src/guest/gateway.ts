@@ -1,0 +1,52 @@
+import { createSocket } from "node:dgram";
+import { once } from "node:events";
+import { createServer, type Socket } from "node:net";
+import { DOORS, GATEWAY_ADDRESS } from "./messages.ts";
+
+const DNS_PORT = 53;
+/** For each port, counting those that wait for the host. */
+const MAX_SOCKETS = 1024;
+
+type Listen = () => Promise<unknown>;
+
+// The packet library loads with the first query.
+const dns = (): Promise<typeof import("./dns.ts")> => import("./dns.ts");
+
+/** The ports that programs reach the network by. They stay bound between leases, so that no program takes one. */
+export class Gateway {
+  private unbound: Listen[];
+
+  constructor(accept: (socket: Socket, door: number) => void) {
+    this.unbound = [
+      ...DOORS.map(({ port }, door) => tcp(port, (socket) => accept(socket, door))),
+      tcp(DNS_PORT, async (socket) => (await dns()).answerStream(socket)),
+      udpDns,
+    ];
+  }
+
+  /** A port that a program took first is tried again next time, and the others work without it. */
+  async listen(): Promise<void> {
+    await Promise.all(this.unbound.splice(0).map((listen) => listen().catch(() => this.unbound.push(listen))));
+  }
+}
+
+function tcp(port: number, accept: (socket: Socket) => void): Listen {
+  return () => {
+    const options = { allowHalfOpen: true, pauseOnConnect: true, noDelay: true };
+    const server = createServer(options, (socket) => accept(socket.on("error", () => {}))).on("error", () => {});
+    server.maxConnections = MAX_SOCKETS;
+    return once(server.listen(port, GATEWAY_ADDRESS), "listening");
+  };
+}
+
+async function udpDns(): Promise<void> {
+  const socket = createSocket("udp4").on("error", () => {});
+  socket.on("message", async (query, { port, address }) => {
+    const answer = (await dns()).answerQuery(query);
+    if (answer && port > 0) socket.send(answer, port, address);
+  });
+  await once(socket.bind(DNS_PORT, GATEWAY_ADDRESS), "listening").catch((error: unknown) => {
+    socket.close();
+    throw error;
+  });
+}

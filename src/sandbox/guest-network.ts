@@ -1,0 +1,96 @@
+import type { ClientHttp2Stream } from "node:http2";
+import { finished } from "node:stream";
+import {
+  CONNECTION_PATH,
+  DOORS,
+  HANG_UP_BYTES,
+  NETWORK_HEADER,
+  REQUEST_SIZE_HEADER,
+  type Requests,
+} from "../guest/messages.ts";
+import { NONSENSE, STEP_LIMIT_MS } from "./guest-call.ts";
+import type { GuestConnection } from "./guest-connection.ts";
+import { GuestSocket } from "./guest-socket.ts";
+import type { Door, SandboxNetwork } from "./sandbox.ts";
+
+/** Further connections wait in the sandbox. Each open one can hold a stream window of memory on either side. */
+export const MAX_CONNECTIONS = 256;
+/** A guest ends its streams when the network closes. One that does not must not pile them up. */
+const CLOSE_GRACE_MS = 10_000;
+
+/** The host's end of a `network` call: it opens a stream for each connection that the guest announces. */
+export class GuestNetwork {
+  private readonly control: ClientHttp2Stream;
+  /** A connection counts until both its stream and its socket have closed. */
+  private readonly open = new Map<ClientHttp2Stream, GuestSocket>();
+  private closed = false;
+
+  constructor(
+    private readonly connection: GuestConnection,
+    certificates: string,
+    private readonly accept: SandboxNetwork["accept"],
+    private readonly signal: AbortSignal,
+  ) {
+    const body = Buffer.from(JSON.stringify({ certificates } satisfies Requests["network"]));
+    this.control = connection.open({ ":path": "/network", [REQUEST_SIZE_HEADER]: String(body.length) });
+    this.control.on("readable", () => this.admit()).on("close", this.close);
+    this.control.write(body);
+    signal.addEventListener("abort", this.close);
+  }
+
+  async ready(): Promise<void> {
+    const status = new Promise((resolve) => {
+      this.control.on("response", (headers) => resolve(headers[":status"])).on("close", resolve);
+    });
+    if ((await this.connection.wait(status, STEP_LIMIT_MS)) === 200 || this.signal.aborted) return;
+    throw this.connection.lose("The sandbox stopped.");
+  }
+
+  private admit(): void {
+    while (!this.closed && this.open.size < MAX_CONNECTIONS) {
+      const announcement: Buffer | null = this.control.read(1);
+      if (!announcement) return;
+      const door = DOORS[announcement.readUInt8()]?.door;
+      if (!door) return void this.connection.lose(NONSENSE);
+      if (!this.connection.isOpen) return;
+      this.carry(door);
+    }
+  }
+
+  private carry(door: Door): void {
+    const stream = this.connection.open({ ":path": CONNECTION_PATH, [NETWORK_HEADER]: String(this.control.id) });
+    const socket = new GuestSocket(stream, (reset) => this.hangUp(stream, reset));
+    this.open.set(stream, socket);
+    void Promise.all([stream, socket].map((end) => new Promise((resolve) => end.on("close", resolve)))).then(() => {
+      this.open.delete(stream);
+      this.admit();
+    });
+    try {
+      this.accept(socket, door);
+    } catch (error) {
+      socket.destroy(error as Error);
+    }
+  }
+
+  private hangUp(stream: ClientHttp2Stream, reset: boolean): void {
+    if (this.closed) return;
+    const message = Buffer.alloc(HANG_UP_BYTES);
+    message.writeInt32BE((stream.id ?? 0) * (reset ? -1 : 1));
+    // The stream ends only after the message has gone out, or a reset would look like a clean end.
+    this.control.write(message, () => stream.end());
+  }
+
+  private readonly close = (): void => {
+    if (this.closed) return;
+    this.closed = true;
+    this.signal.removeEventListener("abort", this.close);
+    this.control.removeAllListeners("readable").resume().end();
+    finished(this.control, { readable: false }, () => {
+      for (const stream of this.open.keys()) stream.end();
+    });
+    for (const socket of this.open.values()) socket.destroy();
+    setTimeout(() => {
+      for (const stream of [this.control, ...this.open.keys()]) stream.destroy();
+    }, CLOSE_GRACE_MS).unref();
+  };
+}

@@ -1,0 +1,50 @@
+import type { ClientHttp2Stream } from "node:http2";
+import { Duplex } from "node:stream";
+import { SandboxError } from "./sandbox.ts";
+
+/** Larger writes go out in pieces, since the session refuses new streams while too much is waiting to be sent. */
+const MAX_WRITE_BYTES = 128 * 1024;
+
+/** One connection from the sandbox, which behaves as a TCP socket does. Destroying it never resets its stream. */
+export class GuestSocket extends Duplex {
+  constructor(
+    private readonly stream: ClientHttp2Stream,
+    private readonly hangUp: (reset: boolean) => void,
+  ) {
+    super();
+    // Whoever uses the socket gets its errors. One that nobody has taken up must not bring the process down.
+    this.on("error", () => {});
+    stream.on("data", (chunk: Buffer) => {
+      if (!this.destroyed && !this.push(chunk)) stream.pause();
+    });
+    stream.on("end", () => {
+      if (!stream.rstCode) this.push(null);
+    });
+    stream.on("close", () => {
+      if (stream.rstCode || stream.aborted) this.destroy(new SandboxError("ECONNRESET", "The sandbox hung up."));
+    });
+  }
+
+  override _read(): void {
+    this.stream.resume();
+  }
+
+  override _write(chunk: Buffer, encoding: BufferEncoding, done: (error?: Error | null) => void): void {
+    this.stream.write(chunk.subarray(0, MAX_WRITE_BYTES), (error) => {
+      if (error || this.destroyed || chunk.length <= MAX_WRITE_BYTES) done(error);
+      else this._write(chunk.subarray(MAX_WRITE_BYTES), encoding, done);
+    });
+  }
+
+  override _final(done: () => void): void {
+    this.stream.end();
+    done();
+  }
+
+  override _destroy(error: Error | null, done: (error: Error | null) => void): void {
+    const isComplete = this.readableEnded && this.writableFinished;
+    if (!isComplete && !this.stream.closed) this.hangUp(error !== null);
+    this.stream.resume();
+    done(error);
+  }
+}

@@ -1,0 +1,47 @@
+import { CERTIFICATE_FILES, DOORS, GATEWAY_ADDRESS } from "../guest/messages.ts";
+import { messageOf } from "../protocol/errors.ts";
+import type { GuestClient } from "./guest-client.ts";
+import { SandboxError, type SandboxNetwork } from "./sandbox.ts";
+
+const setAll = (names: string[], value: string): Record<string, string> =>
+  Object.fromEntries(names.map((name) => [name, value]));
+
+const VARIABLES = {
+  ...setAll(["HTTP_PROXY", "HTTPS_PROXY", "http_proxy", "https_proxy"], `http://${GATEWAY_ADDRESS}:${DOORS[0].port}`),
+  ...setAll(["NO_PROXY", "no_proxy"], "localhost,127.0.0.1,::1,0.0.0.0,sandbox"),
+  // OpenSSL, and so Python's urllib, reads the first, as do uv and Go. Each of these replaces a program's roots.
+  ...setAll(
+    ["SSL_CERT_FILE", "CURL_CA_BUNDLE", "REQUESTS_CA_BUNDLE", "PIP_CERT", "GIT_SSL_CAINFO", "CARGO_HTTP_CAINFO"],
+    CERTIFICATE_FILES.all,
+  ),
+  // Node and npm add this to their own roots, and parse all of it at every start.
+  NODE_EXTRA_CA_CERTS: CERTIFICATE_FILES.own,
+};
+
+/** The network of one lease, which each guest of that lease is attached to in turn. */
+export class LeasedNetwork {
+  private readonly attached = new WeakMap<GuestClient, Promise<void>>();
+
+  constructor(
+    private readonly network: SandboxNetwork,
+    private readonly released: AbortSignal,
+  ) {}
+
+  get variables(): Record<string, string> {
+    return { ...VARIABLES, ...this.network.variables };
+  }
+
+  attach(client: GuestClient): Promise<void> {
+    const attached = this.attached.get(client) ?? this.connect(client);
+    this.attached.set(client, attached);
+    return attached;
+  }
+
+  private async connect(client: GuestClient): Promise<void> {
+    const certificates = await this.network.certificates().catch((error: unknown) => {
+      this.attached.delete(client);
+      throw new SandboxError("EIO", `The sandbox's network could not be set up: ${messageOf(error)}`);
+    });
+    await client.connect(certificates, (connection, door) => this.network.accept(connection, door), this.released);
+  }
+}
