@@ -35,9 +35,9 @@ function markOf(pid: string): number | undefined {
   }
 }
 
-function kill(pid: number): void {
+export function kill(pid: number, signal: NodeJS.Signals = "SIGKILL"): void {
   try {
-    process.kill(pid, "SIGKILL");
+    process.kill(pid, signal);
   } catch {
     // It has already exited.
   }

@@ -31,10 +31,20 @@ export const NETWORK_HEADER = "network";
  */
 export const HANG_UP_BYTES = 4;
 
+/** Holds a copy of an exclusive command's files, with nothing beside them that could shadow an import. */
+export const PRISTINE_ROOT = "/run/berth-pristine";
+
 export interface Requests {
   hello: Record<string, never>;
   /** The host keeps its side of the stream open, and ends it to cancel the command. */
-  exec: { argv: string[]; stdin?: string; env?: Record<string, string>; timeoutMs: number; maxOutputBytes: number };
+  exec: {
+    argv: string[];
+    stdin?: string;
+    env?: Record<string, string>;
+    timeoutMs: number;
+    maxOutputBytes: number;
+    exclusive?: { files: PinnedFile[] };
+  };
   /**
    * The network lasts until the host ends its side, on which it sends hang-ups. The answer has one byte for each new
    * connection, which is an index into `DOORS`.
@@ -51,6 +61,14 @@ export interface Requests {
 }
 
 export type Operation = keyof Requests;
+
+export interface PinnedFile {
+  /** Absolute, with no `.` or `..`. A link anywhere along it is replaced. */
+  path: string;
+  /** Base64. */
+  content: string;
+  mode: number;
+}
 
 export interface ExecAnswer {
   exitCode: number;

@@ -3,6 +3,7 @@ import { once } from "node:events";
 import { constants } from "node:os";
 import { CappedOutput } from "./capped-output.ts";
 import { killDescendants, newMark } from "./descendants.ts";
+import { runAlone, whenAllowed } from "./exclusive.ts";
 import type { ExecAnswer, Requests } from "./messages.ts";
 import { OutputPipe } from "./output-pipe.ts";
 
@@ -21,7 +22,9 @@ export async function runCommand(command: Requests["exec"], cancelled: AbortSign
   let ending: Ending;
   try {
     for (const output of [stdout, stderr]) pipes.push(await OutputPipe.open((chunk) => output.add(chunk)));
-    ending = await supervise(command, pipes, cancelled);
+    const run = (): Promise<Ending> => supervise(command, pipes, cancelled);
+    const { exclusive } = command;
+    ending = (await whenAllowed(() => (exclusive ? runAlone(exclusive.files, run) : run()), cancelled)) ?? NEVER_RAN;
   } finally {
     await Promise.all(pipes.map((pipe) => pipe.finish(LINGER_MS)));
   }
@@ -29,6 +32,7 @@ export async function runCommand(command: Requests["exec"], cancelled: AbortSign
 }
 
 type Ending = Pick<ExecAnswer, "exitCode" | "timedOut">;
+const NEVER_RAN: Ending = { exitCode: 128 + constants.signals.SIGKILL, timedOut: false };
 
 async function supervise(command: Requests["exec"], pipes: OutputPipe[], cancelled: AbortSignal): Promise<Ending> {
   const mark = newMark();

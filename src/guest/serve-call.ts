@@ -1,4 +1,5 @@
 import type { IncomingHttpHeaders, ServerHttp2Stream } from "node:http2";
+import { changeFiles } from "./exclusive.ts";
 import { errno, failureOf } from "./failure.ts";
 import { listFolder, readFile, removePath, statPath, writeFile } from "./files.ts";
 import { OK, type Operation, OUTCOME_TRAILER, REQUEST_SIZE_HEADER, type Requests } from "./messages.ts";
@@ -19,10 +20,11 @@ const HANDLERS: { [Name in Operation]: Handler<Requests[Name]> } = {
   network: openNetwork,
   stat: async (request) => json(await statPath(request)),
   read: readFile,
-  write: async (request, stream) => json(await writeFile(request, upload(stream))),
+  write: async (request, stream) => json(await changeFiles(() => writeFile(request, upload(stream)))),
   list: async (request) => json(await listFolder(request)),
-  remove: async (request) => json(await removePath(request)),
-  unpack: async ({ folder }, stream) => json(await (await import("./unpack.ts")).unpack(folder, upload(stream))),
+  remove: async (request) => json(await changeFiles(() => removePath(request))),
+  unpack: async ({ folder }, stream) =>
+    json(await changeFiles(async () => (await import("./unpack.ts")).unpack(folder, upload(stream)))),
   pack: async ({ folder }) => (await import("./pack.ts")).pack(folder),
   snapshot: async ({ folder }) => (await import("./pack.ts")).snapshot(folder),
 };

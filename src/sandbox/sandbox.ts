@@ -1,4 +1,7 @@
 import type { Duplex, Readable } from "node:stream";
+import type { PinnedFile } from "../guest/messages.ts";
+
+export { type PinnedFile, PRISTINE_ROOT } from "../guest/messages.ts";
 
 export interface Command {
   argv: string[];
@@ -7,6 +10,11 @@ export interface Command {
   timeoutMs: number;
   /** For each of stdout and stderr. Longer output keeps its head and tail, and is saved whole in the sandbox. */
   maxOutputBytes: number;
+  /**
+   * Runs the command alone: other processes are stopped meanwhile, and other commands and writes wait. First each file
+   * is put back exactly, both at its path and at `PRISTINE_ROOT` + its path, where nothing else is left.
+   */
+  exclusive?: { files: PinnedFile[] };
 }
 
 export interface CommandResult {

@@ -5,7 +5,7 @@ import { describe, expect, onTestFinished, test } from "vitest";
 import type { SandboxPool } from "../../src/sandbox/pool.ts";
 import { bash, runOn, type TestPoolOptions } from "./sandbox.ts";
 
-type MakePool = (options?: TestPoolOptions) => { pool: SandboxPool; folder: string; dispose(): Promise<void> };
+export type MakePool = (options?: TestPoolOptions) => { pool: SandboxPool; folder: string; dispose(): Promise<void> };
 
 const BACKGROUND = "setsid sleep 999 >/dev/null 2>&1 & until pgrep -x sleep >/dev/null; do :; done";
 const COUNT_BACKGROUND = "pgrep -cx sleep || true";
