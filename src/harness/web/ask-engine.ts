@@ -37,7 +37,7 @@ export async function askEngine<Reply>(
   url: string,
   init: RequestInit & { signal: AbortSignal },
 ): Promise<Reply> {
-  const masked = (text: string): string => (engine.key ? text.replaceAll(engine.key, "[key]") : text);
+  const masked = (text: string): string => (engine.key?.trim() ? text.replaceAll(engine.key.trim(), "[key]") : text);
   const send = () =>
     withDeadline(TIMEOUT_SECONDS, init.signal, async (signal) => {
       // A redirect would take the key along, and SearXNG answers a query like `!!g cats` with one to another site.

@@ -1,4 +1,4 @@
-import { isUtf8 } from "node:buffer";
+import { isAscii, isUtf8 } from "node:buffer";
 
 const SNIFF_BYTES = 8000;
 const BYTE_ORDER_MARKS = { efbbbf: "utf-8", fffe: "utf-16le", feff: "utf-16be" };
@@ -27,6 +27,9 @@ function isKnown(label: string | undefined): boolean {
 }
 
 function guess(bytes: Buffer): string {
-  const lastAscii = bytes.findLastIndex((byte) => byte < 0x80);
-  return isUtf8(bytes) || isUtf8(bytes.subarray(0, lastAscii + 1)) ? "utf-8" : "windows-1252";
+  if (isUtf8(bytes)) return "utf-8";
+  // The size limit may have cut the last character, so judge by the ones before it, if any is beyond ASCII.
+  const lastCharacter = bytes.findLastIndex((byte) => byte >= 0xc0);
+  const before = bytes.subarray(0, lastCharacter);
+  return bytes.length - lastCharacter < 4 && isUtf8(before) && !isAscii(before) ? "utf-8" : "windows-1252";
 }

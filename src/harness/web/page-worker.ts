@@ -1,7 +1,7 @@
 import { parentPort, workerData } from "node:worker_threads";
 import { Defuddle } from "defuddle/node";
-import { parseHTML } from "linkedom";
 import type { HtmlPage } from "./html-to-markdown.ts";
+import { parsePage } from "./parse-page.ts";
 
 const KEEP_EVERYTHING = {
   contentSelector: "body",
@@ -12,11 +12,25 @@ const KEEP_EVERYTHING = {
 };
 
 const { html, url, whole } = workerData as HtmlPage;
-const { document } = parseHTML(html);
+const document = parsePage(html);
+
+// Defuddle strips links from headings, which is where a front page keeps its stories. Repeat them below.
+for (const heading of document.querySelectorAll("h2, h3, h4, h5, h6")) {
+  const href = heading.querySelector('a[href]:not([href^="#"])')?.getAttribute("href");
+  if (!href) continue;
+  const link = document.createElement("a");
+  link.setAttribute("href", href);
+  link.textContent = "link";
+  heading.after(link);
+}
+
 const page = await Defuddle(document, url, {
   markdown: true,
   // Otherwise it calls other hosts itself, past the guard.
   useAsync: false,
   ...(whole && KEEP_EVERYTHING),
 });
-parentPort?.postMessage([page.title && `# ${page.title}`, page.content].filter(Boolean).join("\n\n"));
+const byline = [page.author && `Author: ${page.author}`, page.published && `Published: ${page.published}`];
+// An inline image is thousands of characters that tell the model nothing.
+const content = page.content.replace(/\]\(data:[^\s)]*/g, "](") || "(no text: the page may need JavaScript)";
+parentPort?.postMessage([page.title && `# ${page.title}`, ...byline, content].filter(Boolean).join("\n\n"));

@@ -71,7 +71,7 @@ async function read(fetch: Fetch, url: URL, whole: boolean, signal: AbortSignal)
     : "";
   return {
     status: "success",
-    text: (content || (isHtml ? "(no text: the page may need JavaScript)" : "(empty)")) + end,
+    text: (content || "(empty)") + end,
     redirectedTo: finalUrl === url.href ? undefined : finalUrl,
   };
 }
