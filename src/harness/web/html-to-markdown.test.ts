@@ -5,15 +5,17 @@ const PROSE = "The council voted to rebuild the harbour bridge, after years of d
 const convert = (html, { whole = false, signal = new AbortController().signal, limits } = {}) =>
   htmlToMarkdown({ html, url: "https://news.test/a/b", whole }, signal, limits);
 
-const ARTICLE = `<!doctype html><html><head><title>Bridge</title>
+const ARTICLE = `<!doctype html><html><head><title>Bridge</title><meta name="author" content="City desk">
   <meta property="article:published_time" content="2026-03-02"><style>p { color: red }</style></head>
   <body><nav><a href="/about">About us</a></nav>
   <article><p>${PROSE}<a href="../plan?a=1&amp;b=2">The plan</a></p><script>tracker()</script>
   <img alt="Map" width="600" height="400" src="data:image/png;base64,${"A".repeat(4000)}"></article></body></html>`;
 
-test("keeps an article's title, date and text, with absolute links, and drops the rest", async () => {
+test("keeps an article's title, author, date and text, with absolute links, and drops the rest", async () => {
   const markdown = await convert(ARTICLE);
-  expect(markdown).toContain(`# Bridge\n\nPublished: 2026-03-02\n\n${PROSE}[The plan](https://news.test/plan?a=1&b=2)`);
+  expect(markdown).toContain(
+    `# Bridge\n\nAuthor: City desk\n\nPublished: 2026-03-02\n\n${PROSE}[The plan](https://news.test/plan?a=1&b=2)`,
+  );
   expect(markdown).not.toMatch(/About us|tracker|color|AAAA/);
 });
 

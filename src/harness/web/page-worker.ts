@@ -13,6 +13,8 @@ const KEEP_EVERYTHING = {
 
 const { html, url, whole } = workerData as HtmlPage;
 const document = parsePage(html);
+// Defuddle's own guess at the author can be any phrase that follows "by".
+const author = document.querySelector('meta[name="author"]')?.getAttribute("content");
 
 // Defuddle strips links from headings, which is where a front page keeps its stories. Repeat them below.
 for (const heading of document.querySelectorAll("h2, h3, h4, h5, h6")) {
@@ -30,7 +32,7 @@ const page = await Defuddle(document, url, {
   useAsync: false,
   ...(whole && KEEP_EVERYTHING),
 });
-const byline = [page.author && `Author: ${page.author}`, page.published && `Published: ${page.published}`];
+const byline = [author && `Author: ${author}`, page.published && `Published: ${page.published}`];
 // An inline image is thousands of characters that tell the model nothing.
 const content = page.content.replace(/\]\(data:[^\s)]*/g, "](") || "(no text: the page may need JavaScript)";
 parentPort?.postMessage([page.title && `# ${page.title}`, ...byline, content].filter(Boolean).join("\n\n"));
