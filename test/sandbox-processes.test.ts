@@ -133,6 +133,7 @@ test.each(USERS)("works for $who with Node, Berth and the data in a 0700 home", 
   expect((await run("command -v node npm; npm -v >/dev/null && node -p 1+1")).stdout).toBe(
     "/usr/local/bin/node\n/usr/local/bin/npm\n2\n",
   );
+  expect((await run("curl -s http://a.test; curl -s --noproxy '*' http://a.test")).stdout).toBe("proxyhttp");
   const site = "$(python -c 'import site; print(site.getsitepackages()[0])')";
   await run(
     `mkdir -p ${site} /locked; echo 'print(3)' >${site}/tiny.py; echo hidden-text >/locked/file; chmod 0 /locked/file /locked /`,

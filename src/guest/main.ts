@@ -1,7 +1,7 @@
 import { createServer } from "node:http2";
 import { Duplex } from "node:stream";
 import { closeInheritedDescriptors } from "./inherited-descriptors.ts";
-import { CONNECTION_PATH, SESSION_WINDOW_BYTES, STREAM_WINDOW_BYTES } from "./messages.ts";
+import { CONNECTION_PATH, MAX_SESSION_MEMORY_MB, SESSION_WINDOW_BYTES, STREAM_WINDOW_BYTES } from "./messages.ts";
 import { serveConnection } from "./network.ts";
 import { serveCall } from "./serve-call.ts";
 
@@ -27,7 +27,7 @@ process.stdin
   .on("end", exit)
   .on("error", exit);
 
-createServer({ settings: { initialWindowSize: STREAM_WINDOW_BYTES }, maxSessionMemory: 64 })
+createServer({ settings: { initialWindowSize: STREAM_WINDOW_BYTES }, maxSessionMemory: MAX_SESSION_MEMORY_MB })
   .on("session", (session) => session.on("close", exit).setLocalWindowSize(SESSION_WINDOW_BYTES))
   .on("stream", (stream, headers) =>
     (headers[":path"] === CONNECTION_PATH ? serveConnection : serveCall)(stream, headers),

@@ -10,6 +10,11 @@ export const OK = "ok";
 
 export const STREAM_WINDOW_BYTES = 1024 * 1024;
 export const SESSION_WINDOW_BYTES = 16 * STREAM_WINDOW_BYTES;
+/**
+ * In effect no limit. Node goes on counting what a reset stream had left to send, so a session would reach any real
+ * one after enough broken connections. Windows and the cap on connections bound the memory.
+ */
+export const MAX_SESSION_MEMORY_MB = 2 ** 31 - 1;
 
 /** Not 127.0.0.1, whose ports belong to the agent's own servers. A driver names it in resolv.conf. */
 export const GATEWAY_ADDRESS = "127.0.0.2";

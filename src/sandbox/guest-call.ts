@@ -121,7 +121,9 @@ export class GuestCall<Name extends Operation> {
         yield next.value;
       }
     } finally {
-      this.stream.destroy();
+      // Destroying an open stream resets it, and a guest closes the session after a thousand quick resets.
+      if (this.stream.readableEnded) this.stream.end();
+      else this.stream.destroy();
     }
     if (this.outcome === OK) return;
     if (this.outcome === undefined) throw this.connection.lose("The sandbox stopped.");

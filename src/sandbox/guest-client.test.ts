@@ -52,6 +52,14 @@ describe("with the real guest", () => {
     });
   });
 
+  it("outlasts more quick commands than HTTP/2 allows resets", async () => {
+    const { client } = await realGuest();
+    // These fail before a process starts, which makes them quick enough.
+    const command = { argv: ["\0"], timeoutMs: 60_000, maxOutputBytes: 9 };
+    for (let count = 0; count < 2000; count++)
+      await expect(client.exec(command)).rejects.toMatchObject({ code: "EINVAL" });
+  });
+
   it("errors a download that fails halfway, and goes on", async () => {
     const { client, bash } = await realGuest();
     await bash("mkdir /tmp/d; truncate -s 100M /tmp/d/f");

@@ -1,6 +1,6 @@
 import { type ClientHttp2Session, type ClientHttp2Stream, connect } from "node:http2";
 import { Duplex, type Readable, type Writable } from "node:stream";
-import { SESSION_WINDOW_BYTES, STREAM_WINDOW_BYTES } from "../guest/messages.ts";
+import { MAX_SESSION_MEMORY_MB, SESSION_WINDOW_BYTES, STREAM_WINDOW_BYTES } from "../guest/messages.ts";
 import { SandboxError } from "./sandbox.ts";
 
 export interface GuestPipe {
@@ -30,7 +30,7 @@ export class GuestConnection {
     this.session = connect("http://guest", {
       createConnection: () => socket,
       settings: { enablePush: false, initialWindowSize: STREAM_WINDOW_BYTES },
-      maxSessionMemory: 64,
+      maxSessionMemory: MAX_SESSION_MEMORY_MB,
     });
     this.session.on("error", stopped).on("close", stopped).on("goaway", stopped);
     this.session.on("connect", () => {

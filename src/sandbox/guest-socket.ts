@@ -2,9 +2,6 @@ import type { ClientHttp2Stream } from "node:http2";
 import { Duplex } from "node:stream";
 import { SandboxError } from "./sandbox.ts";
 
-/** Larger writes go out in pieces, since the session refuses new streams while too much is waiting to be sent. */
-const MAX_WRITE_BYTES = 128 * 1024;
-
 /** One connection from the sandbox, which behaves as a TCP socket does. Destroying it never resets its stream. */
 export class GuestSocket extends Duplex {
   constructor(
@@ -29,11 +26,8 @@ export class GuestSocket extends Duplex {
     this.stream.resume();
   }
 
-  override _write(chunk: Buffer, encoding: BufferEncoding, done: (error?: Error | null) => void): void {
-    this.stream.write(chunk.subarray(0, MAX_WRITE_BYTES), (error) => {
-      if (error || this.destroyed || chunk.length <= MAX_WRITE_BYTES) done(error);
-      else this._write(chunk.subarray(MAX_WRITE_BYTES), encoding, done);
-    });
+  override _write(chunk: Buffer, _encoding: BufferEncoding, done: (error?: Error | null) => void): void {
+    this.stream.write(chunk, done);
   }
 
   override _final(done: () => void): void {

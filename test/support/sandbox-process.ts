@@ -1,4 +1,5 @@
 // A program with a pool of its own, for tests that need a second process or another user. It takes calls over IPC.
+import { createServer } from "node:http";
 import { buffer } from "node:stream/consumers";
 import { LocalDriver } from "../../src/sandbox/drivers/local/local-driver.ts";
 import { SandboxPool } from "../../src/sandbox/pool.ts";
@@ -14,6 +15,11 @@ const calls = {
   download: async (disk: string) => (await buffer(await pool.snapshot(disk))).toString("latin1"),
   async run(disk: string, script: string) {
     const lease = await pool.lease(disk);
+    lease.connect({
+      variables: {},
+      certificates: async () => "",
+      accept: (connection, door) => createServer((_, response) => response.end(door)).emit("connection", connection),
+    });
     try {
       return await lease.sandbox.exec({ argv: ["bash", "-c", script], timeoutMs: 60_000, maxOutputBytes: 100_000 });
     } finally {
