@@ -9,7 +9,8 @@ import { configuredModels } from "../runtime/configured-parts.ts";
 import { DEFAULT_PROJECT, openRuntime, type Runtime } from "../runtime/runtime.ts";
 import type { Settings } from "../settings/settings.ts";
 import type { EnvironmentRecord } from "../store/environment-store.ts";
-import { showProgress, warn } from "./progress.ts";
+import { ERRORS_ONLY } from "./local-runtime.ts";
+import { progressPrinter, warn } from "./progress.ts";
 import { providerVariables } from "./provider-variables.ts";
 import { paint, plain, tell } from "./terminal.ts";
 
@@ -17,13 +18,6 @@ export interface SessionOptions {
   file?: string[];
   continue?: boolean;
 }
-
-/** A terminal needs no log, but an error that nothing else explains must not vanish. */
-const ERRORS_ONLY = {
-  info() {},
-  warn() {},
-  error: (fields: object, message: string) => console.error(message, fields),
-};
 
 /** A conversation with the agent in a local folder, in one environment, with no server. */
 export class FolderSession {
@@ -37,10 +31,11 @@ export class FolderSession {
   static async open(folder: string, options: SessionOptions, settings: Settings): Promise<FolderSession> {
     const agent = await loadCheckedFolder(folder);
     const inputs = await collectInputs(options.file ?? [], ({ file, message }) => warn(`${file}: ${message}`));
-    const models = await configuredModels(settings, await providerVariables(agent.dotenv));
+    const variables = await providerVariables(agent.dotenv);
+    const models = await configuredModels(settings, variables);
     const model = models.resolve().name;
 
-    const runtime = await openRuntime(settings, models, ERRORS_ONLY);
+    const runtime = await openRuntime(settings, { models, variables, log: ERRORS_ONLY });
     try {
       const previous = options.continue
         ? await runtime.interactions.latestFrom(DEFAULT_PROJECT, agent.root)
@@ -72,17 +67,19 @@ export class FolderSession {
     const request = validate(CreateInteractionSchema, {
       agent: name,
       input,
-      environment: this.environment.id,
+      // The rules in agent.yaml apply to every turn, so that an edit takes effect.
+      environment: {
+        environment_id: this.environment.id,
+        network: manifest.environment?.network ?? (manifest.environment?.environment_id ? undefined : {}),
+      },
       previous_interaction_id: this.previousId,
     });
     const definition = { system_instruction: manifest.instructions, tools: manifest.tools };
     const run = await interactions.create(DEFAULT_PROJECT, request, { folder: root, definition });
     this.previousId = run.id;
     interactions.cancelOnAbort(run, signal, "The run was cancelled from the terminal.");
-    for await (const event of interactions.follow(run)) {
-      // Findings were shown at the start, by their paths on this machine.
-      if (event.type !== "notice" || event.code !== "agent_files") showProgress(event);
-    }
+    const show = progressPrinter();
+    for await (const event of interactions.follow(run)) show(event);
     return interactions.result(run);
   }
 }

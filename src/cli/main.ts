@@ -1,7 +1,7 @@
 import { CommanderError } from "commander";
 import { BerthError } from "../protocol/errors.ts";
 import { EXIT } from "./exit-codes.ts";
-import { createProgram } from "./program.ts";
+import { createProgram } from "./program/program.ts";
 import { paint, plain, tell } from "./terminal.ts";
 
 // A reader such as `head` may leave early. That is no reason to abandon a run.

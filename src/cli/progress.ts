@@ -5,8 +5,21 @@ import { paint, plain, tell } from "./terminal.ts";
 const MAX_LINES = 6;
 const MAX_LINE_LENGTH = 160;
 
+/** Findings are shown at the start, by their paths on this machine; and nobody asked for the default tools. */
+const QUIET_NOTICES = ["agent_files", "default_tool_unavailable"];
+
 /** Shows a run's events on stderr as they happen. The answer is left for stdout. */
-export function showProgress(event: RunEvent): void {
+export function progressPrinter(): (event: RunEvent) => void {
+  const hostsShown = new Set<string>();
+  return (event) => {
+    if (event.type !== "egress") return show(event);
+    const line = event.allowed ? `  network: ${event.host}` : `  blocked: ${event.reason ?? event.host}`;
+    if (!hostsShown.has(line)) tell(paint(event.allowed ? "dim" : "yellow", plain(line)));
+    hostsShown.add(line);
+  };
+}
+
+function show(event: RunEvent): void {
   switch (event.type) {
     case "reply":
       for (const part of event.parts) {
@@ -29,7 +42,7 @@ export function showProgress(event: RunEvent): void {
       warn(`${event.reason} Trying again.`);
       break;
     case "notice":
-      warn(event.message);
+      if (!QUIET_NOTICES.includes(event.code)) warn(event.message);
       break;
   }
 }
@@ -40,7 +53,7 @@ export function warn(message: string): void {
 
 function callText({ name, arguments: args }: ToolCall): string {
   const label = name === "code_execution" ? String(args.language ?? "bash") : name;
-  const subject = args.code ?? args.path ?? args.name ?? JSON.stringify(args);
+  const subject = args.code ?? args.path ?? args.name ?? args.urls ?? args.queries ?? JSON.stringify(args);
   return `${paint("bold", plain(label))} ${excerpt(String(subject), "  ").trimStart()}`;
 }
 

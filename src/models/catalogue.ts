@@ -54,6 +54,15 @@ export class ModelCatalogue {
     };
   }
 
+  /** Where Gemini can be asked to search, if there is a key for it. */
+  googleEndpoint(): (Endpoint & { isDefault: boolean }) | undefined {
+    const [google] = HOSTED_PROVIDERS;
+    if (!google.keyVariables.some((variable) => this.key(variable))) return undefined;
+    const standard = this.defaultName();
+    const isDefault = standard.provider === "google";
+    return { ...this.endpoint(isDefault ? standard : { provider: "google", modelId: google.defaultModel }), isDefault };
+  }
+
   private defaultName(): ModelName {
     const { model } = this.options;
     if (model) {

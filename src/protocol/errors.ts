@@ -12,6 +12,10 @@ const HTTP_STATUS = {
 
 export type ErrorCode = keyof typeof HTTP_STATUS;
 
+export function isErrorCode(code: string): code is ErrorCode {
+  return Object.hasOwn(HTTP_STATUS, code);
+}
+
 /** A failure that the user can act on. Its message names the cause and the fix, and is safe to show. */
 export class BerthError extends Error {
   override readonly name = "BerthError";

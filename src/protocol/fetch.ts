@@ -1,2 +1,14 @@
 /** The part of `fetch` that Berth's own requests need. Parts are handed one that is guarded. */
 export type Fetch = (url: string | URL, init?: RequestInit) => Promise<Response>;
+
+/** A body from a server that is not trusted to keep it short. */
+export async function readText(response: Response, maxBytes: number): Promise<string> {
+  const chunks: Uint8Array[] = [];
+  let size = 0;
+  for await (const chunk of response.body ?? []) {
+    size += chunk.length;
+    if (size > maxBytes) throw new Error(`The answer is longer than ${maxBytes} bytes.`);
+    chunks.push(chunk);
+  }
+  return new TextDecoder().decode(Buffer.concat(chunks));
+}

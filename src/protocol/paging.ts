@@ -19,6 +19,10 @@ export interface Page<Item> {
   next_page_token?: string;
 }
 
+export function mapPage<From, To>(page: Page<From>, convert: (item: From) => To): Page<To> {
+  return { ...page, items: page.items.map(convert) };
+}
+
 /** An empty list is sent as an empty array, not left out as at Google, where it breaks Python's loops. */
 export function listBody(plural: string, { items, next_page_token }: Page<unknown>): object {
   return { [plural]: items, next_page_token };

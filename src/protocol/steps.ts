@@ -18,6 +18,8 @@ export const StepSchema = z.discriminatedUnion("type", [
   z.object({ type: z.literal("model_output"), content: Contents, abandoned }),
   z.object({ type: z.literal("code_execution_call"), ...call }),
   z.object({ type: z.literal("code_execution_result"), ...result, result: z.string() }),
+  z.object({ type: z.enum(["url_context_call", "google_search_call"]), ...call }),
+  z.object({ type: z.enum(["url_context_result", "google_search_result"]), ...result, result: z.array(Arguments) }),
   z.object({ type: z.literal("function_call"), ...call, name: z.string() }),
   z.object({ type: z.literal("function_result"), ...result, name: z.string(), result: Contents }),
 ]);

@@ -1,4 +1,5 @@
 import { z } from "zod";
+import { SecretHeadersSchema } from "./redact.ts";
 
 export const ToolDeclarationSchema = z.discriminatedUnion("type", [
   z.strictObject({ type: z.literal("code_execution") }),
@@ -14,7 +15,7 @@ export const ToolDeclarationSchema = z.discriminatedUnion("type", [
     type: z.literal("mcp_server"),
     name: z.string().regex(/^[a-z0-9_-]+$/, "use only lowercase letters, digits, _ and -"),
     url: z.url(),
-    headers: z.record(z.string(), z.string()).optional(),
+    headers: SecretHeadersSchema.optional(),
     allowed_tools: z
       .array(
         z.union([z.string(), z.strictObject({ mode: z.string().optional(), tools: z.array(z.string()).optional() })]),

@@ -1,6 +1,7 @@
 import { type Agent, BASE_AGENTS } from "../protocol/agent.ts";
 import { BerthError } from "../protocol/errors.ts";
-import type { Page, PageQuery } from "../protocol/paging.ts";
+import { mapPage, type Page, type PageQuery } from "../protocol/paging.ts";
+import { redacted } from "../protocol/redact.ts";
 import type { AgentRecord, AgentStore } from "../store/agent-store.ts";
 import type { Environments } from "./environments.ts";
 import { checkTools } from "./toolset.ts";
@@ -14,7 +15,7 @@ export class Agents {
   async create(project: string, definition: Agent): Promise<Agent> {
     checkTools(definition.tools);
     const blueprint = await this.environments.base(project, definition.base_environment);
-    if (await this.store.insert(project, { definition, blueprint })) return definition;
+    if (await this.store.insert(project, definition.id, { definition, blueprint })) return redacted(definition);
     await this.environments.discardBase(blueprint);
     throw new BerthError("already_exists", `The agent "${definition.id}" exists. Delete it first, or use another id.`);
   }
@@ -28,8 +29,12 @@ export class Agents {
     );
   }
 
-  list(project: string, query: PageQuery): Promise<Page<Agent>> {
-    return this.store.list(project, query);
+  async view(project: string, id: string): Promise<Agent> {
+    return redacted((await this.get(project, id)).definition);
+  }
+
+  async list(project: string, query: PageQuery): Promise<Page<Agent>> {
+    return mapPage(await this.store.list(project, query), ({ definition }) => redacted(definition));
   }
 
   async delete(project: string, id: string): Promise<void> {

@@ -1,4 +1,5 @@
 import { randomBytes } from "node:crypto";
+import { existsSync } from "node:fs";
 import { chmod, link, mkdir, readFile, rm, writeFile } from "node:fs/promises";
 import { join } from "node:path";
 import { BerthError, messageOf } from "../protocol/errors.ts";
@@ -35,14 +36,25 @@ export class DataFolder {
   }
 
   apiKey(): Promise<string> {
-    return keepFirst(this.apiKeyFile, KEY_PREFIX + randomBytes(24).toString("base64url"));
+    return this.secret("api-key", () => KEY_PREFIX + randomBytes(24).toString("base64url"));
+  }
+
+  encryptionKey(): Promise<string> {
+    return this.secret("encryption-key", () => randomBytes(32).toString("base64url"));
+  }
+
+  /** The text of a private file, which is made at its first use. */
+  async secret(name: string, make: () => string | Promise<string>): Promise<string> {
+    const path = join(this.secrets, name);
+    if (!existsSync(path)) await writeUnlessPresent(path, await make());
+    return (await readFile(path, "utf8")).trim();
   }
 }
 
-/** The file's text, which becomes `candidate` if there is no file. Processes that race get the same whole value. */
-async function keepFirst(path: string, candidate: string): Promise<string> {
+/** Of processes that race, one wins, and none sees half a file. */
+async function writeUnlessPresent(path: string, text: string): Promise<void> {
   const draft = `${path}.${randomBytes(8).toString("hex")}`;
-  await writeFile(draft, `${candidate}\n`, { mode: 0o600, flush: true });
+  await writeFile(draft, `${text}\n`, { mode: 0o600, flush: true });
   try {
     await link(draft, path);
   } catch (error) {
@@ -50,5 +62,4 @@ async function keepFirst(path: string, candidate: string): Promise<string> {
   } finally {
     await rm(draft);
   }
-  return (await readFile(path, "utf8")).trim();
 }

@@ -2,14 +2,17 @@ import { randomBytes } from "node:crypto";
 import { readFile } from "node:fs/promises";
 import type { Readable } from "node:stream";
 import type { LocalFile } from "../bundle/local-file.ts";
-import type { EnvironmentConfig, EnvironmentRef } from "../protocol/environment.ts";
+import { type EnvironmentConfig, type EnvironmentRef, type Network, variablesOf } from "../protocol/environment.ts";
 import { BerthError } from "../protocol/errors.ts";
+import type { EgressDecision } from "../protocol/events.ts";
+import type { Fetch } from "../protocol/fetch.ts";
 import type { SandboxPool } from "../sandbox/pool.ts";
 import type { Sandbox } from "../sandbox/sandbox.ts";
 import type { Blueprint } from "../store/agent-store.ts";
 import type { EnvironmentRecord, EnvironmentStore } from "../store/environment-store.ts";
 import type { Bundles } from "./bundles.ts";
 import { checkSources, inlineFiles } from "./inline-sources.ts";
+import type { Networks } from "./networks.ts";
 import { placeFiles } from "./place-files.ts";
 import { agentFilesIn } from "./sandbox-agent-files.ts";
 
@@ -19,8 +22,17 @@ export interface OpenEnvironment {
   record: EnvironmentRecord;
   /** Resolves once the sources are in place. */
   sandbox: Promise<Sandbox>;
+  /** Obeys the environment's rules, as the sandbox does. */
+  fetch: Fetch;
   notices: string[];
   release(): Promise<void>;
+}
+
+interface OpenOptions {
+  /** Replaces the environment's rules, from this turn on. */
+  network?: Network;
+  onDecision?: (decision: EgressDecision) => void;
+  signal?: AbortSignal;
 }
 
 function newId(): string {
@@ -32,6 +44,7 @@ export class Environments {
     private readonly store: EnvironmentStore,
     private readonly bundles: Bundles,
     private readonly pool: SandboxPool,
+    private readonly networks: Networks,
   ) {}
 
   async get(project: string, id: string): Promise<EnvironmentRecord> {
@@ -52,6 +65,7 @@ export class Environments {
         '"sources" and "env" cannot change once an environment exists. Leave them out, or leave out "environment_id".',
       );
     }
+    await this.networks.check(project, config);
     return this.get(project, config.environment_id);
   }
 
@@ -73,14 +87,22 @@ export class Environments {
   }
 
   /** Waits for the environment's turn, and starts its sandbox without waiting for that. */
-  async open({ project, id }: { project: string; id: string }, signal?: AbortSignal): Promise<OpenEnvironment> {
-    const lease = await this.pool.lease(id, signal);
+  async open({ project, id }: { project: string; id: string }, options: OpenOptions = {}): Promise<OpenEnvironment> {
+    const lease = await this.pool.lease(id, options.signal);
     try {
-      await this.store.update(id, { usedAt: Date.now() });
       const record = await this.get(project, id);
+      if (options.network) record.config.network = options.network;
+      await this.store.update(id, { usedAt: Date.now(), config: options.network && record.config });
+      const network = this.networks.open(project, record.config, options.onDecision);
+      lease.connect(network.sandbox);
       const sandbox = this.seed(record, lease.sandbox).then(() => lease.sandbox);
       const settled = sandbox.catch(() => {});
-      return { record, sandbox, notices: lease.notices, release: () => settled.then(() => lease.release()) };
+      const release = async (): Promise<void> => {
+        await settled;
+        network.close();
+        lease.release();
+      };
+      return { record, sandbox, fetch: network.fetch, notices: lease.notices, release };
     } catch (error) {
       lease.release();
       throw error;
@@ -133,9 +155,7 @@ export class Environments {
 
   private async blueprint(project: string, config: EnvironmentConfig, base?: Blueprint): Promise<Blueprint> {
     const { sources = [], network, env } = config;
-    if (env || JSON.stringify(network ?? "").match(/"(transform|credential)"/)) {
-      throw new BerthError("invalid_request", "Sandboxes have no network yet, so they take no variables or secrets.");
-    }
+    await this.networks.check(project, config);
     checkSources(sources);
     const allSources = [...(base?.config.sources ?? []), ...sources];
     const files = inlineFiles(sources).map(({ path, content }) => ({
@@ -145,7 +165,11 @@ export class Environments {
     }));
     return {
       disk: base?.disk,
-      config: { sources: allSources, network: network ?? base?.config.network },
+      config: {
+        sources: allSources,
+        network: network ?? base?.config.network,
+        env: env ? { ...variablesOf(base?.config.env), ...variablesOf(env) } : base?.config.env,
+      },
       bundleDigest: await this.bundles.save(project, files, { earlier: base?.bundleDigest }),
     };
   }

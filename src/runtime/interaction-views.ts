@@ -1,4 +1,5 @@
 import type { Interaction } from "../protocol/interaction.ts";
+import { redacted } from "../protocol/redact.ts";
 import type { Step } from "../protocol/steps.ts";
 import type { StreamEvent } from "../protocol/stream.ts";
 import type { EventLog } from "../store/event-log.ts";
@@ -52,7 +53,7 @@ export async function interactionOf(
 
   const result = { ...interaction, updated: wireTime(updatedAt), usage: wireUsage(stepEvents.usage) };
   if (!options.withRequest) return { ...result, steps: output.steps };
-  const { environment, system_instruction, tools, labels } = run.request;
+  const { environment, system_instruction, tools, labels } = redacted(run.request);
   return { ...result, environment, system_instruction, tools, labels, steps: [...input, ...output.steps] };
 }
 

@@ -1,7 +1,9 @@
+import { rulesOf } from "../egress/rules.ts";
 import { Budget } from "../harness/budget.ts";
 import { History } from "../harness/history.ts";
 import { runLoop } from "../harness/loop.ts";
 import { systemPrompt } from "../harness/prompt.ts";
+import type { Search } from "../harness/web/search.ts";
 import { type Model, ModelError } from "../models/model.ts";
 import { BerthError, messageOf } from "../protocol/errors.ts";
 import type { Emit, Notice, Outcome } from "../protocol/events.ts";
@@ -9,6 +11,7 @@ import { SandboxError } from "../sandbox/sandbox.ts";
 import type { EventLog } from "../store/event-log.ts";
 import type { InteractionRecord } from "../store/interaction-store.ts";
 import { type Bundles, findingText } from "./bundles.ts";
+import { egressEvents } from "./egress-events.ts";
 import type { Environments } from "./environments.ts";
 import type { Log } from "./log.ts";
 import { toolset } from "./toolset.ts";
@@ -18,6 +21,7 @@ interface Parts {
   environments: Environments;
   bundles: Bundles;
   log: Log;
+  search: Search | undefined;
   defaultBudget: number;
 }
 
@@ -54,12 +58,20 @@ export class Runner {
   }
 
   private async execute(run: InteractionRecord, model: Model, emit: Emit, signal: AbortSignal): Promise<Outcome> {
-    const { events, environments, bundles, defaultBudget } = this.parts;
+    const { events, environments, bundles, search, defaultBudget } = this.parts;
     const { request } = run;
-    const environment = await environments.open({ project: run.project, id: run.environmentId }, signal);
+    const network = typeof request.environment === "object" ? request.environment.network : undefined;
+    const environment = await environments.open(
+      { project: run.project, id: run.environmentId },
+      { network, signal, onDecision: egressEvents(emit) },
+    );
     try {
+      const hosts = rulesOf(environment.record.config.network).map(({ domain }) => domain);
       const bundle = await bundles.load(run.project, environment.record.bundleDigest);
-      const { tools, notices: toolNotices } = toolset(bundle, request.tools);
+      const { tools, notices: toolNotices } = toolset(
+        { bundle, search, fetch: hosts.length > 0 ? environment.fetch : undefined },
+        request.tools,
+      );
       const notices: Notice[] = [
         ...environment.notices.map((message) => ({ code: "sandbox", message })),
         ...bundle.findings.map((finding) => ({ code: "agent_files", message: findingText(finding) })),
@@ -69,7 +81,7 @@ export class Runner {
 
       const outcome = await runLoop({
         model,
-        system: systemPrompt({ stored: request.agent_instruction, bundle, call: request.system_instruction }),
+        system: systemPrompt({ stored: request.agent_instruction, bundle, call: request.system_instruction, hosts }),
         tools,
         history: new History(await events.conversation(run.id)),
         budget: new Budget(Number(request.agent_config.max_total_tokens ?? defaultBudget)),

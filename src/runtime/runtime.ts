@@ -1,15 +1,20 @@
 import type { ModelCatalogue } from "../models/catalogue.ts";
 import { SandboxPool } from "../sandbox/pool.ts";
-import type { Settings } from "../settings/settings.ts";
+import type { Settings, Variables } from "../settings/settings.ts";
+import { Sealer } from "../store/sealer.ts";
 import { openSqlite } from "../store/sqlite.ts";
 import { Store } from "../store/store.ts";
 import { Agents } from "./agents.ts";
 import { Bundles } from "./bundles.ts";
+import { configuredNetwork, type Wiring } from "./configured-network.ts";
 import { configuredDriver } from "./configured-parts.ts";
+import { configuredSearch } from "./configured-search.ts";
+import { Credentials } from "./credentials.ts";
 import { DataFolder } from "./data-folder.ts";
 import { Environments } from "./environments.ts";
 import { Interactions } from "./interactions.ts";
 import type { Log } from "./log.ts";
+import { Networks } from "./networks.ts";
 import { Runner } from "./runner.ts";
 
 export { DEFAULT_PROJECT } from "../store/tables.ts";
@@ -18,6 +23,7 @@ export { DEFAULT_PROJECT } from "../store/tables.ts";
 export interface Runtime {
   data: DataFolder;
   agents: Agents;
+  credentials: Credentials;
   environments: Environments;
   interactions: Interactions;
   /** Rejects, with the fix, when no sandbox can start on this machine. */
@@ -27,21 +33,35 @@ export interface Runtime {
   close(): Promise<void>;
 }
 
-export async function openRuntime(settings: Settings, models: ModelCatalogue, log: Log): Promise<Runtime> {
+export interface Surroundings {
+  models: ModelCatalogue;
+  log: Log;
+  /** For providers' keys and the upstream proxy. */
+  variables: Variables;
+  wiring?: Wiring;
+}
+
+export async function openRuntime(settings: Settings, surroundings: Surroundings): Promise<Runtime> {
+  const { models, log, variables, wiring } = surroundings;
   const data = await DataFolder.open(settings.dataDir);
-  const store = new Store(await openSqlite(data.database));
+  const { egress, certificates } = configuredNetwork(settings, variables, data, wiring);
+  const sealer = new Sealer(settings.encryptionKey ?? (await data.encryptionKey()));
+  const store = await Store.open(await openSqlite(data.database), sealer);
   const pool = new SandboxPool(configuredDriver(settings, data), {
     idleMs: settings.sandboxIdleSeconds * 1000,
     maxAlive: settings.maxSandboxes,
   });
+  const credentials = new Credentials(store.credentials, egress.fetch);
+  const networks = new Networks(egress, credentials, certificates);
   const bundles = new Bundles(store.bundles);
-  const environments = new Environments(store.environments, bundles, pool);
+  const environments = new Environments(store.environments, bundles, pool, networks);
   const agents = new Agents(store.agents, environments);
   const runner = new Runner({
     events: store.events,
     environments,
     bundles,
     log,
+    search: configuredSearch(settings, models, variables),
     defaultBudget: settings.maxTotalTokens,
   });
   const stopRuns = (): Promise<void> => runner.cancelAll("Berth was stopped during the run.");
@@ -49,6 +69,7 @@ export async function openRuntime(settings: Settings, models: ModelCatalogue, lo
   return {
     data,
     agents,
+    credentials,
     environments,
     interactions: new Interactions({ store, agents, environments, models, runner }),
     checkSandbox: () => pool.check(),
@@ -56,6 +77,7 @@ export async function openRuntime(settings: Settings, models: ModelCatalogue, lo
     async close() {
       await stopRuns();
       await pool.close();
+      await egress.close();
       await store.close();
     },
   };

@@ -17,14 +17,27 @@ export function callStep({ id, name, arguments: args }: ToolCall): WholeStep {
     const code = typeof args.code === "string" ? args.code : "";
     return whole("code_execution_call", { id }, { arguments: { language, code } });
   }
+  if (name === "url_context") return whole("url_context_call", { id }, { arguments: { urls: texts(args.urls) } });
+  if (name === "google_search") {
+    return whole("google_search_call", { id }, { arguments: { queries: texts(args.queries) } });
+  }
   return {
     start: { type: "function_call", id, name, arguments: {} },
     delta: { type: "arguments_delta", arguments: JSON.stringify(args) },
   };
 }
 
-export function resultStep({ name }: ToolCall, { call_id, content, is_error }: ToolResult): WholeStep {
+export function resultStep({ name }: ToolCall, result: ToolResult): WholeStep {
+  const { call_id, content, is_error, step_result = [] } = result;
+  if (name === "url_context" || name === "google_search") {
+    return whole(`${name}_result`, { call_id }, { result: step_result, is_error });
+  }
   if (name === "code_execution")
     return whole("code_execution_result", { call_id }, { result: textOf(content), is_error });
   return whole("function_result", { call_id, name, is_error }, { name, is_error, result: content });
+}
+
+/** A step keeps its documented shape even when the model's arguments did not. */
+function texts(value: unknown): string[] {
+  return [value].flat().filter((item) => typeof item === "string");
 }

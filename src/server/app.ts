@@ -1,22 +1,25 @@
-import { createHash, timingSafeEqual } from "node:crypto";
-import { type Context, Hono } from "hono";
+import { Hono } from "hono";
 import { BerthError } from "../protocol/errors.ts";
 import type { Log } from "../runtime/log.ts";
-import { DEFAULT_PROJECT, type Runtime } from "../runtime/runtime.ts";
+import type { Runtime } from "../runtime/runtime.ts";
+import type { Authenticate } from "./authenticate.ts";
 import { honoPath } from "./route.ts";
 import { agentRoutes } from "./routes/agents.ts";
+import { credentialRoutes } from "./routes/credentials.ts";
 import { environmentRoutes } from "./routes/environments.ts";
 import { interactionRoutes } from "./routes/interactions.ts";
 
 const VERSIONS = ["v1beta", "v1"];
 
-export function createApp(runtime: Runtime, apiKey: string, log: Log): Hono {
+export function createApp(runtime: Runtime, authenticate: Authenticate, log: Log): Hono {
   const app = new Hono();
   app.get("/healthz", (context) => context.json({ status: "ok" }));
 
-  for (const route of [interactionRoutes, agentRoutes, environmentRoutes].flatMap((routes) => routes(runtime))) {
+  for (const route of [interactionRoutes, agentRoutes, environmentRoutes, credentialRoutes].flatMap((routes) =>
+    routes(runtime),
+  )) {
     const paths = new Set(VERSIONS.map((version) => honoPath(route.path.replace("{v}", version))));
-    app.on(route.method, [...paths], (context) => route.respond(context, authenticate(context, apiKey)));
+    app.on(route.method, [...paths], async (context) => route.respond(context, await authenticate(context)));
   }
 
   app.notFound(({ req }) => {
@@ -36,16 +39,4 @@ export function createApp(runtime: Runtime, apiKey: string, log: Log): Hono {
     return context.json({ error: { code: error.code, message: error.message } }, error.status);
   });
   return app;
-}
-
-/** The caller's project. */
-function authenticate(context: Context, apiKey: string): string {
-  const given = context.req.header("x-goog-api-key") ?? context.req.header("authorization")?.replace(/^Bearer /i, "");
-  if (given && timingSafeEqual(hash(given), hash(apiKey))) return DEFAULT_PROJECT;
-  const cause = given ? "The API key is not valid." : "There is no API key.";
-  throw new BerthError("authentication", `${cause} Send this server's key in the x-goog-api-key header.`);
-}
-
-function hash(key: string): Buffer {
-  return createHash("sha256").update(key).digest();
 }

@@ -14,7 +14,7 @@ export interface Call<Body, Query> {
 }
 
 interface Definition<Body, Query> {
-  method: "GET" | "POST" | "DELETE";
+  method: "GET" | "POST" | "PUT" | "PATCH" | "DELETE";
   /** `/{v}` stands for each API version, and `{name}` for a parameter. */
   path: string;
   body?: z.ZodType<Body>;

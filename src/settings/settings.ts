@@ -19,6 +19,12 @@ const SettingsSchema = z.object({
   port: z.coerce.number().int().min(0).max(65535).default(4180).describe("port that the server listens on"),
   apiKey: text.meta({ description: "the server's API key; unset, one is made at first start", secret: true }),
   dataDir: text.describe("folder for the database, keys and sandboxes"),
+  encryptionKey: z
+    .string()
+    .min(32, "give at least 32 random characters, such as from: openssl rand -base64 32")
+    .optional()
+    .meta({ description: "encrypts stored secrets; unset, one is made in the data folder", secret: true }),
+  server: url.describe("manage the Berth server at this URL, with BERTH_API_KEY, and not the local data folder"),
   logLevel: z.enum(["debug", "info", "warn", "error", "silent"]).default("info").describe("detail of the server's log"),
 
   model: text.describe("default model, such as anthropic/claude-sonnet-4-5 or ollama/qwen3"),
@@ -29,6 +35,15 @@ const SettingsSchema = z.object({
   contextWindow: count.optional().describe("the model's context window in tokens, where Berth does not know it"),
   record: text.describe("write the model's turns to this file"),
   replay: text.describe("take the model's turns from this recording; the tools still run"),
+
+  egressHosts: list.describe("internal hosts that sandboxes may reach, as NAME=ADDRESS:PORT,…"),
+  egressCeiling: list.describe("the only hosts that any request may allow, such as *.example.com,…; none allows none"),
+  search: z
+    .enum(["gemini", "searxng", "brave", "off"])
+    .optional()
+    .describe("engine of google_search: gemini, searxng, brave or off; unset, whichever is configured"),
+  searxngUrl: url.describe("base URL of a SearXNG server that has the JSON format on"),
+  braveKey: text.meta({ description: "key of the Brave Search API", secret: true }),
 
   maxTotalTokens: count.default(10_000_000).describe("token budget of a run that names none"),
 

@@ -1,4 +1,5 @@
 import type { EnvironmentConfig } from "../protocol/environment.ts";
+import type { Sealer } from "./sealer.ts";
 import type { Database } from "./tables.ts";
 
 export type StoredConfig = Pick<EnvironmentConfig, "sources" | "network" | "env">;
@@ -19,7 +20,10 @@ export interface EnvironmentRecord {
 type Changes = Partial<Pick<EnvironmentRecord, "usedAt" | "config" | "bundleDigest" | "seeded" | "installed">>;
 
 export class EnvironmentStore {
-  constructor(private readonly db: Database) {}
+  constructor(
+    private readonly db: Database,
+    private readonly sealer: Sealer,
+  ) {}
 
   async insert(environment: EnvironmentRecord): Promise<void> {
     await this.db
@@ -29,7 +33,7 @@ export class EnvironmentStore {
         id: environment.id,
         created_at: environment.createdAt,
         used_at: environment.usedAt,
-        config: JSON.stringify(environment.config),
+        config: this.sealer.seal(environment.config),
         bundle_digest: environment.bundleDigest,
         seeded: Number(environment.seeded),
         installed: JSON.stringify(environment.installed),
@@ -50,7 +54,7 @@ export class EnvironmentStore {
         id,
         createdAt: row.created_at,
         usedAt: row.used_at,
-        config: JSON.parse(row.config),
+        config: this.sealer.open(row.config),
         bundleDigest: row.bundle_digest,
         seeded: Boolean(row.seeded),
         installed: JSON.parse(row.installed),
@@ -63,7 +67,7 @@ export class EnvironmentStore {
       .updateTable("environments")
       .set({
         used_at: changes.usedAt,
-        config: changes.config && JSON.stringify(changes.config),
+        config: changes.config && this.sealer.seal(changes.config),
         bundle_digest: changes.bundleDigest,
         seeded: changes.seeded === undefined ? undefined : Number(changes.seeded),
         installed: changes.installed && JSON.stringify(changes.installed),

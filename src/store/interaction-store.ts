@@ -3,6 +3,7 @@ import type { AgentConfig } from "../protocol/agent.ts";
 import type { RunEvent } from "../protocol/events.ts";
 import type { CreateInteraction, Status } from "../protocol/interaction.ts";
 import { eventRow } from "./event-log.ts";
+import type { Sealer } from "./sealer.ts";
 import type { Database, Tables } from "./tables.ts";
 
 /** The request with the agent's part filled in: all that is needed to run it. Its input is the first event. */
@@ -25,7 +26,10 @@ export interface InteractionRecord {
 }
 
 export class InteractionStore {
-  constructor(private readonly db: Database) {}
+  constructor(
+    private readonly db: Database,
+    private readonly sealer: Sealer,
+  ) {}
 
   async insert(run: InteractionRecord, input: RunEvent): Promise<void> {
     await this.db.transaction().execute(async (db) => {
@@ -39,7 +43,7 @@ export class InteractionStore {
           parent_id: run.parentId,
           environment_id: run.environmentId,
           status: run.status,
-          request: JSON.stringify(run.request),
+          request: this.sealer.seal(run.request),
           origin: run.origin,
           deleted: 0,
         })
@@ -62,7 +66,7 @@ export class InteractionStore {
   /** Hides the interaction, and erases it and its deleted ancestors as soon as no child needs their history. */
   async delete(id: string): Promise<void> {
     await this.db.transaction().execute(async (db) => {
-      await db.updateTable("interactions").set({ deleted: 1, request: "{}" }).where("id", "=", id).execute();
+      await db.updateTable("interactions").set({ deleted: 1, request: "" }).where("id", "=", id).execute();
       for (let next: string | null = id; next; ) {
         const erased: { id: string; parent_id: string | null } | undefined = await db
           .deleteFrom("interactions")
@@ -91,11 +95,11 @@ export class InteractionStore {
       .orderBy("created_at", "desc")
       .limit(1)
       .executeTakeFirst();
-    return row && recordOf(row);
+    return row && recordOf(row, this.sealer);
   }
 }
 
-function recordOf(row: Selectable<Tables["interactions"]>): InteractionRecord {
+function recordOf(row: Selectable<Tables["interactions"]>, sealer: Sealer): InteractionRecord {
   return {
     project: row.project,
     id: row.id,
@@ -104,7 +108,7 @@ function recordOf(row: Selectable<Tables["interactions"]>): InteractionRecord {
     parentId: row.parent_id,
     environmentId: row.environment_id,
     status: row.status,
-    request: JSON.parse(row.request),
+    request: sealer.open(row.request),
     origin: row.origin,
   };
 }

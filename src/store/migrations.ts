@@ -55,13 +55,12 @@ async function createFirstTables(db: Database): Promise<void> {
   await sql`create table projects (id text primary key, created_at bigint not null)`.execute(db);
   await db.insertInto("projects").values({ id: DEFAULT_PROJECT, created_at: Date.now() }).execute();
 
+  await sql`create table key_check (id integer primary key, sealed text not null)`.execute(db);
+
   await createTable(db, "bundles", ["project", "digest"], { digest: "text", files: "text", parsed: "text" });
-  await createTable(db, "agents", ["project", "id"], {
-    id: "text",
-    created_at: "bigint",
-    definition: "text",
-    blueprint: "text",
-  });
+  for (const table of ["agents", "credentials"]) {
+    await createTable(db, table, ["project", "id"], { id: "text", created_at: "bigint", document: "text" });
+  }
   await createTable(db, "environments", ["id"], {
     id: "text",
     created_at: "bigint",
@@ -84,6 +83,14 @@ async function createFirstTables(db: Database): Promise<void> {
   });
   await createIndex(db, "interactions", ["parent_id"]);
   await createIndex(db, "interactions", ["origin", "created_at"]);
+  await createTable(db, "source_cache", ["disk"], {
+    disk: "text",
+    used_at: "bigint",
+    bytes: "bigint",
+    content: "text?",
+    access: "text?",
+    agent_files: "text?",
+  });
   await createTable(db, "events", ["interaction_id", "seq"], {
     interaction_id: "text",
     seq: "integer",

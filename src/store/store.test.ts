@@ -1,14 +1,15 @@
 import { join } from "node:path";
 import { expect, onTestFinished, test } from "vitest";
 import { fileTree } from "../../test/support/file-tree.ts";
+import { Sealer } from "./sealer.ts";
 import { openSqlite } from "./sqlite.ts";
 import { Store } from "./store.ts";
 import { DEFAULT_PROJECT as project } from "./tables.ts";
 
-async function open(path = join(fileTree(), "berth.db")) {
+async function open(path = join(fileTree(), "berth.db"), key = "one key") {
   const db = await openSqlite(path);
   onTestFinished(() => db.destroy());
-  return { path, db, store: new Store(db) };
+  return { path, db, store: await Store.open(db, new Sealer(key)) };
 }
 
 async function addRun(store, id, parentId = null) {
@@ -54,4 +55,18 @@ test("a database from a newer release is refused", async () => {
   const { path, db } = await open();
   await db.insertInto("schema_version").values({ version: 99 }).execute();
   await expect(openSqlite(path)).rejects.toThrow(/newer Berth/);
+});
+
+test("another encryption key is refused before it can write", async () => {
+  const { path } = await open();
+  await expect(open(path, "another key")).rejects.toThrow(/another encryption key/);
+});
+
+test("updates of one document from two connections lose nothing", async () => {
+  const { path, store } = await open();
+  const other = await open(path);
+  await store.credentials.insert(project, "a", 0);
+  const add = ({ credentials }) => credentials.update(project, "a", (count) => count + 1);
+  await Promise.all(Array.from({ length: 20 }, (_, index) => add(index % 2 ? store : other.store)));
+  expect(await store.credentials.find(project, "a")).toBe(20);
 });

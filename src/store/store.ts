@@ -1,23 +1,45 @@
-import { AgentStore } from "./agent-store.ts";
+import type { AgentStore } from "./agent-store.ts";
 import { BundleStore } from "./bundle-store.ts";
+import type { CredentialStore } from "./credential-store.ts";
+import { DocumentStore } from "./document-store.ts";
 import { EnvironmentStore } from "./environment-store.ts";
 import { EventLog } from "./event-log.ts";
 import { InteractionStore } from "./interaction-store.ts";
+import type { Sealer } from "./sealer.ts";
+import { SourceCacheStore } from "./source-cache-store.ts";
 import type { Database } from "./tables.ts";
 
 export class Store {
   readonly agents: AgentStore;
   readonly bundles: BundleStore;
+  readonly credentials: CredentialStore;
   readonly environments: EnvironmentStore;
   readonly events: EventLog;
   readonly interactions: InteractionStore;
+  readonly sourceCache: SourceCacheStore;
 
-  constructor(private readonly db: Database) {
-    this.agents = new AgentStore(db);
+  private constructor(
+    private readonly db: Database,
+    sealer: Sealer,
+  ) {
+    this.agents = new DocumentStore(db, sealer, "agents");
     this.bundles = new BundleStore(db);
-    this.environments = new EnvironmentStore(db);
+    this.credentials = new DocumentStore(db, sealer, "credentials");
+    this.environments = new EnvironmentStore(db, sealer);
     this.events = new EventLog(db);
-    this.interactions = new InteractionStore(db);
+    this.interactions = new InteractionStore(db, sealer);
+    this.sourceCache = new SourceCacheStore(db, sealer);
+  }
+
+  static async open(db: Database, sealer: Sealer): Promise<Store> {
+    const proof = { id: 1, sealed: sealer.seal(true) };
+    await db
+      .insertInto("key_check")
+      .values(proof)
+      .onConflict((conflict) => conflict.doNothing())
+      .execute();
+    sealer.open((await db.selectFrom("key_check").select("sealed").executeTakeFirstOrThrow()).sealed);
+    return new Store(db, sealer);
   }
 
   close(): Promise<void> {

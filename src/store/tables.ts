@@ -4,17 +4,30 @@ import type { Status } from "../protocol/interaction.ts";
 /** Payloads are JSON text: SQLite's driver cuts text at a NUL, and JSON escapes it. Times are epoch milliseconds. */
 type Json = string;
 
-export interface Tables {
+/** JSON that can hold a secret, encrypted by the `Sealer`. */
+type Sealed = string;
+
+export type DocumentTable = "agents" | "credentials";
+
+interface DocumentRow {
+  project: string;
+  id: string;
+  created_at: number;
+  document: Sealed;
+}
+
+export interface Tables extends Record<DocumentTable, DocumentRow> {
   schema_version: { version: number };
+  /** One sealed value, by which a wrong key is noticed before anything is written with it. */
+  key_check: { id: number; sealed: Sealed };
   projects: { id: string; created_at: number };
   bundles: { project: string; digest: string; files: Json; parsed: Json };
-  agents: { project: string; id: string; created_at: number; definition: Json; blueprint: Json };
   environments: {
     project: string;
     id: string;
     created_at: number;
     used_at: number;
-    config: Json;
+    config: Sealed;
     bundle_digest: string;
     /** 0 until the inline sources are on the disk. */
     seeded: number;
@@ -28,11 +41,21 @@ export interface Tables {
     parent_id: string | null;
     environment_id: string;
     status: Status;
-    request: Json;
+    request: Sealed;
     /** The local folder that `berth run` ran, for `--continue`. */
     origin: string | null;
     /** 1 for a deleted interaction that is kept, out of sight, as its children's history. */
     deleted: number;
+  };
+  source_cache: {
+    project: string;
+    disk: string;
+    used_at: number;
+    bytes: number;
+    /** These three are null while the disk belongs to a request under way. */
+    content: string | null;
+    access: Sealed | null;
+    agent_files: Json | null;
   };
   events: { project: string; interaction_id: string; seq: number; at: number; type: string; payload: Json };
 }

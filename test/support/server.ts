@@ -1,9 +1,11 @@
 import { ModelCatalogue } from "../../src/models/catalogue.ts";
 import { openRuntime } from "../../src/runtime/runtime.ts";
 import { createApp } from "../../src/server/app.ts";
+import { byKey } from "../../src/server/authenticate.ts";
 import { listen } from "../../src/server/listen.ts";
 import { readSettings } from "../../src/settings/settings.ts";
 import { dataFolder } from "./data-folder.ts";
+import { loopbackWiring } from "./loopback-wiring.ts";
 import { obedientModel } from "./obedient-model.ts";
 
 export const API_KEY = "test-key";
@@ -38,8 +40,9 @@ export async function startServer(flags = {}) {
   const log = { info: record, warn: record, error: (fields, message) => console.error(message, fields) };
   let model = obedientModel();
   const models = Object.assign(ModelCatalogue.of(model), { resolve: () => model });
-  const runtime = await openRuntime(readSettings({ dataDir: data.path, ...flags }, {}), models, log);
-  const listener = await listen(createApp(runtime, API_KEY, log), "127.0.0.1", 0);
+  const settings = readSettings({ dataDir: data.path, ...flags }, {});
+  const runtime = await openRuntime(settings, { models, log, variables: {}, wiring: await loopbackWiring() });
+  const listener = await listen(createApp(runtime, byKey(API_KEY), log), "127.0.0.1", 0);
   return {
     ...client(listener.url),
     runtime,

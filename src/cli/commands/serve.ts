@@ -5,6 +5,7 @@ import { messageOf } from "../../protocol/errors.ts";
 import { configuredModels } from "../../runtime/configured-parts.ts";
 import { openRuntime } from "../../runtime/runtime.ts";
 import { createApp } from "../../server/app.ts";
+import { byKey } from "../../server/authenticate.ts";
 import { listen } from "../../server/listen.ts";
 import type { Settings } from "../../settings/settings.ts";
 import { EXIT } from "../exit-codes.ts";
@@ -13,10 +14,11 @@ import { providerVariables } from "../provider-variables.ts";
 
 export async function serve(settings: Settings): Promise<number> {
   const log = pino({ level: settings.logLevel, base: null }, process.stderr);
-  const models = await configuredModels(settings, await providerVariables());
-  const runtime = await openRuntime(settings, models, log);
+  const variables = await providerVariables();
+  const models = await configuredModels(settings, variables);
+  const runtime = await openRuntime(settings, { models, log, variables });
   const stopped = once(stopSignal(), "abort");
-  const app = createApp(runtime, settings.apiKey ?? (await runtime.data.apiKey()), log);
+  const app = createApp(runtime, byKey(settings.apiKey ?? (await runtime.data.apiKey())), log);
   const listener = await listen(app, settings.host, settings.port);
 
   // The key itself stays out of this output, which often ends up in a log.

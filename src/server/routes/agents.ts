@@ -20,7 +20,7 @@ export function agentRoutes({ agents }: Runtime): Route[] {
     route({
       method: "GET",
       path: "/{v}/agents/{id}",
-      handle: async ({ project, param }) => (await agents.get(project, param("id"))).definition,
+      handle: ({ project, param }) => agents.view(project, param("id")),
     }),
     route({
       method: "DELETE",

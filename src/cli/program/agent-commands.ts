@@ -1,0 +1,38 @@
+import type { Command } from "commander";
+import { collect, exitWith, FLAGS, settingsFrom, withSettings } from "./declare.ts";
+
+export function declareAgentCommands(program: Command): void {
+  program.commandsGroup("Work on an agent:");
+
+  program
+    .command("init")
+    .description("scaffold an agent that can be tried without a key")
+    .argument("[folder]", "where to put it", ".")
+    .action(exitWith(async (folder) => (await import("../commands/init.ts")).init(folder)));
+
+  const run = program
+    .command("run")
+    .description("run an agent on a task")
+    .usage('[folder] "task" [options]')
+    .argument("[folder]", "the agent's folder; by default the current one")
+    .argument("[task]", "what to do; - reads it from standard input")
+    .option("--file <path>", "copy a file or folder into /workspace; may be repeated", collect)
+    .option("--out <dir>", "bring back the files that this run made or changed")
+    .option("--overwrite", "let --out replace files that exist")
+    .option("-c, --continue", "go on with this folder's last conversation and files")
+    .option("--json", "print the whole result as JSON")
+    .addHelpText("after", "\nExit codes: 0 done, 1 failed, 2 could not run, 3 paused, 130 cancelled.");
+  withSettings(run, FLAGS.run).action(
+    exitWith(async (first, second, options) =>
+      (await import("../commands/run.ts")).run(first, second, options, settingsFrom(options)),
+    ),
+  );
+
+  program
+    .command("lint")
+    .description("check an agent's files")
+    .argument("[folder]", "the agent's folder", ".")
+    .option("--strict", "fail on warnings too")
+    .option("--json", "print the findings as JSON")
+    .action(exitWith(async (folder, options) => (await import("../commands/lint.ts")).lint(folder, options)));
+}

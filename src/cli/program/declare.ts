@@ -1,0 +1,40 @@
+import { type Command, Option } from "commander";
+import { readSettings, SETTINGS, type SettingName, type Settings } from "../../settings/settings.ts";
+
+type Action = Parameters<Command["action"]>[0];
+
+const SERVER_ONLY: SettingName[] = ["host", "port", "logLevel", "allowedProviders"];
+const ALL = SETTINGS.map(({ name }) => name).filter((name) => name !== "server");
+
+/** The settings that each kind of command shows as flags. Variables reach every command. */
+export const FLAGS = {
+  serve: ALL,
+  run: ALL.filter((name) => !SERVER_ONLY.includes(name)),
+  manage: ["server", "dataDir"],
+} satisfies Record<string, SettingName[]>;
+
+export function exitWith(command: (...args: Parameters<Action>) => Promise<number>): Action {
+  return async (...args) => {
+    process.exitCode = await command(...args);
+  };
+}
+
+/** For an option that may be repeated. */
+export function collect(value: string, earlier: string[] = []): string[] {
+  return [...earlier, value];
+}
+
+export function withSettings(command: Command, names: SettingName[]): Command {
+  for (const { name, flag, description, fallback } of SETTINGS) {
+    if (!flag || !names.includes(name)) continue;
+    const help = fallback === undefined ? description : `${description} (default: ${fallback})`;
+    command.addOption(
+      new Option(`${flag} <value>`, help).helpGroup("Settings (--data-dir is also BERTH_DATA_DIR, and so on):"),
+    );
+  }
+  return command;
+}
+
+export function settingsFrom(options: Partial<Record<SettingName, unknown>>): Settings {
+  return readSettings(options, process.env);
+}

@@ -1,0 +1,20 @@
+import type { Command } from "commander";
+import { exitWith, FLAGS, settingsFrom, withSettings } from "./declare.ts";
+
+export function declareHostCommands(program: Command): void {
+  program.commandsGroup("Operate this machine:");
+
+  withSettings(program.command("serve").description("serve the Managed Agents API"), FLAGS.serve).action(
+    exitWith(async (options) => (await import("../commands/serve.ts")).serve(settingsFrom(options))),
+  );
+
+  withSettings(program.command("doctor").description("check the sandbox, its limits and the model"), FLAGS.run).action(
+    exitWith(async (options) => (await import("../commands/doctor.ts")).doctor(settingsFrom(options))),
+  );
+
+  program
+    .command("setup")
+    .description("install bubblewrap and the sandbox's basic tools with the system's package manager")
+    .option("--dry-run", "only print the commands")
+    .action(exitWith(async (options) => (await import("../commands/setup.ts")).setup(options)));
+}

@@ -1,0 +1,52 @@
+import type { Command } from "commander";
+import type { Api } from "../api.ts";
+import { collect, exitWith, FLAGS, settingsFrom, withSettings } from "./declare.ts";
+
+type Arguments = Parameters<Parameters<Command["action"]>[0]>;
+
+/** A command that works through the API: of this machine's data folder, or of `--server`. */
+function managing(command: Command, act: (api: Api, ...args: Arguments) => Promise<number | undefined>): void {
+  withSettings(command, FLAGS.manage).action(
+    exitWith(async (...args) => {
+      const api = await (await import("../api.ts")).Api.open(settingsFrom(command.opts()));
+      try {
+        return (await act(api, ...args)) ?? 0;
+      } finally {
+        await api.close();
+      }
+    }),
+  );
+}
+
+export function declareManageCommands(program: Command): void {
+  program.commandsGroup("Manage what is stored, here or on a server:");
+  declareSecret(program.command("secret").description("keep credentials that agents use but never see"));
+}
+
+function declareSecret(secret: Command): void {
+  const load = (): Promise<typeof import("../commands/secret.ts")> => import("../commands/secret.ts");
+  managing(
+    secret
+      .command("set <name>")
+      .description("create or rotate a credential; the value comes from a prompt or standard input")
+      .option("--header <name>", "the header that carries a token (default: Authorization)")
+      .option("--prefix <text>", 'what goes before the token (default: Bearer; "" for nothing)')
+      .option(
+        "--trust <host>",
+        "make it a variable's placeholder, swapped only for this host; may be repeated",
+        collect,
+      )
+      .option("--in <places>", "where a placeholder is swapped: header (the default), query, body")
+      .option("--token-url <url>", "make it OAuth2; reads the client secret, then the refresh token")
+      .option("--client-id <id>", "the OAuth2 client")
+      .option("--scope <scope>", "an OAuth2 scope; may be repeated", collect),
+    async (api, name, options) => (await load()).setSecret(api, name, options),
+  );
+  managing(
+    secret.command("list").description("list credentials, without their values").option("--json", "print JSON"),
+    async (api, options) => (await load()).listSecrets(api, options),
+  );
+  managing(secret.command("rm <name>").description("delete a credential"), async (api, name) =>
+    (await load()).removeSecret(api, name),
+  );
+}

@@ -1,0 +1,18 @@
+import { Command } from "commander";
+import manifest from "../../../package.json" with { type: "json" };
+import { declareAgentCommands } from "./agent-commands.ts";
+import { declareHostCommands } from "./host-commands.ts";
+import { declareManageCommands } from "./manage-commands.ts";
+
+/** Each command's code is loaded only when it runs, which keeps `berth --help` quick. */
+export function createProgram(): Command {
+  const program = new Command("berth")
+    .description("Run agents that are folders of Markdown, in a Linux sandbox, with any model.")
+    .version(manifest.version)
+    .showHelpAfterError("Add --help to see the usage.")
+    .exitOverride();
+  declareAgentCommands(program);
+  declareManageCommands(program);
+  declareHostCommands(program);
+  return program;
+}

@@ -1,0 +1,64 @@
+import { z } from "zod";
+
+const IdSchema = z.string().regex(/^[A-Za-z0-9-]{1,63}$/, "use up to 63 letters, digits and hyphens");
+const text = z.string().min(1).max(65_536);
+const headerText = z
+  .string()
+  .max(16_384)
+  .regex(/^[\x20-\x7e]*$/, "a header holds one line of printable ASCII; look for a stray line break");
+const Location = z.enum(["header", "query", "body"]);
+
+const BearerSchema = z.strictObject({
+  type: z.literal("bearer_token"),
+  token: headerText.min(1),
+  header_name: z
+    .string()
+    .regex(/^[\w!#$%&'*+.^`|~-]+$/, "give a header's name, such as X-Api-Key")
+    .optional(),
+  prefix: headerText.optional(),
+});
+
+const OAuthSchema = z.strictObject({
+  type: z.literal("oauth2"),
+  client_id: text,
+  client_secret: text,
+  refresh_token: text,
+  token_url: z.url({ protocol: /^https$/, error: "give an https:// URL" }),
+  scopes: z.array(text).optional(),
+});
+
+const VariableSchema = z.strictObject({
+  type: z.literal("environment_variable"),
+  value: text,
+  injection_location: z.union([Location, z.array(Location).min(1)]),
+  trusted_domains: z.array(z.string()).min(1, "name the hosts that may receive this secret"),
+});
+
+export type OAuthFields = z.infer<typeof OAuthSchema>;
+export type CredentialFields = z.infer<typeof BearerSchema | typeof OAuthSchema | typeof VariableSchema>;
+
+const id = { id: IdSchema.optional() };
+
+export const CreateCredentialSchema = z.discriminatedUnion("type", [
+  BearerSchema.extend(id),
+  OAuthSchema.extend(id),
+  VariableSchema.extend(id),
+]);
+export type CreateCredential = z.infer<typeof CreateCredentialSchema>;
+
+export const UpdateCredentialSchema = z.discriminatedUnion("type", [
+  BearerSchema.partial().required({ type: true }),
+  OAuthSchema.partial().required({ type: true }),
+  VariableSchema.partial().required({ type: true }),
+]);
+export type UpdateCredential = z.infer<typeof UpdateCredentialSchema>;
+
+/** All that a client can read back. */
+export const CredentialSchema = z.object({
+  id: z.string(),
+  type: z.enum(["bearer_token", "oauth2", "environment_variable"]),
+  status: z.enum(["active", "revoked"]),
+  create_time: z.string(),
+  update_time: z.string(),
+});
+export type Credential = z.infer<typeof CredentialSchema>;

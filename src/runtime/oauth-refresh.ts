@@ -1,0 +1,65 @@
+import { z } from "zod";
+import type { OAuthFields } from "../protocol/credential.ts";
+import { BerthError, messageOf } from "../protocol/errors.ts";
+import { type Fetch, readText } from "../protocol/fetch.ts";
+import type { AccessToken } from "../store/credential-store.ts";
+
+const TIMEOUT_MS = 20_000;
+const MAX_ANSWER_BYTES = 256 * 1024;
+/** For servers that do not say. */
+const ASSUMED_LIFE_SECONDS = 300;
+const RENEW_EARLY_SECONDS = 60;
+
+const GrantSchema = z.object({
+  access_token: z.string().regex(/^[\x20-\x7e]+$/),
+  expires_in: z.coerce.number().nonnegative().catch(ASSUMED_LIFE_SECONDS),
+  refresh_token: z.string().min(1).optional().catch(undefined),
+});
+/** Only the standard codes are passed on: a server's own words may quote the secret. */
+const RefusalSchema = z.object({
+  error: z.enum([
+    "invalid_request",
+    "invalid_client",
+    "invalid_grant",
+    "unauthorized_client",
+    "unsupported_grant_type",
+    "invalid_scope",
+  ]),
+});
+
+export interface Grant {
+  access: AccessToken;
+  /** Differs from the one that was sent where the server rotates them. */
+  refreshToken: string;
+}
+
+/** Trades a refresh token for an access token (RFC 6749, section 6). */
+export async function refreshGrant(fields: OAuthFields, fetch: Fetch): Promise<Grant> {
+  const { client_id, client_secret, refresh_token, scopes, token_url } = fields;
+  const form = new URLSearchParams({ grant_type: "refresh_token", client_id, client_secret, refresh_token });
+  if (scopes?.length) form.set("scope", scopes.join(" "));
+  const failure = (cause: string): BerthError =>
+    new BerthError("failed_precondition", `${new URL(token_url).host} gave no access token: ${cause}`);
+
+  const response = await fetch(token_url, {
+    method: "POST",
+    headers: { accept: "application/json", "content-type": "application/x-www-form-urlencoded" },
+    body: form.toString(),
+    redirect: "manual",
+    signal: AbortSignal.timeout(TIMEOUT_MS),
+  }).catch((error) => Promise.reject(failure(messageOf(error))));
+  const answer: unknown = await readText(response, MAX_ANSWER_BYTES)
+    .then(JSON.parse)
+    .catch(() => undefined);
+
+  const { data: grant } = GrantSchema.safeParse(answer);
+  if (!response.ok || !grant) {
+    const code = RefusalSchema.safeParse(answer).data?.error ?? `HTTP ${response.status}`;
+    throw failure(`${code}. Check token_url, the client's id and secret, and the refresh token.`);
+  }
+  const life = grant.expires_in - Math.min(RENEW_EARLY_SECONDS, grant.expires_in / 2);
+  return {
+    access: { token: grant.access_token, expiresAt: Date.now() + life * 1000 },
+    refreshToken: grant.refresh_token ?? refresh_token,
+  };
+}
