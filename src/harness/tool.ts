@@ -1,5 +1,6 @@
 import type { z } from "zod";
 import type { ToolResult } from "../protocol/conversation.ts";
+import type { McpOrigin } from "../protocol/events.ts";
 import type { Sandbox } from "../sandbox/sandbox.ts";
 
 export interface ToolContext {
@@ -14,6 +15,9 @@ export interface Tool<Arguments = unknown> {
   name: string;
   description: string;
   parameters: z.ZodType<Arguments>;
+  /** What the model is shown in place of `parameters`, for a tool that came with its own JSON Schema. */
+  schema?: Record<string, unknown>;
+  mcp?: McpOrigin;
   run(args: Arguments, context: ToolContext): Promise<ToolOutput>;
 }
 

@@ -1,4 +1,4 @@
-import type { Part, ReplyPart, TokenUsage, ToolCall, ToolResult } from "./conversation.ts";
+import type { Message, Part, ReplyPart, TokenUsage, ToolCall, ToolResult } from "./conversation.ts";
 import type { RunError, Status } from "./interaction.ts";
 
 export interface Outcome {
@@ -27,18 +27,56 @@ export interface EgressDecision {
   injected?: boolean;
 }
 
+/** An MCP tool's server, and its name there. */
+export interface McpOrigin {
+  server: string;
+  tool: string;
+}
+
+/** What one hook handler said about one call. */
+export interface HookVerdict {
+  call_id: string;
+  tool: string;
+  phase: "pre" | "post";
+  group: string;
+  /** The command line, or the URL without its query. */
+  handler: string;
+  decision: "allow" | "deny";
+  reason?: string;
+  /** Why the handler gave no verdict. */
+  error?: string;
+}
+
+/** What stands in for the part of a conversation that was compacted. */
+export interface Memo {
+  summary: string;
+  /** The user's own messages, oldest first. */
+  tasks: Part[][];
+  skills: { name: string; text: string }[];
+}
+
 /** All that a run puts out. Steps, streams, history and the terminal are views of these. They are a stored format. */
 export type RunEvent =
-  | { type: "input"; content: Part[] }
+  /** `results` answer the client functions that the last interaction called. */
+  | { type: "input"; content: Part[]; results?: ToolResult[] }
   /** The next piece of the reply that is arriving. */
   | { type: "delta"; kind: "text" | "thought"; text: string }
   /** The deltas since the last reply are void. */
   | { type: "retry"; reason: string; usage: TokenUsage }
   /** `estimated` when the provider reported no usage. */
-  | { type: "reply"; parts: ReplyPart[]; usage: TokenUsage; estimated?: boolean }
+  | { type: "reply"; parts: ReplyPart[]; usage: TokenUsage; estimated?: boolean; truncated?: boolean }
   /** Stored before the tool runs, so that a call with no result is known to have an unknown outcome. */
-  | { type: "tool_started"; call: ToolCall }
+  | { type: "tool_started"; call: ToolCall; mcp?: McpOrigin }
+  /** A call that the client must answer. */
+  | { type: "tool_requested"; call: ToolCall }
   | { type: "tool_result"; result: ToolResult }
+  | ({ type: "hook" } & HookVerdict)
+  /** Berth's own words to the model. */
+  | { type: "nudge"; text: string }
+  /** A model call that is no part of the conversation, such as for a summary. */
+  | { type: "spend"; usage: TokenUsage }
+  /** The whole history from here on. `before` and `after` are its size in tokens, roughly. */
+  | { type: "compaction"; memo: Memo; recent: Message[]; before: number; after: number }
   | ({ type: "egress" } & EgressDecision)
   | ({ type: "notice" } & Notice)
   | ({ type: "finished" } & Outcome);
