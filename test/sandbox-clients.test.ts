@@ -1,0 +1,4 @@
+import { testPool } from "./support/sandbox.ts";
+import { describeClients } from "./support/sandbox-clients-suite.ts";
+
+describeClients("local driver", testPool);
