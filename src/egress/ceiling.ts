@@ -1,0 +1,22 @@
+import { BerthError, messageOf } from "../protocol/errors.ts";
+import { Refusal } from "./failures.ts";
+import { checkHostPattern, normalizePattern, patternsFor } from "./rules.ts";
+
+/** The operator's list of the only hosts that anything may reach. With no list, it refuses nothing. */
+export class Ceiling {
+  private readonly patterns: Set<string | undefined>;
+
+  constructor(patterns = ["*"]) {
+    try {
+      for (const pattern of patterns) checkHostPattern(pattern);
+    } catch (error) {
+      throw new BerthError("invalid_request", `BERTH_EGRESS_CEILING: ${messageOf(error)}`);
+    }
+    this.patterns = new Set(patterns.map(normalizePattern));
+  }
+
+  check(host: string): void {
+    if (patternsFor(host).some((pattern) => this.patterns.has(pattern))) return;
+    throw new Refusal(host, "it is outside this server's ceiling", "The operator can add it to BERTH_EGRESS_CEILING.");
+  }
+}

@@ -1,0 +1,171 @@
+import { createServer, type IncomingMessage, type ServerResponse } from "node:http";
+import type { Socket } from "node:net";
+import type { Duplex } from "node:stream";
+import { TLSSocket } from "node:tls";
+import { BerthError } from "../protocol/errors.ts";
+import { type Greeting, peekGreeting } from "./client-hello.ts";
+import { Refusal } from "./failures.ts";
+import type { Gate } from "./gate.ts";
+import { pairsOf, without } from "./headers.ts";
+import type { LeafCertificates } from "./leaf-certificates.ts";
+import { type Arrival, endWithFailure, relayRequest, relayWebSocket, sendToClient } from "./relay.ts";
+import { normalizeHost, parseHostPort, type Target } from "./target.ts";
+import { MAX_HEADER_BYTES } from "./upstream.ts";
+
+/** How a program came: by the proxy variables, or straight to port 80 or 443. */
+export type Door = "proxy" | "http" | "https";
+
+export const MAX_CONNECTIONS = 512;
+export const HANDSHAKE_TIMEOUT_MS = 60_000;
+/** On these, a failure is told inside TLS, where clients show it. Other ports may not speak HTTP at all. */
+const HTTPS_PORTS = [443, 8443];
+const UNKNOWN_HOST = "(unknown)";
+
+/** Takes a sandbox's connections, learns which host each is for, and tunnels it or reads its requests. */
+export class Doors {
+  private readonly connections = new Set<Duplex>();
+  private readonly arrivals = new WeakMap<Duplex, Arrival & { ready(): void }>();
+  private readonly server = createServer({ maxHeaderSize: MAX_HEADER_BYTES, requestTimeout: 0, keepAliveTimeout: 0 });
+  private requestsInFlight = 0;
+
+  constructor(
+    private readonly gate: Gate,
+    private readonly certificates: LeafCertificates,
+  ) {
+    this.server.on("request", (request, response) => this.onRequest(request, response));
+    this.server.on("upgrade", (request, client, head) => this.onUpgrade(request, client, head));
+    this.server.on("connect", (request, client, head) => {
+      client.unshift(head);
+      this.onConnect(request, client).catch(() => client.destroy());
+    });
+  }
+
+  accept(client: Duplex, door: Door): void {
+    client.on("error", () => client.destroy());
+    if (client.destroyed) return;
+    if (this.connections.size >= MAX_CONNECTIONS) {
+      this.drop(client, UNKNOWN_HOST, 0, `over ${MAX_CONNECTIONS} connections are open`);
+      return;
+    }
+    const timer = setTimeout(() => client.destroy(), HANDSHAKE_TIMEOUT_MS).unref();
+    const ready = () => clearTimeout(timer);
+    this.connections.add(client);
+    client.once("close", () => this.connections.delete(client)).once("close", ready);
+    if (door === "https") this.onDirectTls(client, ready).catch(() => client.destroy());
+    else this.readRequests(client, {}, ready);
+  }
+
+  close(): void {
+    for (const client of this.connections) client.destroy();
+  }
+
+  private async onDirectTls(client: Duplex, ready: () => void): Promise<void> {
+    const greeting = await peekGreeting(client);
+    const host = greeting.kind === "tls" ? normalizeHost(greeting.serverName ?? "") : undefined;
+    if (host === undefined) return this.drop(client, UNKNOWN_HOST, 443, "the TLS handshake names no host");
+    const target = { host, port: 443, tls: true };
+    const { upstream, failure } = await this.open(target);
+    if (!upstream) return this.intercept(client, { target, failure }, ready);
+    ready();
+    sendToClient(upstream, upstream, client);
+    this.gate.record({ host, port: 443 });
+    client.pipe(upstream);
+  }
+
+  private async onConnect(request: IncomingMessage, client: Duplex): Promise<void> {
+    const { host, port } = parseHostPort(request.url ?? "") ?? {};
+    const { target: outer, ready } = this.arrivalOf(client);
+    if (host === undefined || port === undefined || outer) {
+      return endWithFailure(
+        client,
+        new BerthError("invalid_request", "CONNECT takes host:port, and cannot be nested."),
+      );
+    }
+    const target = { host, port, tls: port !== 80 };
+    // Plain HTTP is always read, or its Host could name another site at the same address.
+    const { upstream, failure } = target.tls ? await this.open(target) : {};
+    if (failure && !HTTPS_PORTS.includes(port)) return endWithFailure(client, failure);
+    client.write("HTTP/1.1 200 Connection established\r\n\r\n");
+    if (upstream) {
+      // In some protocols the server speaks first.
+      upstream.once("data", ready);
+      sendToClient(upstream, upstream, client);
+      this.gate.record({ host, port });
+    }
+    const greeting = await peekGreeting(client);
+    const problem = problemWith(greeting, host);
+    if (problem) return this.drop(client, host, port, problem);
+    if (upstream) {
+      ready();
+      client.pipe(upstream);
+    } else if (greeting.kind === "tls")
+      await this.intercept(client, { target: { ...target, tls: true }, failure }, ready);
+    else this.readRequests(client, { target: { ...target, tls: false }, failure }, ready);
+  }
+
+  /** With neither field, the host is allowed and its requests must be read. */
+  private async open(target: Target): Promise<{ upstream?: Socket; failure?: unknown }> {
+    try {
+      const upstream = await this.gate.tunnel(target);
+      return { upstream };
+    } catch (failure) {
+      this.gate.record({ host: target.host, port: target.port }, failure);
+      return { failure };
+    }
+  }
+
+  private async intercept(client: Duplex, arrival: Arrival & { target: Target }, ready: () => void): Promise<void> {
+    const secureContext = await this.certificates.contextFor(arrival.target.host);
+    if (client.destroyed) return;
+    const inside = new TLSSocket(client, { isServer: true, secureContext, ALPNProtocols: ["http/1.1"] });
+    inside.on("error", () => client.destroy()).once("close", () => client.destroy());
+    this.readRequests(inside, arrival, ready);
+  }
+
+  private readRequests(client: Duplex, arrival: Arrival, ready: () => void): void {
+    this.arrivals.set(client, { ...arrival, ready });
+    this.server.emit("connection", client);
+    client.resume();
+  }
+
+  private onRequest(request: IncomingMessage, response: ServerResponse): void {
+    const arrival = this.arrivalOf(request.socket);
+    arrival.ready();
+    // One connection can send many requests without waiting for an answer.
+    if (this.requestsInFlight >= MAX_CONNECTIONS) {
+      this.drop(request.socket, UNKNOWN_HOST, 0, `over ${MAX_CONNECTIONS} requests are under way`);
+      return;
+    }
+    this.requestsInFlight++;
+    void relayRequest(this.gate, arrival, request, response).finally(() => this.requestsInFlight--);
+  }
+
+  private onUpgrade(request: IncomingMessage, client: Duplex, head: Buffer): void {
+    const arrival = this.arrivalOf(client);
+    client.unshift(head);
+    if (request.method === "GET" && request.headers.upgrade?.toLowerCase() === "websocket") {
+      arrival.ready();
+      relayWebSocket(this.gate, arrival, request, client).catch(() => client.destroy());
+      return;
+    }
+    // Any other protocol, such as h2c, would carry requests past the rules. Read this one again without the offer.
+    const lines = without(pairsOf(request.rawHeaders), ["upgrade"]).map(([name, value]) => `${name}: ${value}\r\n`);
+    client.unshift(Buffer.from(`${request.method} ${request.url} HTTP/1.1\r\n${lines.join("")}\r\n`, "latin1"));
+    this.readRequests(client, arrival, arrival.ready);
+  }
+
+  private arrivalOf(client: Duplex): Arrival & { ready(): void } {
+    return this.arrivals.get(client) ?? { ready: () => {} };
+  }
+
+  private drop(client: Duplex, host: string, port: number, reason: string): void {
+    if (!client.destroyed) this.gate.record({ host, port }, new Refusal(host, reason, ""));
+    client.destroy();
+  }
+}
+
+function problemWith(greeting: Greeting, host: string): string | undefined {
+  if (greeting.kind === "malformed") return "the TLS handshake is malformed";
+  if (greeting.kind === "other" || greeting.serverName === undefined) return undefined;
+  return normalizeHost(greeting.serverName) === host ? undefined : "the TLS handshake names another host";
+}

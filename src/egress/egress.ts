@@ -1,0 +1,84 @@
+import type { Duplex } from "node:stream";
+import type { Network } from "../protocol/environment.ts";
+import type { Fetch } from "../protocol/fetch.ts";
+import type { KeyedCertificate } from "./authority.ts";
+import { Ceiling } from "./ceiling.ts";
+import { checkRules } from "./check-rules.ts";
+import { Connector, type ConnectorOptions } from "./connector.ts";
+import { type Door, Doors } from "./doors.ts";
+import { Gate, type GateOptions } from "./gate.ts";
+import { gitHubVariables } from "./github.ts";
+import { guardedFetch } from "./guarded-fetch.ts";
+import { LeafCertificates } from "./leaf-certificates.ts";
+import { Policy } from "./policy.ts";
+import { rulesOf } from "./rules.ts";
+
+export interface EgressOptions extends ConnectorOptions {
+  /** Called only when a certificate must be issued. */
+  authority: () => Promise<KeyedCertificate>;
+  /** The host patterns of BERTH_EGRESS_CEILING. */
+  ceiling?: string[];
+}
+
+export interface SessionOptions extends GateOptions {
+  network: Network | undefined;
+}
+
+/** The network as one environment sees it, for the length of a run. */
+export interface EgressSession {
+  accept(connection: Duplex, door: Door): void;
+  /** Under the same rules, secrets and masking as the sandbox's own requests. */
+  fetch: Fetch;
+  /** For the sandbox's commands. They hold no secret. */
+  variables: Record<string, string>;
+  close(): void;
+}
+
+/** Every connection that is made for a sandbox or an API caller starts here. */
+export class Egress {
+  /** Bound only by the address guard and the ceiling. It adds no secrets. */
+  readonly fetch: Fetch;
+  private readonly ceiling: Ceiling;
+  private readonly connector: Connector;
+  private readonly certificates: LeafCertificates;
+  private readonly sessions = new Set<EgressSession>();
+
+  constructor(options: EgressOptions) {
+    this.ceiling = new Ceiling(options.ceiling);
+    this.connector = new Connector(options);
+    this.certificates = new LeafCertificates(options.authority);
+    const readSecret = () => Promise.reject(new Error("This session has no rule that names a credential."));
+    this.fetch = this.open({ network: undefined, placeholders: [], readSecret, onDecision: () => {} }).fetch;
+  }
+
+  /** Throws a 400 for any rule that cannot be enforced. */
+  check(network: Network | undefined): void {
+    checkRules(rulesOf(network), this.ceiling);
+  }
+
+  open(options: SessionOptions): EgressSession {
+    const policy = new Policy(rulesOf(options.network), this.ceiling);
+    const gate = new Gate(policy, this.connector, options);
+    let doors: Doors | undefined;
+    const session: EgressSession = {
+      accept: (connection, door) => {
+        if (!this.sessions.has(session)) return void connection.destroy();
+        doors ??= new Doors(gate, this.certificates);
+        doors.accept(connection, door);
+      },
+      fetch: guardedFetch(gate),
+      variables: gitHubVariables(policy),
+      close: () => {
+        this.sessions.delete(session);
+        gate.close();
+        doors?.close();
+      },
+    };
+    this.sessions.add(session);
+    return session;
+  }
+
+  async close(): Promise<void> {
+    for (const session of this.sessions) session.close();
+  }
+}

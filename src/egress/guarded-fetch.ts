@@ -1,0 +1,99 @@
+import { addAbortSignal, type Readable } from "node:stream";
+import { BerthError } from "../protocol/errors.ts";
+import type { Fetch } from "../protocol/fetch.ts";
+import { decompressed } from "./decompress.ts";
+import { unreachable } from "./failures.ts";
+import type { Gate } from "./gate.ts";
+import { type Header, headerValue, isPublicHeader, overriding, without } from "./headers.ts";
+import { defaultPort, normalizeHost, type Target } from "./target.ts";
+import type { Incoming } from "./upstream.ts";
+
+const MAX_REDIRECTS = 10;
+const REDIRECTS = [301, 302, 303, 307, 308];
+const DEFAULT_HEADERS: Header[] = [
+  ["Accept", "*/*"],
+  ["Accept-Encoding", "gzip, br"],
+  ["User-Agent", "Berth"],
+];
+
+/** `fetch` through a gate. Each hop of a redirect is a new request to it, with only that host's secrets. */
+export function guardedFetch(gate: Gate): Fetch {
+  return async (input, init = {}) => {
+    let url = URL.parse(String(input));
+    if (!url) throw new BerthError("invalid_request", "That is not a URL. Give one that starts with https://.");
+    let target = targetOf(url);
+    const signal = init.signal ?? undefined;
+    // Request knows every form that headers and a body can take.
+    const request = new Request(url, { method: init.method, headers: init.headers, body: init.body, duplex: "half" });
+    let method = request.method.toUpperCase();
+    let headers = overriding(DEFAULT_HEADERS, [...request.headers]);
+    let body = request.body ? Buffer.from(await request.arrayBuffer()) : undefined;
+    for (let hops = 0; ; hops++) {
+      signal?.throwIfAborted();
+      const incoming = await gate.send({ target, method, path: url.pathname + url.search, headers, body, signal });
+      const location = REDIRECTS.includes(incoming.status) && headerValue(incoming.headers, "location");
+      if (!location || init.redirect === "manual") {
+        const properties = { url: { value: url.href }, redirected: { value: hops > 0 } };
+        return Object.defineProperties(responseOf(incoming, target, method, signal), properties);
+      }
+      incoming.body.destroy();
+      if (init.redirect === "error") throw unreachable(target.host, "it answered with a redirect");
+      if (hops === MAX_REDIRECTS) throw unreachable(target.host, `it redirected over ${MAX_REDIRECTS} times`);
+      const next = URL.parse(Buffer.from(location, "latin1").toString(), url.href);
+      if (!next) throw unreachable(target.host, "it redirected to something that is not a URL");
+      if (next.origin !== url.origin) headers = headers.filter(([name]) => isPublicHeader(name));
+      if (incoming.status === 303 ? method !== "HEAD" : incoming.status < 303 && method === "POST") {
+        [method, body, headers] = ["GET", undefined, without(headers, ["content-type"])];
+      }
+      [url, target] = [next, targetOf(next)];
+    }
+  };
+}
+
+function targetOf(url: URL): Target {
+  const host = normalizeHost(url.hostname);
+  if (!/^https?:$/.test(url.protocol) || host === undefined) {
+    const problem = `Berth fetches only http:// and https:// URLs with a valid host, not ${url.protocol}//${url.host}.`;
+    throw new BerthError("invalid_request", problem);
+  }
+  if (url.username || url.password) {
+    throw new BerthError("invalid_request", `The URL for ${host} holds a login. Send it in a header or a credential.`);
+  }
+  const tls = url.protocol === "https:";
+  return { host, port: url.port ? Number(url.port) : defaultPort(tls), tls };
+}
+
+function responseOf(incoming: Incoming, { host }: Target, method: string, signal?: AbortSignal): Response {
+  const { status, statusText, headers, body } = decompressed(incoming) ?? incoming;
+  try {
+    if (method === "HEAD" || [204, 205, 304].includes(status)) {
+      body.resume();
+      return new Response(null, { status, statusText, headers });
+    }
+    return new Response(webStreamOf(signal ? addAbortSignal(signal, body) : body, host, signal), {
+      status,
+      statusText,
+      headers,
+    });
+  } catch (error) {
+    body.destroy();
+    throw unreachable(host, error);
+  }
+}
+
+/** Unlike `Readable.toWeb`, it fails as `fetch` does: with the reason of the signal, or with the name of the host. */
+function webStreamOf(body: Readable, host: string, signal?: AbortSignal): ReadableStream<Uint8Array> {
+  const chunks = body[Symbol.asyncIterator]();
+  return new ReadableStream({
+    async pull(controller) {
+      try {
+        const { done, value } = await chunks.next();
+        if (done) controller.close();
+        else controller.enqueue(value);
+      } catch (error) {
+        controller.error(signal?.aborted ? signal.reason : unreachable(host, error));
+      }
+    },
+    cancel: () => void body.destroy(),
+  });
+}

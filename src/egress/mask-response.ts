@@ -1,0 +1,30 @@
+import { Readable } from "node:stream";
+import { decompressed, through } from "./decompress.ts";
+import { unreachable } from "./failures.ts";
+import { type Header, overriding, without } from "./headers.ts";
+import { maskFrames } from "./mask-frames.ts";
+import { Masker } from "./masker.ts";
+import type { Incoming } from "./upstream.ts";
+
+/** Asks for a whole, uncompressed answer: ranges would let a client read an echoed secret a few bytes at a time. */
+export function askingForPlainAnswer(headers: Header[]): Header[] {
+  const whole = without(headers, ["range", "if-range", "request-range", "sec-websocket-extensions"]);
+  return overriding(whole, [["Accept-Encoding", "identity"]]);
+}
+
+export function maskResponse(incoming: Incoming, host: string, spellings: Buffer[]): Incoming {
+  const plain = decompressed(incoming);
+  if (!plain) {
+    incoming.body.destroy();
+    throw unreachable(host, "it answered in an encoding that cannot be searched for secrets");
+  }
+  const mask = (text: string) => new Masker(spellings).end(Buffer.from(text, "latin1")).toString("latin1");
+  return {
+    ...plain,
+    statusText: mask(plain.statusText),
+    headers: without(plain.headers, ["accept-ranges"]).map(([name, value]) => [mask(name), mask(value)]),
+    body: plain.socket
+      ? Readable.from(maskFrames(plain.body, spellings), { objectMode: false })
+      : through(plain.body, new Masker(spellings).stream()),
+  };
+}

@@ -1,0 +1,118 @@
+import { type IncomingMessage, type ServerResponse, STATUS_CODES } from "node:http";
+import type { Duplex, Readable } from "node:stream";
+import { pipeline } from "node:stream/promises";
+import { BerthError } from "../protocol/errors.ts";
+import { Refusal } from "./failures.ts";
+import type { Gate } from "./gate.ts";
+import { CONNECTION_HEADERS, type Header, pairsOf, without } from "./headers.ts";
+import { defaultPort, parseHostPort, type Target } from "./target.ts";
+import type { Incoming, Outgoing } from "./upstream.ts";
+
+/** What is known of a connection before its requests are read. */
+export interface Arrival {
+  /** Set when CONNECT or SNI has named the host. Every request must then be for it. */
+  target?: Target;
+  /** Already recorded. Every request gets it as its answer. */
+  failure?: unknown;
+}
+
+export async function relayRequest(gate: Gate, arrival: Arrival, request: IncomingMessage, response: ServerResponse) {
+  const client = new AbortController();
+  response.once("close", () => response.writableFinished || client.abort());
+  const hasBody = request.headers["transfer-encoding"] !== undefined || Number(request.headers["content-length"]) > 0;
+  try {
+    const outgoing = outgoingOf(gate, arrival, request);
+    const incoming = await gate.send({ ...outgoing, body: hasBody ? request : undefined, signal: client.signal });
+    response.once("close", () => incoming.body.destroy());
+    response.sendDate = false;
+    response.writeHead(incoming.status, incoming.statusText, without(incoming.headers, CONNECTION_HEADERS).flat());
+    // An event stream may stay silent for long after its headers.
+    if (incoming.body.readableLength === 0) response.flushHeaders();
+    await pipeline(incoming.body, response);
+  } catch (error) {
+    if (response.headersSent) return void response.destroy();
+    const { status, headers, text } = answerFor(error);
+    response.writeHead(status, STATUS_CODES[status], headers.flat()).end(text);
+  } finally {
+    request.unpipe().resume();
+  }
+}
+
+export async function relayWebSocket(gate: Gate, arrival: Arrival, request: IncomingMessage, client: Duplex) {
+  const left = new AbortController();
+  client.once("close", () => left.abort());
+  let incoming: Incoming;
+  try {
+    incoming = await gate.send({ ...outgoingOf(gate, arrival, request), websocket: true, signal: left.signal });
+  } catch (error) {
+    return endWithFailure(client, error);
+  }
+  const { status, statusText, body, socket } = incoming;
+  const switching: Header[] = [
+    ["Connection", "Upgrade"],
+    ["Upgrade", "websocket"],
+  ];
+  const headers = [...without(incoming.headers, CONNECTION_HEADERS), ...(socket ? switching : [CLOSE])];
+  client.write(headOf(status, statusText, headers));
+  if (socket) client.pipe(socket);
+  else client.resume();
+  sendToClient(body, socket ?? body, client);
+}
+
+/** Ties the two ends together, so that neither outlives the other and no last bytes are lost. */
+export function sendToClient(source: Readable, upstream: Readable, client: Duplex): void {
+  source.pipe(client);
+  source.on("error", () => client.destroy());
+  source.once("close", () => (source.readableEnded ? client.unpipe().resume() : client.destroy()));
+  // What a client sent before it closed in good order may still be on its way out.
+  const release = () => (client.readableEnded ? source.unpipe().resume() : undefined);
+  client.once("close", () => {
+    if (!release()) upstream.destroy();
+    else setTimeout(() => upstream.destroy(), LINGER_MS).unref();
+  });
+  if (client.destroyed) upstream.destroy();
+}
+
+export function endWithFailure(client: Duplex, error: unknown): void {
+  const { status, headers, text } = answerFor(error);
+  // Clients show only the status line of a failed CONNECT.
+  const head = headOf(status, text.replace(/[^ -~]+/g, " ").trim(), [...headers, CLOSE]);
+  client.resume().end(Buffer.concat([head, Buffer.from(text)]));
+}
+
+const CLOSE: Header = ["Connection", "close"];
+const LINGER_MS = 5000;
+
+function outgoingOf(gate: Gate, arrival: Arrival, request: IncomingMessage): Outgoing {
+  if (arrival.failure) throw arrival.failure;
+  const { method = "GET", url = "", headers, rawHeaders } = request;
+  const [, scheme, authority = headers.host, rest = url] = /^(https?):\/\/([^/?#]*)(.*)$/i.exec(url) ?? [];
+  const path = scheme && !rest.startsWith("/") ? `/${rest}` : rest;
+  const named = authority === undefined ? arrival.target : parseHostPort(authority);
+  if (!named || !path.startsWith("/"))
+    throw new BerthError("invalid_request", "The request names no valid host and path.");
+  const tls = scheme?.toLowerCase() === "https";
+  const target = arrival.target ?? { host: named.host, port: named.port ?? defaultPort(tls), tls };
+  if (named.host !== target.host || (headers.host && parseHostPort(headers.host)?.host !== target.host)) {
+    const refusal = new Refusal(target.host, "the request names another host", "Connect to the host that Host names.");
+    gate.record({ host: target.host, port: target.port, method }, refusal);
+    throw refusal;
+  }
+  return { target, method, path, headers: pairsOf(rawHeaders) };
+}
+
+function answerFor(error: unknown): { status: number; headers: Header[]; text: string } {
+  const known = error instanceof BerthError ? error : undefined;
+  const status = known && known.code !== "failed_precondition" ? known.status : 502;
+  const text = `${known?.message ?? "Berth's proxy could not pass on this request."}\n`;
+  const headers: Header[] = [
+    ["Content-Type", "text/plain; charset=utf-8"],
+    ["Content-Length", String(Buffer.byteLength(text))],
+  ];
+  return { status, headers, text };
+}
+
+function headOf(status: number, statusText: string, headers: Header[]): Buffer {
+  const lines = [`HTTP/1.1 ${status} ${statusText}`, ...headers.map(([name, value]) => `${name}: ${value}`)];
+  return Buffer.from(`${lines.join("\r\n")}\r\n\r\n`, "latin1");
+}

@@ -1,0 +1,27 @@
+import { spellingsOf } from "./masker.ts";
+
+const MAX_HOSTS = 256;
+const MAX_OLDER_SECRETS = 16;
+
+interface Sent {
+  secrets: string[];
+  spellings: Buffer[];
+}
+
+/** What each host has been sent in this session. A host may store a secret and show it in a later answer. */
+export class SentSecrets {
+  private readonly byHost = new Map<string, Sent>();
+
+  /** Returns all that must be masked in this host's answers. */
+  add(host: string, secrets: string[]): Buffer[] {
+    const known: Sent = this.byHost.get(host) ?? { secrets: [], spellings: [] };
+    if (secrets.every((secret) => known.secrets.includes(secret))) return known.spellings;
+    const all = [...new Set([...secrets, ...known.secrets.slice(0, MAX_OLDER_SECRETS)])];
+    const spellings = spellingsOf(all);
+    this.byHost.delete(host);
+    const [oldest] = this.byHost.keys();
+    if (oldest !== undefined && this.byHost.size >= MAX_HOSTS) this.byHost.delete(oldest);
+    this.byHost.set(host, { secrets: all, spellings });
+    return spellings;
+  }
+}

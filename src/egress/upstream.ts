@@ -1,0 +1,134 @@
+import { Agent, type ClientRequestArgs, type IncomingMessage, request } from "node:http";
+import type { Socket } from "node:net";
+import { type Duplex, Readable } from "node:stream";
+import type { Connector } from "./connector.ts";
+import { unreachable } from "./failures.ts";
+import { CONNECTION_HEADERS, type Header, headerValue, pairsOf, without } from "./headers.ts";
+import { hostHeaderOf, type Target } from "./target.ts";
+
+export interface Outgoing {
+  target: Target;
+  method: string;
+  /** With its query. */
+  path: string;
+  headers: Header[];
+  /** A stream is sent in chunks unless `headers` has its length. */
+  body?: Buffer | Readable;
+  websocket?: boolean;
+  signal?: AbortSignal;
+}
+
+export interface Incoming {
+  status: number;
+  statusText: string;
+  headers: Header[];
+  /** After a switch to WebSocket, the frames from the server. */
+  body: Readable;
+  /** After a switch to WebSocket, where the client's frames go. */
+  socket?: Duplex;
+}
+
+export const MAX_HEADER_BYTES = 64 * 1024;
+const IDLE_TIMEOUT_MS = 30_000;
+const MAX_IDLE_CONNECTIONS = 64;
+
+/** One session's connections to the outside. They are kept alive, and never shared with another session. */
+export class Upstream {
+  private readonly sockets = new Set<Socket>();
+  private readonly agents = { tls: this.agentFor(true), plain: this.agentFor(false) };
+  private closed = false;
+
+  constructor(private readonly connector: Connector) {}
+
+  async connect(target: Target, purpose: "tunnel" | "requests"): Promise<Socket> {
+    if (this.closed) throw unreachable(target.host, "the network was closed");
+    const socket = await this.connector.connect(target, purpose);
+    if (this.closed) {
+      socket.destroy();
+      throw unreachable(target.host, "the network was closed");
+    }
+    this.sockets.add(socket);
+    return socket.once("close", () => this.sockets.delete(socket));
+  }
+
+  /** `onConnected` is called once the address has passed the guard. */
+  send(outgoing: Outgoing, onConnected: () => void): Promise<Incoming> {
+    const { target, method, body, signal } = outgoing;
+    return new Promise((resolve, reject) => {
+      const proxy = target.tls ? undefined : this.connector.proxyFor(target);
+      const sent = request({
+        agent: target.tls ? this.agents.tls : this.agents.plain,
+        host: target.host,
+        port: target.port,
+        method,
+        path: proxy ? `http://${hostHeaderOf(target)}${outgoing.path}` : outgoing.path,
+        headers: [...headersFor(outgoing), ...(proxy?.headers ?? [])].flat(),
+        maxHeaderSize: MAX_HEADER_BYTES,
+      });
+      let answered = false;
+      const answer = (response: IncomingMessage, socket?: Duplex) => {
+        answered = true;
+        const { statusCode: status = 502, statusMessage: statusText = "", rawHeaders } = response;
+        resolve({ status, statusText, headers: pairsOf(rawHeaders), body: socket ?? response, socket });
+      };
+      // A request that still waits for its connection would not report the failure until it had one.
+      const fail = (error: Error) => {
+        reject(signal?.aborted ? signal.reason : unreachable(target.host, error));
+        sent.destroy();
+      };
+      const abort = () => fail(new Error("aborted"));
+      signal?.addEventListener("abort", abort);
+      sent.once("close", () => {
+        signal?.removeEventListener("abort", abort);
+        if (!answered) fail(new Error("it closed the connection without an answer"));
+      });
+      sent.once("socket", onConnected).once("response", (response) => answer(response.on("error", () => {})));
+      if (outgoing.websocket) {
+        sent.once("upgrade", (response, socket, head) => {
+          socket.unshift(head);
+          answer(response, socket);
+        });
+      }
+      sent.on("error", (error: NodeJS.ErrnoException) => {
+        // The server may close an idle connection just as it is used again.
+        const stale = sent.reusedSocket && error.code === "ECONNRESET" && !answered && !sent.destroyed;
+        if (!stale || body || !/^(GET|HEAD)$/.test(method)) return fail(error);
+        answered = true;
+        resolve(this.send(outgoing, onConnected));
+      });
+      if (signal?.aborted) abort();
+      else if (body instanceof Readable) body.on("error", fail).pipe(sent);
+      else sent.end(body);
+    });
+  }
+
+  close(): void {
+    this.closed = true;
+    for (const socket of this.sockets) socket.destroy();
+  }
+
+  private agentFor(tls: boolean): Agent {
+    const agent = new Agent({ keepAlive: true, timeout: IDLE_TIMEOUT_MS });
+    const keepSocketAlive = agent.keepSocketAlive.bind(agent);
+    return Object.assign(agent, {
+      createConnection: ({ host, port }: ClientRequestArgs, done: (error: Error | null, socket?: Duplex) => void) => {
+        const target = { host: String(host), port: Number(port), tls };
+        this.connect(target, "requests").then((socket) => done(null, socket), done);
+      },
+      keepSocketAlive: (socket: Duplex) =>
+        Object.values(agent.freeSockets).flat().length < MAX_IDLE_CONNECTIONS && keepSocketAlive(socket),
+    });
+  }
+}
+
+/** The host and the framing are always ours, so that no client can hide a second request in the first. */
+function headersFor({ target, method, headers, body, websocket }: Outgoing): Header[] {
+  const all: Header[] = [
+    ["Host", hostHeaderOf(target)],
+    ...without(headers, [...CONNECTION_HEADERS, "host", "content-length"]),
+  ];
+  if (websocket) return [...all, ["Connection", "Upgrade"], ["Upgrade", "websocket"]];
+  if (!body && /^(GET|HEAD|OPTIONS|DELETE)$/.test(method)) return all;
+  const length = body instanceof Readable ? headerValue(headers, "content-length") : String(body?.length ?? 0);
+  return [...all, length === undefined ? ["Transfer-Encoding", "chunked"] : ["Content-Length", length]];
+}
