@@ -6,8 +6,9 @@ import type { BundleStore } from "../store/bundle-store.ts";
 
 /** Far above the parser's own limit, which names a file that is too large without reading it. */
 const MAX_KEPT_BYTES = 4 * 1024 * 1024;
+const MAX_ALL_KEPT_BYTES = 16 * MAX_KEPT_BYTES;
 
-interface KeptFile {
+export interface KeptFile {
   path: string;
   size: number;
   /** Base64. Only the files that are parsed have it. */
@@ -54,12 +55,27 @@ export class Bundles {
   }
 }
 
+/** The agent's files of a source, in a form that can be stored until `reopen`. */
+export async function keepFiles(files: readonly BundleFile[]): Promise<KeptFile[]> {
+  const bytes = files.reduce((sum, file) => sum + (isKeptWhole(file) ? file.size : 0), 0);
+  if (bytes > MAX_ALL_KEPT_BYTES) {
+    throw new BerthError("invalid_request", "Its skills hold over 64 MB of instructions. Mount fewer of them.");
+  }
+  const kept: KeptFile[] = [];
+  for (const file of files) kept.push(await keep(file));
+  return kept;
+}
+
+function isKeptWhole({ path, size }: BundleFile): boolean {
+  return isParsedFile(path) && size <= MAX_KEPT_BYTES;
+}
+
 async function keep(file: BundleFile): Promise<KeptFile> {
   const { path, size } = file;
-  if (!isParsedFile(path) || size > MAX_KEPT_BYTES) return { path, size };
+  if (!isKeptWhole(file)) return { path, size };
   return { path, size, content: Buffer.from(await file.read()).toString("base64") };
 }
 
-function reopen({ path, size, content = "" }: KeptFile): BundleFile {
+export function reopen({ path, size, content = "" }: KeptFile): BundleFile {
   return { path, size, read: async () => Buffer.from(content, "base64") };
 }

@@ -2,19 +2,28 @@ import { randomBytes } from "node:crypto";
 import { readFile } from "node:fs/promises";
 import type { Readable } from "node:stream";
 import type { LocalFile } from "../bundle/local-file.ts";
-import { type EnvironmentConfig, type EnvironmentRef, type Network, variablesOf } from "../protocol/environment.ts";
+import {
+  type EnvironmentConfig,
+  type EnvironmentRef,
+  type Network,
+  type Source,
+  variablesOf,
+} from "../protocol/environment.ts";
 import { BerthError } from "../protocol/errors.ts";
 import type { EgressDecision } from "../protocol/events.ts";
 import type { Fetch } from "../protocol/fetch.ts";
 import type { SandboxPool } from "../sandbox/pool.ts";
 import type { Sandbox } from "../sandbox/sandbox.ts";
 import type { Blueprint } from "../store/agent-store.ts";
-import type { EnvironmentRecord, EnvironmentStore } from "../store/environment-store.ts";
-import type { Bundles } from "./bundles.ts";
-import { checkSources, inlineFiles } from "./inline-sources.ts";
+import type { EnvironmentRecord, EnvironmentStore, StoredConfig } from "../store/environment-store.ts";
+import { type Bundles, reopen } from "./bundles.ts";
 import type { Networks } from "./networks.ts";
 import { placeFiles } from "./place-files.ts";
 import { agentFilesIn } from "./sandbox-agent-files.ts";
+import { checkSources } from "./sources/check.ts";
+import { inlineFiles } from "./sources/inline.ts";
+import type { Layer } from "./sources/layer-cache.ts";
+import type { RemoteLayers } from "./sources/remote-layers.ts";
 
 /** An environment whose turn is ours. */
 export interface OpenEnvironment {
@@ -45,6 +54,7 @@ export class Environments {
     private readonly bundles: Bundles,
     private readonly pool: SandboxPool,
     private readonly networks: Networks,
+    private readonly remote: RemoteLayers,
   ) {}
 
   async get(project: string, id: string): Promise<EnvironmentRecord> {
@@ -57,7 +67,7 @@ export class Environments {
   async resolve(project: string, ref: EnvironmentRef = "remote", base?: Blueprint): Promise<EnvironmentRecord> {
     await this.pool.check();
     const config = configOf(ref);
-    if (!config.environment_id) return this.create(project, await this.blueprint(project, config, base));
+    if (!config.environment_id) return this.create(project, config, base);
 
     if (config.sources?.length || config.env) {
       throw new BerthError(
@@ -153,43 +163,61 @@ export class Environments {
     }
   }
 
-  private async blueprint(project: string, config: EnvironmentConfig, base?: Blueprint): Promise<Blueprint> {
-    const { sources = [], network, env } = config;
-    await this.networks.check(project, config);
+  /** Holds nothing of the remote sources, so that each run gets their newest state. They are fetched to prove them. */
+  private async blueprint(project: string, asked: EnvironmentConfig): Promise<Blueprint> {
+    const config = await this.merged(project, asked);
+    return this.remote.use(project, config, undefined, async (layers) => {
+      if (layers.length > 0) await this.saveBundle(project, layers, config.sources);
+      return { config, bundleDigest: await this.saveBundle(project, [], config.sources) };
+    });
+  }
+
+  private async create(project: string, asked: EnvironmentConfig, base?: Blueprint): Promise<EnvironmentRecord> {
+    const config = await this.merged(project, asked, base);
+    return this.remote.use(project, config, base, async (layers) => {
+      // The base's bundle has its inline files already, but they must also win over the layers.
+      const sources = layers.length > 0 ? config.sources : asked.sources;
+      const now = Date.now();
+      const environment = {
+        project,
+        id: newId(),
+        createdAt: now,
+        usedAt: now,
+        config,
+        bundleDigest: await this.saveBundle(project, layers, sources, base?.bundleDigest),
+        seeded: !config.sources?.length,
+        installed: {},
+      };
+      await this.pool.create(
+        environment.id,
+        [base, ...layers].flatMap((each) => each?.disk ?? []),
+      );
+      await this.store.insert(environment);
+      return environment;
+    });
+  }
+
+  /** Checks what a request asks for, and lays it over the agent's base. */
+  private async merged(project: string, asked: EnvironmentConfig, base?: Blueprint): Promise<StoredConfig> {
+    const { sources = [], network, env } = asked;
+    await this.networks.check(project, asked);
     checkSources(sources);
-    const allSources = [...(base?.config.sources ?? []), ...sources];
-    const files = inlineFiles(sources).map(({ path, content }) => ({
+    return {
+      sources: [...(base?.config.sources ?? []), ...sources],
+      network: network ?? base?.config.network,
+      env: env ? { ...variablesOf(base?.config.env), ...variablesOf(env) } : base?.config.env,
+    };
+  }
+
+  /** In the order of the disk: the earlier bundle, the layers, then the inline sources. */
+  private saveBundle(project: string, layers: Layer[], sources?: Source[], earlier?: string): Promise<string> {
+    const inline = inlineFiles(sources).map(({ path, content }) => ({
       path,
       size: content.length,
       read: async () => content,
     }));
-    return {
-      disk: base?.disk,
-      config: {
-        sources: allSources,
-        network: network ?? base?.config.network,
-        env: env ? { ...variablesOf(base?.config.env), ...variablesOf(env) } : base?.config.env,
-      },
-      bundleDigest: await this.bundles.save(project, files, { earlier: base?.bundleDigest }),
-    };
-  }
-
-  private async create(project: string, { disk, config, bundleDigest }: Blueprint): Promise<EnvironmentRecord> {
-    const now = Date.now();
-    const seeded = inlineFiles(config.sources).length === 0;
-    const environment = {
-      project,
-      id: newId(),
-      createdAt: now,
-      usedAt: now,
-      config,
-      bundleDigest,
-      seeded,
-      installed: {},
-    };
-    await this.pool.create(environment.id, disk ? [disk] : []);
-    await this.store.insert(environment);
-    return environment;
+    const remote = layers.flatMap(({ agentFiles }) => agentFiles.map(reopen));
+    return this.bundles.save(project, [...remote, ...inline], { earlier });
   }
 
   /** Done at first use, so that it overlaps the first model call, and done again if a crash cut it short. */

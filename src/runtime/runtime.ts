@@ -16,6 +16,8 @@ import { Interactions } from "./interactions.ts";
 import type { Log } from "./log.ts";
 import { Networks } from "./networks.ts";
 import { Runner } from "./runner.ts";
+import { LayerCache } from "./sources/layer-cache.ts";
+import { RemoteLayers } from "./sources/remote-layers.ts";
 
 export { DEFAULT_PROJECT } from "../store/tables.ts";
 
@@ -54,7 +56,8 @@ export async function openRuntime(settings: Settings, surroundings: Surroundings
   const credentials = new Credentials(store.credentials, egress.fetch);
   const networks = new Networks(egress, credentials, certificates);
   const bundles = new Bundles(store.bundles);
-  const environments = new Environments(store.environments, bundles, pool, networks);
+  const remote = new RemoteLayers(new LayerCache(store.sourceCache, pool), pool, networks);
+  const environments = new Environments(store.environments, bundles, pool, networks, remote);
   const agents = new Agents(store.agents, environments);
   const runner = new Runner({
     events: store.events,

@@ -1,0 +1,46 @@
+import type { Source } from "../../protocol/environment.ts";
+import { BerthError } from "../../protocol/errors.ts";
+import { bucketSource } from "./bucket.ts";
+import { inlineFiles } from "./inline.ts";
+import type { RemoteSource } from "./remote-source.ts";
+import { repositorySource } from "./repository.ts";
+import { refuse, targetPath } from "./target.ts";
+
+const MAX_INLINE_BYTES = 2 * 1024 * 1024;
+const MAX_SOURCES = 10_000;
+const MAX_REMOTE_SOURCES = 32;
+
+/** Refuses a request's sources before anything is made from them. */
+export function checkSources(sources: readonly Source[]): void {
+  if (sources.length > MAX_SOURCES) {
+    throw new BerthError("invalid_request", `There are more than ${MAX_SOURCES} sources. Use a repository source.`);
+  }
+  const misplaced = sources.find(({ type, ref }) => ref !== undefined && type !== "repository");
+  if (misplaced) refuse(misplaced, 'only a repository has a "ref". Leave it out');
+  if (remoteSources(sources).length > MAX_REMOTE_SOURCES) {
+    const message = `There are more than ${MAX_REMOTE_SOURCES} repository and gcs sources. Have the agent fetch the rest.`;
+    throw new BerthError("invalid_request", message);
+  }
+  const total = inlineFiles(sources).reduce((sum, file) => sum + file.content.length, 0);
+  if (total > MAX_INLINE_BYTES) {
+    throw new BerthError("invalid_request", "Inline sources hold more than 2 MB in all. Use a repository source.");
+  }
+}
+
+/** Two clones cannot share a folder, so of two repositories with one target the later wins. */
+export function remoteSources(sources: readonly Source[] = []): RemoteSource[] {
+  const remote = sources.filter(({ type }) => type !== "inline").map(remoteSource);
+  const places = remote.map(({ source }, index) => (source.type === "repository" ? targetPath(source) : index));
+  return remote.filter((_, index) => places.lastIndexOf(places[index] ?? index) === index);
+}
+
+function remoteSource(source: Source): RemoteSource {
+  if (source.type === "skill_registry") {
+    refuse(source, "skill_registry sources are not supported. Use a repository source, or inline ones");
+  }
+  if (source.content !== undefined || source.encoding) {
+    refuse(source, 'only an inline source has "content" and "encoding". Leave them out');
+  }
+  targetPath(source);
+  return source.type === "repository" ? repositorySource(source) : bucketSource(source);
+}
