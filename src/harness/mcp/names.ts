@@ -1,0 +1,22 @@
+import { createHash } from "node:crypto";
+import type { McpOrigin } from "../../protocol/events.ts";
+
+const MAX_LENGTH = 64;
+const DIGEST_LENGTH = 8;
+/** What every provider accepts. */
+const PORTABLE = /^[A-Za-z_][\w-]{0,63}$/;
+
+/** `server__tool`, or a likeness with a digest where that cannot be used. No built-in tool has `__` in its name. */
+export function modelNameOf({ server, tool }: McpOrigin, taken: ReadonlySet<string>): string {
+  const wanted = `${server}__${tool}`;
+  const stem = `${server.slice(0, 20)}__${tool}`
+    .replace(/[^\w-]/g, "_")
+    .replace(/^(?=[\d-])/, "_")
+    .slice(0, MAX_LENGTH - DIGEST_LENGTH - 1);
+  let name = wanted;
+  for (let attempt = 0; !PORTABLE.test(name) || taken.has(name); attempt++) {
+    const digest = createHash("sha256").update(`${server}:${tool}:${attempt}`).digest("hex");
+    name = `${stem}_${digest.slice(0, DIGEST_LENGTH)}`;
+  }
+  return name;
+}
