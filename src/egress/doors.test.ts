@@ -233,3 +233,31 @@ test.each(["proxy", "http", "https"])(
     expect(await net.curl("https://api.test/")).toBe("hello [200]");
   },
 );
+
+test("a client that sends requests ahead and leaves ends them all upstream", async () => {
+  let open = 0;
+  const handler = (_, response) => {
+    open++;
+    response.on("close", () => open--).write("part");
+  };
+  const net = await startEgress({ allowlist: INTERCEPTED, handler });
+  const socket = await net.tlsTo("api.test");
+  socket.write("GET / HTTP/1.1\r\nHost: api.test\r\n\r\n".repeat(12));
+  await expect.poll(() => open).toBe(12);
+  socket.destroy();
+  await expect.poll(() => open).toBe(0);
+});
+
+test("an origin that answers before it has read a large upload is heard, and the connection serves on", async () => {
+  const net = await startEgress({
+    allowlist: INTERCEPTED,
+    handler: (_, response) => response.writeHead(413).end("no"),
+  });
+  const args = ["-H", "Expect:", "--data-binary", "@-", "https://api.test/", "https://api.test/"];
+  expect(await net.upload("x".repeat(8 << 20), ...args)).toBe("no [413]no [413]");
+});
+
+test("an answer that is not HTTP is a 502", async () => {
+  const net = await startEgress({ handler: ({ socket }) => socket.end("HTTP/1.1 200 OK\r\nBad Name: 1\r\n\r\n") });
+  expect(await net.curl("http://api.test/")).toMatch(/Could not reach api\.test: Parse Error.*\[502]/s);
+});

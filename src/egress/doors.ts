@@ -1,3 +1,4 @@
+import { setMaxListeners } from "node:events";
 import { createServer, type IncomingMessage, type ServerResponse } from "node:http";
 import type { Socket } from "node:net";
 import type { Duplex } from "node:stream";
@@ -24,7 +25,7 @@ const UNKNOWN_HOST = "(unknown)";
 /** Takes a sandbox's connections, learns which host each is for, and tunnels it or reads its requests. */
 export class Doors {
   private readonly connections = new Set<Duplex>();
-  private readonly arrivals = new WeakMap<Duplex, Arrival & { ready(): void }>();
+  private readonly arrivals = new WeakMap<Duplex, Arrival>();
   private readonly server = createServer({ maxHeaderSize: MAX_HEADER_BYTES, requestTimeout: 0, keepAliveTimeout: 0 });
   private requestsInFlight = 0;
 
@@ -48,25 +49,31 @@ export class Doors {
       return;
     }
     const timer = setTimeout(() => client.destroy(), HANDSHAKE_TIMEOUT_MS).unref();
-    const ready = () => clearTimeout(timer);
+    const left = new AbortController();
+    setMaxListeners(0, left.signal);
+    const arrival: Arrival = { left: left.signal, ready: () => clearTimeout(timer) };
     this.connections.add(client);
-    client.once("close", () => this.connections.delete(client)).once("close", ready);
-    if (door === "https") this.onDirectTls(client, ready).catch(() => client.destroy());
-    else this.readRequests(client, {}, ready);
+    client.once("close", () => {
+      this.connections.delete(client);
+      clearTimeout(timer);
+      left.abort();
+    });
+    if (door === "https") this.onDirectTls(client, arrival).catch(() => client.destroy());
+    else this.readRequests(client, arrival);
   }
 
   close(): void {
     for (const client of this.connections) client.destroy();
   }
 
-  private async onDirectTls(client: Duplex, ready: () => void): Promise<void> {
+  private async onDirectTls(client: Duplex, arrival: Arrival): Promise<void> {
     const greeting = await peekGreeting(client);
     const host = greeting.kind === "tls" ? normalizeHost(greeting.serverName ?? "") : undefined;
     if (host === undefined) return this.drop(client, UNKNOWN_HOST, 443, "the TLS handshake names no host");
     const target = { host, port: 443, tls: true };
     const { upstream, failure } = await this.open(target);
-    if (!upstream) return this.intercept(client, { target, failure }, ready);
-    ready();
+    if (!upstream) return this.intercept(client, { ...arrival, target, failure });
+    arrival.ready();
     sendToClient(upstream, upstream, client);
     this.gate.record({ host, port: 443 });
     client.pipe(upstream);
@@ -74,8 +81,8 @@ export class Doors {
 
   private async onConnect(request: IncomingMessage, client: Duplex): Promise<void> {
     const { host, port } = parseHostPort(request.url ?? "") ?? {};
-    const { target: outer, ready } = this.arrivalOf(client);
-    if (host === undefined || port === undefined || outer) {
+    const arrival = this.arrivalOf(client);
+    if (host === undefined || port === undefined || arrival.target) {
       return endWithFailure(
         client,
         new BerthError("invalid_request", "CONNECT takes host:port, and cannot be nested."),
@@ -88,7 +95,7 @@ export class Doors {
     client.write("HTTP/1.1 200 Connection established\r\n\r\n");
     if (upstream) {
       // In some protocols the server speaks first.
-      upstream.once("data", ready);
+      upstream.once("data", arrival.ready);
       sendToClient(upstream, upstream, client);
       this.gate.record({ host, port });
     }
@@ -96,34 +103,33 @@ export class Doors {
     const problem = problemWith(greeting, host);
     if (problem) return this.drop(client, host, port, problem);
     if (upstream) {
-      ready();
-      client.pipe(upstream);
-    } else if (greeting.kind === "tls")
-      await this.intercept(client, { target: { ...target, tls: true }, failure }, ready);
-    else this.readRequests(client, { target: { ...target, tls: false }, failure }, ready);
+      arrival.ready();
+      return void client.pipe(upstream);
+    }
+    const inside = { ...arrival, target: { ...target, tls: greeting.kind === "tls" }, failure };
+    return inside.target.tls ? this.intercept(client, inside) : this.readRequests(client, inside);
   }
 
   /** With neither field, the host is allowed and its requests must be read. */
   private async open(target: Target): Promise<{ upstream?: Socket; failure?: unknown }> {
     try {
-      const upstream = await this.gate.tunnel(target);
-      return { upstream };
+      return { upstream: await this.gate.tunnel(target) };
     } catch (failure) {
       this.gate.record({ host: target.host, port: target.port }, failure);
       return { failure };
     }
   }
 
-  private async intercept(client: Duplex, arrival: Arrival & { target: Target }, ready: () => void): Promise<void> {
+  private async intercept(client: Duplex, arrival: Arrival & { target: Target }): Promise<void> {
     const secureContext = await this.certificates.contextFor(arrival.target.host);
     if (client.destroyed) return;
     const inside = new TLSSocket(client, { isServer: true, secureContext, ALPNProtocols: ["http/1.1"] });
-    inside.on("error", () => client.destroy()).once("close", () => client.destroy());
-    this.readRequests(inside, arrival, ready);
+    inside.on("error", (error) => client.destroy(error)).once("close", () => client.destroy());
+    this.readRequests(inside, arrival);
   }
 
-  private readRequests(client: Duplex, arrival: Arrival, ready: () => void): void {
-    this.arrivals.set(client, { ...arrival, ready });
+  private readRequests(client: Duplex, arrival: Arrival): void {
+    this.arrivals.set(client, arrival);
     this.server.emit("connection", client);
     client.resume();
   }
@@ -151,11 +157,11 @@ export class Doors {
     // Any other protocol, such as h2c, would carry requests past the rules. Read this one again without the offer.
     const lines = without(pairsOf(request.rawHeaders), ["upgrade"]).map(([name, value]) => `${name}: ${value}\r\n`);
     client.unshift(Buffer.from(`${request.method} ${request.url} HTTP/1.1\r\n${lines.join("")}\r\n`, "latin1"));
-    this.readRequests(client, arrival, arrival.ready);
+    this.readRequests(client, arrival);
   }
 
-  private arrivalOf(client: Duplex): Arrival & { ready(): void } {
-    return this.arrivals.get(client) ?? { ready: () => {} };
+  private arrivalOf(client: Duplex): Arrival {
+    return this.arrivals.get(client) as Arrival;
   }
 
   private drop(client: Duplex, host: string, port: number, reason: string): void {

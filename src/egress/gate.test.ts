@@ -120,7 +120,8 @@ describe("echoes", () => {
     const net = await withCredential();
     await net.curl("-r", "0-3", "https://api.test/");
     expect(await net.curl("-X", "TRACE", "https://api.test/")).toContain("[403]");
-    expect(net.origin.requests.map(({ headers }) => headers.range)).toEqual([undefined]);
+    await net.curl("-H", "Range: items=0-9", "https://api.test/");
+    expect(net.origin.requests.map(({ headers }) => headers.range)).toEqual([undefined, "items=0-9"]);
   });
 
   test("a Basic password is masked alone, also in a later answer, and an Accept value never is", async () => {

@@ -77,6 +77,9 @@ test("a failure names the host and the cause, and never a login or a query", asy
   const { egress } = await startEgress({ resolver: () => Promise.reject(new Error("ENOTFOUND")) });
   await expect(egress.fetch("https://api.test/?key=hidden")).rejects.toThrow(/^Could not reach api\.test: ENOTFOUND$/);
   await expect(egress.fetch("https://me:hidden@api.test/")).rejects.toThrow(/^The URL for api\.test holds a login\./);
+  await expect(egress.fetch("https://api.test/", { headers: { key: "hidden\nx" } })).rejects.toThrow(
+    /^(?!.*hidden).*line break/,
+  );
 });
 
 test("a GET is sent again when a kept-alive connection turns out to be closed, and a POST is not", async () => {

@@ -23,13 +23,11 @@ export function guardedFetch(gate: Gate): Fetch {
     if (!url) throw new BerthError("invalid_request", "That is not a URL. Give one that starts with https://.");
     let target = targetOf(url);
     const signal = init.signal ?? undefined;
-    // Request knows every form that headers and a body can take.
-    const request = new Request(url, { method: init.method, headers: init.headers, body: init.body, duplex: "half" });
+    const request = requestOf(url, init);
     let method = request.method.toUpperCase();
     let headers = overriding(DEFAULT_HEADERS, [...request.headers]);
     let body = request.body ? Buffer.from(await request.arrayBuffer()) : undefined;
     for (let hops = 0; ; hops++) {
-      signal?.throwIfAborted();
       const incoming = await gate.send({ target, method, path: url.pathname + url.search, headers, body, signal });
       const location = REDIRECTS.includes(incoming.status) && headerValue(incoming.headers, "location");
       if (!location || init.redirect === "manual") {
@@ -48,6 +46,16 @@ export function guardedFetch(gate: Gate): Fetch {
       [url, target] = [next, targetOf(next)];
     }
   };
+}
+
+/** `Request` knows every form that headers and a body can take, but its errors quote header values. */
+function requestOf(url: URL, { method, headers, body }: RequestInit): Request {
+  try {
+    return new Request(url, { method, headers, body, duplex: "half" });
+  } catch {
+    const fix = "Check its method, and that no header holds a line break or a character outside ASCII.";
+    throw new BerthError("invalid_request", `The request to ${url.hostname} is not valid HTTP. ${fix}`);
+  }
 }
 
 function targetOf(url: URL): Target {

@@ -8,7 +8,9 @@ import type { Incoming } from "./upstream.ts";
 
 /** Asks for a whole, uncompressed answer: ranges would let a client read an echoed secret a few bytes at a time. */
 export function askingForPlainAnswer(headers: Header[]): Header[] {
-  const whole = without(headers, ["range", "if-range", "request-range", "sec-websocket-extensions"]);
+  // Some APIs page with a Range in other units, which cuts no value in two.
+  const ranges = headers.filter(([name, value]) => /^(request-)?range$/i.test(name) && /bytes/i.test(value));
+  const whole = without(headers, [...ranges.map(([name]) => name.toLowerCase()), "sec-websocket-extensions"]);
   return overriding(whole, [["Accept-Encoding", "identity"]]);
 }
 

@@ -1,6 +1,6 @@
 import { type IncomingMessage, type ServerResponse, STATUS_CODES } from "node:http";
 import type { Duplex, Readable } from "node:stream";
-import { pipeline } from "node:stream/promises";
+import { finished } from "node:stream/promises";
 import { BerthError } from "../protocol/errors.ts";
 import { Refusal } from "./failures.ts";
 import type { Gate } from "./gate.ts";
@@ -8,8 +8,15 @@ import { CONNECTION_HEADERS, type Header, pairsOf, without } from "./headers.ts"
 import { defaultPort, parseHostPort, type Target } from "./target.ts";
 import type { Incoming, Outgoing } from "./upstream.ts";
 
+const CLOSE: Header = ["Connection", "close"];
+const LINGER_MS = 5000;
+
 /** What is known of a connection before its requests are read. */
 export interface Arrival {
+  /** Aborted when the connection closes. */
+  left: AbortSignal;
+  /** Ends the time limit on the client's handshake. */
+  ready(): void;
   /** Set when CONNECT or SNI has named the host. Every request must then be for it. */
   target?: Target;
   /** Already recorded. Every request gets it as its answer. */
@@ -17,20 +24,20 @@ export interface Arrival {
 }
 
 export async function relayRequest(gate: Gate, arrival: Arrival, request: IncomingMessage, response: ServerResponse) {
-  const client = new AbortController();
-  response.once("close", () => response.writableFinished || client.abort());
   const hasBody = request.headers["transfer-encoding"] !== undefined || Number(request.headers["content-length"]) > 0;
+  let incoming: Incoming | undefined;
   try {
-    const outgoing = outgoingOf(gate, arrival, request);
-    const incoming = await gate.send({ ...outgoing, body: hasBody ? request : undefined, signal: client.signal });
-    response.once("close", () => incoming.body.destroy());
+    incoming = await gate.send({ ...outgoingOf(gate, arrival, request), body: hasBody ? request : undefined });
     response.sendDate = false;
     response.writeHead(incoming.status, incoming.statusText, without(incoming.headers, CONNECTION_HEADERS).flat());
     // An event stream may stay silent for long after its headers.
     if (incoming.body.readableLength === 0) response.flushHeaders();
-    await pipeline(incoming.body, response);
+    incoming.body.pipe(response);
+    await finished(incoming.body, { writable: false, signal: arrival.left });
   } catch (error) {
-    if (response.headersSent) return void response.destroy();
+    incoming?.body.destroy();
+    // A reset, so that a body with no stated length does not look complete.
+    if (response.headersSent) return void response.destroy(error as Error);
     const { status, headers, text } = answerFor(error);
     response.writeHead(status, STATUS_CODES[status], headers.flat()).end(text);
   } finally {
@@ -39,11 +46,9 @@ export async function relayRequest(gate: Gate, arrival: Arrival, request: Incomi
 }
 
 export async function relayWebSocket(gate: Gate, arrival: Arrival, request: IncomingMessage, client: Duplex) {
-  const left = new AbortController();
-  client.once("close", () => left.abort());
   let incoming: Incoming;
   try {
-    incoming = await gate.send({ ...outgoingOf(gate, arrival, request), websocket: true, signal: left.signal });
+    incoming = await gate.send({ ...outgoingOf(gate, arrival, request), websocket: true });
   } catch (error) {
     return endWithFailure(client, error);
   }
@@ -62,13 +67,12 @@ export async function relayWebSocket(gate: Gate, arrival: Arrival, request: Inco
 /** Ties the two ends together, so that neither outlives the other and no last bytes are lost. */
 export function sendToClient(source: Readable, upstream: Readable, client: Duplex): void {
   source.pipe(client);
-  source.on("error", () => client.destroy());
+  source.on("error", (error) => client.destroy(error));
   source.once("close", () => (source.readableEnded ? client.unpipe().resume() : client.destroy()));
-  // What a client sent before it closed in good order may still be on its way out.
-  const release = () => (client.readableEnded ? source.unpipe().resume() : undefined);
   client.once("close", () => {
-    if (!release()) upstream.destroy();
-    else setTimeout(() => upstream.destroy(), LINGER_MS).unref();
+    // What a client sent before it closed in good order may still be on its way out.
+    if (client.readableEnded && !upstream.destroyed) setTimeout(() => upstream.destroy(), LINGER_MS).unref();
+    else upstream.destroy();
   });
   if (client.destroyed) upstream.destroy();
 }
@@ -79,9 +83,6 @@ export function endWithFailure(client: Duplex, error: unknown): void {
   const head = headOf(status, text.replace(/[^ -~]+/g, " ").trim(), [...headers, CLOSE]);
   client.resume().end(Buffer.concat([head, Buffer.from(text)]));
 }
-
-const CLOSE: Header = ["Connection", "close"];
-const LINGER_MS = 5000;
 
 function outgoingOf(gate: Gate, arrival: Arrival, request: IncomingMessage): Outgoing {
   if (arrival.failure) throw arrival.failure;
@@ -98,7 +99,7 @@ function outgoingOf(gate: Gate, arrival: Arrival, request: IncomingMessage): Out
     gate.record({ host: target.host, port: target.port, method }, refusal);
     throw refusal;
   }
-  return { target, method, path, headers: pairsOf(rawHeaders) };
+  return { target, method, path, headers: pairsOf(rawHeaders), signal: arrival.left };
 }
 
 function answerFor(error: unknown): { status: number; headers: Header[]; text: string } {

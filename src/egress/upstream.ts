@@ -2,7 +2,7 @@ import { Agent, type ClientRequestArgs, type IncomingMessage, request } from "no
 import type { Socket } from "node:net";
 import { type Duplex, Readable } from "node:stream";
 import type { Connector } from "./connector.ts";
-import { unreachable } from "./failures.ts";
+import { Refusal, unreachable } from "./failures.ts";
 import { CONNECTION_HEADERS, type Header, headerValue, pairsOf, without } from "./headers.ts";
 import { hostHeaderOf, type Target } from "./target.ts";
 
@@ -30,19 +30,26 @@ export interface Incoming {
 
 export const MAX_HEADER_BYTES = 64 * 1024;
 const IDLE_TIMEOUT_MS = 30_000;
+const MAX_CONNECTIONS = 1024;
 const MAX_IDLE_CONNECTIONS = 64;
 
 /** One session's connections to the outside. They are kept alive, and never shared with another session. */
 export class Upstream {
   private readonly sockets = new Set<Socket>();
   private readonly agents = { tls: this.agentFor(true), plain: this.agentFor(false) };
+  private connecting = 0;
   private closed = false;
 
   constructor(private readonly connector: Connector) {}
 
   async connect(target: Target, purpose: "tunnel" | "requests"): Promise<Socket> {
     if (this.closed) throw unreachable(target.host, "the network was closed");
-    const socket = await this.connector.connect(target, purpose);
+    // Counted here too, since a client that hangs up frees its own connection while this one is still being made.
+    if (this.sockets.size + this.connecting >= MAX_CONNECTIONS) {
+      throw new Refusal(target.host, `${MAX_CONNECTIONS} connections are open`, "Close some and try again.");
+    }
+    this.connecting++;
+    const socket = await this.connector.connect(target, purpose).finally(() => this.connecting--);
     if (this.closed) {
       socket.destroy();
       throw unreachable(target.host, "the network was closed");
@@ -55,6 +62,7 @@ export class Upstream {
   send(outgoing: Outgoing, onConnected: () => void): Promise<Incoming> {
     const { target, method, body, signal } = outgoing;
     return new Promise((resolve, reject) => {
+      signal?.throwIfAborted();
       const proxy = target.tls ? undefined : this.connector.proxyFor(target);
       const sent = request({
         agent: target.tls ? this.agents.tls : this.agents.plain,
@@ -96,8 +104,7 @@ export class Upstream {
         answered = true;
         resolve(this.send(outgoing, onConnected));
       });
-      if (signal?.aborted) abort();
-      else if (body instanceof Readable) body.on("error", fail).pipe(sent);
+      if (body instanceof Readable) body.on("error", fail).pipe(sent);
       else sent.end(body);
     });
   }
