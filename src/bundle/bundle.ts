@@ -1,3 +1,5 @@
+import type { HookPolicy } from "./hooks/policy.ts";
+
 export interface Skill {
   name: string;
   description: string;
@@ -17,7 +19,7 @@ export interface Finding {
   message: string;
 }
 
-/** An agent's instructions and skills, parsed. It holds only JSON, and is stored by digest. */
+/** An agent's instructions, skills and hooks, parsed. It holds only JSON, and is stored by digest. */
 export interface Bundle {
   name?: string;
   version?: string;
@@ -25,15 +27,19 @@ export interface Bundle {
   /** AGENTS.md without its frontmatter. */
   instructions: string;
   skills: Skill[];
+  hooks?: HookPolicy;
   findings: Finding[];
 }
 
 export const EMPTY_BUNDLE: Bundle = { instructions: "", skills: [], findings: [] };
 
-/** A file at its place in the sandbox. `read` is called only for the files that are parsed. */
+/** A file at its place in the sandbox. `read` is called only for the files that are parsed, or that hooks use. */
 export interface BundleFile {
   /** Absolute, such as `/.agents/AGENTS.md`. */
   path: string;
   size: number;
+  mode?: number;
+  /** Taken from a sandbox in which an agent has run, so never a part of the hooks. */
+  byAgent?: boolean;
   read(): Promise<Uint8Array>;
 }

@@ -11,6 +11,12 @@ export const LIMITS = {
   allSkillsBytes: 32 * MIB,
   skillDepth: 8,
   catalogueCharacters: 40_000,
+  hookHandlers: 200,
+  hookSeconds: 3_600,
+  hookCommandCharacters: 16_000,
+  matcherCharacters: 1_000,
+  hookFiles: 500,
+  hookFileBytes: 4 * MIB,
   folderEntries: 100_000,
   folderDepth: 64,
 } as const;

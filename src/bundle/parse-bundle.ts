@@ -4,10 +4,12 @@ import { skillCatalogue } from "./catalogue.ts";
 import { findSkills, isSkillFile } from "./find-skills.ts";
 import { error, sortFindings, warning } from "./findings.ts";
 import { parseFrontmatter, textOf } from "./frontmatter.ts";
+import { isHooksFile } from "./hooks/policy.ts";
+import { readHooks } from "./hooks/read-hooks.ts";
 import { LIMITS, TOO_LARGE } from "./limits.ts";
 import { compareText, decodeText, NOT_UTF8, shorten } from "./text.ts";
 
-type Instructions = Omit<Bundle, "skills" | "findings">;
+type Instructions = Omit<Bundle, "skills" | "hooks" | "findings">;
 
 const INSTRUCTIONS_FILE = /^(\/\.agents)?\/agents\.md$/i;
 const AGENT_KEYS = ["name", "version", "description", "requires"];
@@ -18,9 +20,9 @@ export function isBundlePath(path: string): boolean {
   return /^\/(agents\.md$|skills\/)/i.test(path);
 }
 
-/** Whether `parseBundle` may read this file's content. Of the others it needs only the path. */
+/** Whether `parseBundle` may read this file's content. Of the others it reads only those that hooks use. */
 export function isParsedFile(path: string): boolean {
-  return isBundlePath(path) && (INSTRUCTIONS_FILE.test(path) || isSkillFile(path));
+  return isBundlePath(path) && (INSTRUCTIONS_FILE.test(path) || isSkillFile(path) || isHooksFile(path));
 }
 
 /** Reads an agent from files at their sandbox paths. What is wrong with them comes back in `findings`. */
@@ -29,7 +31,13 @@ export async function parseBundle(files: BundleFile[]): Promise<Bundle> {
   const findings: Finding[] = [];
   const instructions = await readInstructions(own, findings);
   const skills = await findSkills(own, findings);
-  return { ...instructions, skills, findings: sortFindings([...findings, ...catalogueFindings(skills, own)]) };
+  const hooks = await readHooks(own, findings);
+  return {
+    ...instructions,
+    skills,
+    ...(hooks && { hooks }),
+    findings: sortFindings([...findings, ...catalogueFindings(skills, own)]),
+  };
 }
 
 async function readInstructions(files: BundleFile[], findings: Finding[]): Promise<Instructions> {

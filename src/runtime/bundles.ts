@@ -1,17 +1,19 @@
 import { createHash } from "node:crypto";
 import type { Bundle, BundleFile, Finding } from "../bundle/bundle.ts";
+import { isHooksFile } from "../bundle/hooks/policy.ts";
+import { readHooks } from "../bundle/hooks/read-hooks.ts";
+import { LIMITS } from "../bundle/limits.ts";
 import { isBundlePath, isParsedFile, parseBundle } from "../bundle/parse-bundle.ts";
 import { BerthError } from "../protocol/errors.ts";
+import type { PinnedFile } from "../sandbox/sandbox.ts";
 import type { BundleStore } from "../store/bundle-store.ts";
 
 /** Far above the parser's own limit, which names a file that is too large without reading it. */
 const MAX_KEPT_BYTES = 4 * 1024 * 1024;
 const MAX_ALL_KEPT_BYTES = 16 * MAX_KEPT_BYTES;
 
-export interface KeptFile {
-  path: string;
-  size: number;
-  /** Base64. Only the files that are parsed have it. */
+export interface KeptFile extends Omit<BundleFile, "read"> {
+  /** Base64. Only the files that are parsed, or that hooks may use, have it. */
   content?: string;
 }
 
@@ -35,11 +37,11 @@ export class Bundles {
     const supplied = files.filter(({ path }) => isBundlePath(path));
     if (earlier && supplied.length + removed.length === 0) return earlier;
 
-    const inherited = earlier ? await this.store.read<KeptFile[]>(project, earlier, "files") : [];
-    const byPath = new Map(inherited.map((file) => [file.path, file]));
+    const inherited = earlier ? await this.files(project, earlier) : [];
+    const byPath = new Map(inherited.map((file): [string, BundleFile] => [file.path, reopen(file)]));
     for (const path of removed) byPath.delete(path);
-    for (const file of supplied) byPath.set(file.path, await keep(file));
-    const kept = [...byPath.values()].sort((a, b) => (a.path < b.path ? -1 : 1));
+    for (const file of supplied) byPath.set(file.path, file);
+    const kept = await keepFiles([...byPath.values()].sort((a, b) => (a.path < b.path ? -1 : 1)));
 
     const parsed = await parseBundle(kept.map(reopen));
     const errors = parsed.findings.filter(({ severity }) => severity === "error");
@@ -50,32 +52,69 @@ export class Bundles {
     return digest;
   }
 
+  /** Takes up the instructions and skills written in a sandbox. The hooks stay those of the bundle that it ran with. */
+  async saveWritten(project: string, written: readonly BundleFile[], ranWith: string): Promise<string> {
+    const { hooks } = await this.load(project, ranWith);
+    const paths = new Set(hooks && [hooks.file, ...hooks.fixed]);
+    const inherited = (await this.files(project, ranWith)).filter(({ path }) => paths.has(path));
+    const own = written.filter(({ path }) => !isHooksFile(path)).map((file) => ({ ...file, byAgent: true }));
+    return this.save(project, [...own, ...inherited.map(reopen)]);
+  }
+
   load(project: string, digest: string): Promise<Bundle> {
     return this.store.read(project, digest, "parsed");
+  }
+
+  /** The files that hooks use, as they were supplied. */
+  async pinned(project: string, digest: string, paths: string[]): Promise<PinnedFile[]> {
+    const files = paths.length > 0 ? await this.files(project, digest) : [];
+    return files
+      .filter(({ path }) => paths.includes(path))
+      .map(({ path, content = "", mode = modeByContent(content) }) => ({ path, content, mode }));
+  }
+
+  private files(project: string, digest: string): Promise<KeptFile[]> {
+    return this.store.read(project, digest, "files");
   }
 }
 
 /** The agent's files of a source, in a form that can be stored until `reopen`. */
 export async function keepFiles(files: readonly BundleFile[]): Promise<KeptFile[]> {
-  const bytes = files.reduce((sum, file) => sum + (isKeptWhole(file) ? file.size : 0), 0);
-  if (bytes > MAX_ALL_KEPT_BYTES) {
+  const parsed = files.filter(({ path, size }) => isParsedFile(path) && size <= MAX_KEPT_BYTES);
+  if (parsed.reduce((sum, { size }) => sum + size, 0) > MAX_ALL_KEPT_BYTES) {
     throw new BerthError("invalid_request", "Its skills hold over 64 MB of instructions. Mount fewer of them.");
   }
+  const fixed = (await readHooks(files, []))?.fixed ?? [];
+  const whole = new Set([...[...parsed, ...spareFiles(files)].map(({ path }) => path), ...fixed]);
   const kept: KeptFile[] = [];
-  for (const file of files) kept.push(await keep(file));
+  for (const file of files) {
+    const { path, size, mode, byAgent } = file;
+    const content = whole.has(path) ? Buffer.from(await file.read()).toString("base64") : undefined;
+    kept.push({ path, size, mode, byAgent, content });
+  }
   return kept;
 }
 
-function isKeptWhole({ path, size }: BundleFile): boolean {
-  return isParsedFile(path) && size <= MAX_KEPT_BYTES;
+/** Small files that a hooks.json from another source may come to use. */
+function spareFiles(files: readonly BundleFile[]): BundleFile[] {
+  let bytes = 0;
+  return files
+    .filter((file) => /^\/\.agents\/(?!skills\/)/.test(file.path) && !file.byAgent && !("isLost" in file))
+    .sort((a, b) => a.size - b.size)
+    .slice(0, LIMITS.hookFiles)
+    .filter(({ size }) => {
+      bytes += size;
+      return bytes <= LIMITS.hookFileBytes;
+    });
 }
 
-async function keep(file: BundleFile): Promise<KeptFile> {
-  const { path, size } = file;
-  if (!isKeptWhole(file)) return { path, size };
-  return { path, size, content: Buffer.from(await file.read()).toString("base64") };
+/** Only local files come with a mode. */
+function modeByContent(base64: string): number {
+  return /^(#!|.ELF)/.test(atob(base64.slice(0, 8))) ? 0o755 : 0o644;
 }
 
-export function reopen({ path, size, content = "" }: KeptFile): BundleFile {
-  return { path, size, read: async () => Buffer.from(content, "base64") };
+export function reopen({ content, ...file }: KeptFile): BundleFile & { isLost?: true } {
+  if (content !== undefined) return { ...file, read: async () => Buffer.from(content, "base64") };
+  const message = `A hook uses ${file.path}, which came in another source than hooks.json. Supply the two together.`;
+  return { ...file, isLost: true, read: () => Promise.reject(new BerthError("invalid_request", message)) };
 }

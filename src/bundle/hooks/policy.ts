@@ -1,0 +1,32 @@
+export type Phase = "pre" | "post";
+export type OnError = "deny" | "allow";
+
+export type Handler = { line: number; timeoutSeconds: number; onError?: OnError } & (
+  | { type: "command"; command: string }
+  | { type: "http"; url: string; headers: Record<string, string> }
+);
+
+export interface HookRule {
+  group: string;
+  phase: Phase;
+  line: number;
+  matcher: string;
+  handlers: Handler[];
+}
+
+/** hooks.json, parsed. */
+export interface HookPolicy {
+  file: string;
+  /** Those of the enabled groups, in the file's order. */
+  rules: HookRule[];
+  /** The supplied files that the commands use. */
+  fixed: string[];
+}
+
+export function isHooksFile(path: string): boolean {
+  return /^\/\.agents\/hooks\.json$/i.test(path);
+}
+
+export function commandsOf(rules: HookRule[]): Extract<Handler, { type: "command" }>[] {
+  return rules.flatMap(({ handlers }) => handlers).filter((handler) => handler.type === "command");
+}

@@ -1,0 +1,78 @@
+import { posix } from "node:path";
+import { isInWorkspace, replaceAgentPaths, scriptsOf } from "../../bundle/hooks/command-paths.ts";
+import { oneLine } from "../../bundle/text.ts";
+import { type CommandResult, type PinnedFile, PRISTINE_ROOT } from "../../sandbox/sandbox.ts";
+import type { GuardContext } from "../guard.ts";
+import { MAX_ANSWER_BYTES, parseVerdict, type Verdict } from "./verdict.ts";
+
+const HOME = "/run/berth-hooks";
+/** Found first, it keeps Python from running one that the agent wrote. */
+const NO_SITE_CUSTOMIZE: PinnedFile = { path: `${HOME}/sitecustomize.py`, content: "", mode: 0o644 };
+const MAX_STDERR_LENGTH = 500;
+
+/** Runs a command alone in the sandbox, on the files that the client supplied. Throws if it gives no verdict. */
+export async function runCommandHandler(
+  { command, timeoutSeconds }: { command: string; timeoutSeconds: number },
+  payload: string,
+  files: PinnedFile[],
+  { sandbox, signal, emit }: Omit<GuardContext, "tool">,
+): Promise<Verdict> {
+  const result = await sandbox.exec(
+    {
+      argv: ["/bin/bash", "--norc", "-pc", onPristineCopy(command, files)],
+      stdin: `${payload}\n`,
+      env: variablesFor(files),
+      timeoutMs: Math.ceil(timeoutSeconds * 1000),
+      // With room to spare, so that an answer that was cut is always seen to be too long.
+      maxOutputBytes: 2 * MAX_ANSWER_BYTES,
+      exclusive: { files: [...files, NO_SITE_CUSTOMIZE] },
+    },
+    signal,
+  );
+  for (const message of result.notes) await emit({ type: "notice", code: "sandbox", message });
+  if (result.timedOut) throw new Error(`it timed out after ${timeoutSeconds} s`);
+  if (Buffer.byteLength(result.stdout) > MAX_ANSWER_BYTES) throw new Error(`it printed over ${MAX_ANSWER_BYTES} bytes`);
+  if (result.exitCode === 0) return parseVerdict(result.stdout);
+  return denialIn(result.stdout) ?? Promise.reject(new Error(describeExit(result)));
+}
+
+/** Nothing that the agent adds lies beside the copy, and a script that was never supplied is missing from it. */
+function onPristineCopy(command: string, files: PinnedFile[]): string {
+  const scripts = scriptsOf(command).filter((path) => !isInWorkspace(path));
+  const isFixed = (path: string): boolean => files.some((file) => `${file.path}/`.startsWith(`${path}/`));
+  return replaceAgentPaths(command, (path) =>
+    isFixed(path) || scripts.includes(path) ? PRISTINE_ROOT + path : undefined,
+  );
+}
+
+/** These keep programs from loading what the agent put in their way. */
+function variablesFor(files: PinnedFile[]): Record<string, string> {
+  const modules = files.map(({ path }) => path).filter((path) => path.endsWith(".py"));
+  const packages = modules.filter((path) => path.endsWith("/__init__.py")).map(posix.dirname);
+  const folders = new Set(modules.map(posix.dirname).filter((folder) => !packages.includes(folder)));
+  return {
+    PATH: "/usr/sbin:/usr/bin:/sbin:/bin:/usr/local/sbin:/usr/local/bin",
+    HOME: PRISTINE_ROOT + HOME,
+    BASH_ENV: "",
+    PYTHONNOUSERSITE: "1",
+    PYTHONDONTWRITEBYTECODE: "1",
+    PYTHONSAFEPATH: "1",
+    PYTHONPATH: [HOME, ...[...folders].sort()].map((folder) => PRISTINE_ROOT + folder).join(":"),
+  };
+}
+
+/** Many scripts print a denial and then exit with 1. */
+function denialIn(stdout: string): Verdict | undefined {
+  try {
+    const verdict = parseVerdict(stdout);
+    return verdict.decision === "deny" ? verdict : undefined;
+  } catch {
+    return undefined;
+  }
+}
+
+function describeExit({ exitCode, stderr }: CommandResult): string {
+  const said = oneLine(stderr.replaceAll(PRISTINE_ROOT, "")).slice(-MAX_STDERR_LENGTH);
+  const meaning = exitCode === 126 ? " (not executable)" : "";
+  return `it exited with code ${exitCode}${meaning}${said && `: ${said}`}`;
+}

@@ -1,0 +1,99 @@
+import type { Skill } from "../../bundle/bundle.ts";
+import { compileMatcher, type Matcher } from "../../bundle/hooks/matcher.ts";
+import type { Handler, HookRule, OnError, Phase } from "../../bundle/hooks/policy.ts";
+import type { ToolCall } from "../../protocol/conversation.ts";
+import { messageOf } from "../../protocol/errors.ts";
+import type { HookVerdict } from "../../protocol/events.ts";
+import type { Fetch } from "../../protocol/fetch.ts";
+import type { PinnedFile } from "../../sandbox/sandbox.ts";
+import type { Guard, GuardContext } from "../guard.ts";
+import type { ToolOutput } from "../tool.ts";
+import { runCommandHandler } from "./command-handler.ts";
+import { runHttpHandler } from "./http-handler.ts";
+import { errorOf, hookArguments, namesOf, type ToolIdentity } from "./payload.ts";
+
+interface Parts {
+  files: PinnedFile[];
+  skills: Skill[];
+  environmentId: string;
+  fetch: Fetch;
+  /** For the handlers that do not say. */
+  onError: OnError;
+}
+
+type Context = Omit<GuardContext, "tool"> & { tool: ToolIdentity };
+type Outcome = Pick<HookVerdict, "decision" | "reason" | "error">;
+
+/** A rule that matches a call, and what its handlers are sent. */
+export interface Match {
+  rule: HookRule;
+  payload: { tool_call: { name: string; args: Record<string, unknown> }; environment_id: string };
+}
+
+/** Enforces hooks.json. */
+export class HookGuard implements Guard {
+  private constructor(
+    private readonly rules: { rule: HookRule; match: Matcher }[],
+    private readonly parts: Parts,
+  ) {}
+
+  static async of(rules: HookRule[], parts: Parts): Promise<HookGuard> {
+    const compiled = rules.map(async (rule) => ({ rule, match: await compileMatcher(rule.matcher) }));
+    return new HookGuard(await Promise.all(compiled), parts);
+  }
+
+  /** A handler sees the tool under the name that its matcher uses, since its script compares with that one. */
+  matches(call: ToolCall, tool: ToolIdentity): Match[] {
+    const args = hookArguments(tool, call.arguments, this.parts.skills);
+    return this.rules.flatMap(({ rule, match }) => {
+      const name = match(namesOf(tool));
+      if (name === undefined) return [];
+      return { rule, payload: { tool_call: { name, args }, environment_id: this.parts.environmentId } };
+    });
+  }
+
+  async before(call: ToolCall, context: Context): Promise<string | undefined> {
+    const outcomes = await this.runAll("pre", call, context);
+    return outcomes.find(({ decision }) => decision === "deny")?.reason;
+  }
+
+  async after(call: ToolCall, output: ToolOutput, context: Context): Promise<void> {
+    await this.runAll("post", call, context, errorOf(context.tool, output));
+  }
+
+  /** A denial stops no later handler, so that an audit hook sees the attempt. */
+  private async runAll(phase: Phase, call: ToolCall, context: Context, error?: string): Promise<Outcome[]> {
+    const outcomes: Outcome[] = [];
+    for (const { rule, payload } of this.matches(call, context.tool).filter(({ rule }) => rule.phase === phase)) {
+      for (const handler of rule.handlers) {
+        context.signal.throwIfAborted();
+        const outcome = await this.run(rule, handler, JSON.stringify({ ...payload, error }), context);
+        // A handler that a cancel cut short has not failed, and must not fail open.
+        context.signal.throwIfAborted();
+        const about = { call_id: call.id, tool: call.name, phase, group: rule.group, handler: labelOf(handler) };
+        await context.emit({ type: "hook", ...about, ...outcome });
+        outcomes.push(outcome);
+      }
+    }
+    return outcomes;
+  }
+
+  private async run({ phase, group }: HookRule, handler: Handler, payload: string, context: Context): Promise<Outcome> {
+    const { files, fetch, onError } = this.parts;
+    try {
+      const verdict = await (handler.type === "command"
+        ? runCommandHandler(handler, payload, files, context)
+        : runHttpHandler(handler, payload, fetch, context.signal));
+      return phase === "pre" ? verdict : { decision: "allow" };
+    } catch (cause) {
+      const error = messageOf(cause);
+      if (phase === "post" || (handler.onError ?? onError) === "allow") return { decision: "allow", error };
+      return { decision: "deny", reason: `The hook "${group}" failed: ${error}`, error };
+    }
+  }
+}
+
+/** A query may hold a token. */
+export function labelOf(handler: Handler): string {
+  return handler.type === "command" ? handler.command : handler.url.replace(/[?#].*/, "");
+}
