@@ -20,7 +20,8 @@ process.stdout.on("error", exit);
 // for ever. The guest therefore takes in all that comes; flow control bounds how much that is.
 const socket = new Duplex({
   read: (): void => {},
-  write: (chunk: Buffer, _encoding, done): void => void process.stdout.write(chunk, done),
+  // Frames and their headers come as many small pieces, and one system call for all of them is much quicker.
+  writev: (pieces, done): void => void process.stdout.write(Buffer.concat(pieces.map(({ chunk }) => chunk)), done),
 });
 process.stdin
   .on("data", (chunk) => socket.push(chunk))

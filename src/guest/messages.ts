@@ -8,8 +8,9 @@ export const REQUEST_SIZE_HEADER = "request-size";
 export const OUTCOME_TRAILER = "outcome";
 export const OK = "ok";
 
-export const STREAM_WINDOW_BYTES = 1024 * 1024;
-export const SESSION_WINDOW_BYTES = 16 * STREAM_WINDOW_BYTES;
+/** What a stalled stream holds in memory. Larger windows were measured to be no quicker. */
+export const STREAM_WINDOW_BYTES = 256 * 1024;
+export const SESSION_WINDOW_BYTES = 16 * 1024 * 1024;
 /**
  * In effect no limit. Node goes on counting what a reset stream had left to send, so a session would reach any real
  * one after enough broken connections. Windows and the cap on connections bound the memory.

@@ -5,6 +5,7 @@ import { buffer } from "node:stream/consumers";
 import { describe, expect, it, onTestFinished } from "vitest";
 import { bareGuest } from "../../test/support/bare-guest.ts";
 import { GuestClient } from "./guest-client.ts";
+import { MAX_CONNECTIONS } from "./guest-network.ts";
 
 const LOST = { name: "SandboxError", code: "GUEST_LOST" };
 
@@ -143,6 +144,19 @@ describe("with a guest that misbehaves", () => {
   it("does not take a download without an outcome for complete", async () => {
     const client = clientOf((stream) => stream.end(stream.respond() ?? "half"));
     await expect(client.read("/a").then(buffer)).rejects.toMatchObject(LOST);
+  });
+
+  it("takes no more connections than the cap, however many are announced", async () => {
+    const doors: string[] = [];
+    const client = clientOf((stream) => (stream.id === 1 ? stream.write(Buffer.alloc(100_000)) : stream.respond()));
+    await client.connect("", (_, door) => doors.push(door), new AbortController().signal);
+    await expect.poll(() => doors).toEqual(Array(MAX_CONNECTIONS).fill("proxy"));
+  });
+
+  it("gives up on a guest that announces a door that does not exist", async () => {
+    const client = clientOf((stream) => stream.id === 1 && stream.write(Buffer.of(9)));
+    await client.connect("", () => expect.unreachable(), new AbortController().signal).catch(() => {});
+    await expect(client.stat("/a")).rejects.toMatchObject({ ...LOST, message: expect.stringContaining("no sense") });
   });
 
   it("gives up on a guest that ignores a cancel", async () => {

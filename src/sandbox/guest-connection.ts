@@ -1,6 +1,7 @@
 import { type ClientHttp2Session, type ClientHttp2Stream, connect } from "node:http2";
 import { Duplex, type Readable, type Writable } from "node:stream";
 import { MAX_SESSION_MEMORY_MB, SESSION_WINDOW_BYTES, STREAM_WINDOW_BYTES } from "../guest/messages.ts";
+import { bufferCompactly } from "./guest-buffering.ts";
 import { SandboxError } from "./sandbox.ts";
 
 export interface GuestPipe {
@@ -26,7 +27,12 @@ export class GuestConnection {
     const stopped = (): void => void this.lose("The sandbox stopped.");
     pipe.stdin.on("error", stopped);
     pipe.stdout.on("error", stopped).on("end", stopped).on("close", stopped);
-    const socket = Duplex.from({ readable: pipe.stdout, writable: pipe.stdin }).on("error", stopped);
+    const socket = new Duplex({
+      read: (): void => void pipe.stdout.resume(),
+      // Frames and their headers come as many small pieces, and one system call for all of them is much quicker.
+      writev: (pieces, done): void => void pipe.stdin.write(Buffer.concat(pieces.map(({ chunk }) => chunk)), done),
+    }).on("error", stopped);
+    pipe.stdout.on("data", (chunk) => socket.push(chunk) || pipe.stdout.pause());
     this.session = connect("http://guest", {
       createConnection: () => socket,
       settings: { enablePush: false, initialWindowSize: STREAM_WINDOW_BYTES },
@@ -46,7 +52,7 @@ export class GuestConnection {
   open(headers: Record<string, string>): ClientHttp2Stream {
     if (!this.isOpen) throw this.lose("The sandbox stopped.");
     // Errors reach the caller through `wait`.
-    return this.session.request({ ":method": "POST", ...headers }).on("error", () => {});
+    return bufferCompactly(this.session.request({ ":method": "POST", ...headers })).on("error", () => {});
   }
 
   /** Waits for something that the guest owes. If that fails or takes over `limitMs`, the guest is lost. */

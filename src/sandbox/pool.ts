@@ -18,6 +18,8 @@ export interface Lease {
   notices: string[];
   /** Gives the sandbox a network until `release`, through restarts too. Call it once, before any command. */
   connect(network: SandboxNetwork): void;
+  /** Ends every process. The files stay. Only `release` may follow. */
+  stop(): Promise<void>;
   release(): void;
 }
 
@@ -85,7 +87,13 @@ export class SandboxPool {
       };
       this.enders.add(end);
       const sandbox = new LeasedSandbox(keeper, released.signal);
-      return { sandbox, notices, connect: (network) => sandbox.connect(network), release: () => void end() };
+      return {
+        sandbox,
+        notices,
+        connect: (network) => sandbox.connect(network),
+        stop: turn.stopSandbox,
+        release: () => void end(),
+      };
     } catch (error) {
       await turn.end();
       throw error;

@@ -186,6 +186,28 @@ print("stalled", flush=True); time.sleep(999)`;
       await expect.poll(() => stalled.filter((connection) => !connection.destroyed).length).toBe(0);
     });
 
+    test("single bytes that wait beside a busy upload hold little of the server's memory", async () => {
+      const held: Duplex[] = [];
+      const { lease } = await open((connection, door) =>
+        door === "http" ? held.push(connection) : connection.resume(),
+      );
+      const code = `slow, busy = dial(), dial(443); slow.setsockopt(socket.IPPROTO_TCP, socket.TCP_NODELAY, 1)
+slow.sendall(bytes(100_000))
+for n in range(2000): slow.send(bytes([n % 256])); busy.sendall(bytes(60_000)); time.sleep(0.0005)`;
+      await python(lease, code);
+      const chunks: Buffer[] = [];
+      await once(
+        held[0].on("data", (chunk) => chunks.push(chunk)),
+        "end",
+      );
+      expect([...Buffer.concat(chunks).subarray(100_000)]).toEqual(Array.from({ length: 2000 }, (_, n) => n % 256));
+      const memory = [...new Set(chunks.map(({ buffer }) => buffer))].reduce(
+        (sum, { byteLength }) => sum + byteLength,
+        0,
+      );
+      expect(memory).toBeLessThan(1_000_000);
+    });
+
     test("connections over the cap wait for a place", async () => {
       const held: Duplex[] = [];
       const { lease } = await open((connection) => held.push(connection));
