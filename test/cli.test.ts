@@ -43,6 +43,54 @@ describe("berth run", () => {
     expect(result.stderr).not.toContain("\x1b");
   });
 
+  test("a run in which a hook denied a call exits 4, or 1 without its required file", async () => {
+    const hook = { type: "command", command: `echo '{"decision": "deny", "reason": "No writing."}'` };
+    const hooks = { gate: { pre_tool_execution: [{ matcher: "write_file", hooks: [hook] }] } };
+    const folder = agentFolder({ "hooks.json": JSON.stringify(hooks) });
+    const task = '! write_file {"path": "/report.md", "content": "x"}';
+    const denied = await run(folder, task, "--json");
+    expect(denied).toMatchObject({ code: 4, stderr: expect.stringContaining("denied by hook gate: No writing.") });
+    expect(JSON.parse(denied.stdout)).toMatchObject({
+      status: "completed",
+      denials: [{ tool: "write_file", group: "gate", reason: "No writing." }],
+    });
+    expect((await run(folder, task, "--require", "/report.md")).code).toBe(1);
+  });
+
+  test("a hook that fails is shown, whether or not it stops the call", async () => {
+    const broken = [{ matcher: "code_execution", hooks: [{ type: "command", command: "exit 7" }] }];
+    const after = await run(
+      agentFolder({ "hooks.json": JSON.stringify({ g: { post_tool_execution: broken } }) }),
+      "$ true",
+    );
+    expect(after).toMatchObject({ code: 0, stderr: expect.stringMatching(/Hook g failed.*7/) });
+    const before = await run(
+      agentFolder({ "hooks.json": JSON.stringify({ g: { pre_tool_execution: broken } }) }),
+      "$ true",
+    );
+    expect(before).toMatchObject({ code: 4, stderr: expect.stringMatching(/denied by hook g, which failed.*7/) });
+  });
+
+  test("--require takes only a file, and names each that is missing", async () => {
+    const task = "$ touch /a /workspace/b; ln -s nowhere /link";
+    expect((await run(agentFolder(), task, "--require", "a", "--require", "/workspace/b")).code).toBe(0);
+    const required = ["a", "b", "/workspace", "/link"].flatMap((path) => ["--require", path]);
+    const { code, stdout, stderr } = await run(agentFolder(), task, "--json", ...required);
+    expect({ code, missing: JSON.parse(stdout).missing }).toEqual({ code: 1, missing: ["b", "/workspace", "/link"] });
+    expect(stderr).toContain("left no file at /b.");
+  });
+
+  test("a call to a client function pauses the run, and --continue goes on without its result", async () => {
+    const folder = agentFolder({ "agent.yaml": "tools:\n  - {type: function, name: weather}" });
+    const { code, stdout, stderr } = await run(folder, '! weather {"city": "Oslo"}', "--json");
+    expect({ code, stderr }).toEqual({
+      code: 3,
+      stderr: expect.stringMatching(/paused: .*\n {2}weather {"city":"Oslo"}/),
+    });
+    expect(JSON.parse(stdout).waiting).toMatchObject([{ name: "weather", arguments: { city: "Oslo" } }]);
+    expect((await run(folder, "never mind", "--continue")).code).toBe(0);
+  });
+
   test("mounts the folder under each of its names, and never its .env", async () => {
     const folder = agentFolder({ "workspace/a": "A", "skills/s/SKILL.md": "S", ".env": "TOKEN=planted" });
     const { stdout } = await run(

@@ -1,9 +1,9 @@
-import type { Status } from "../protocol/interaction.ts";
+import type { Turn } from "./turn.ts";
 
-export const EXIT = { done: 0, failed: 1, couldNotRun: 2, paused: 3, cancelled: 130 } as const;
+export const EXIT = { done: 0, failed: 1, couldNotRun: 2, paused: 3, denied: 4, cancelled: 130 } as const;
 
-export function exitCodeOf(status: Status): number {
-  if (status === "completed") return EXIT.done;
-  if (status === "incomplete") return EXIT.paused;
+export function exitCodeOf({ interaction: { status }, denials }: Turn): number {
+  if (status === "completed") return denials.length > 0 ? EXIT.denied : EXIT.done;
+  if (status === "incomplete" || status === "requires_action") return EXIT.paused;
   return status === "cancelled" ? EXIT.cancelled : EXIT.failed;
 }

@@ -2,7 +2,8 @@ import { join, relative } from "node:path";
 import { type AgentFolder, loadAgentFolder } from "../bundle/agent-folder.ts";
 import { collectInputs } from "../bundle/local-files.ts";
 import { BerthError } from "../protocol/errors.ts";
-import { CreateInteractionSchema, type Interaction } from "../protocol/interaction.ts";
+import type { RunEvent } from "../protocol/events.ts";
+import { CreateInteractionSchema, type Status } from "../protocol/interaction.ts";
 import { validate } from "../protocol/validate.ts";
 import { findingText } from "../runtime/bundles.ts";
 import { configuredModels } from "../runtime/configured-parts.ts";
@@ -10,9 +11,10 @@ import { DEFAULT_PROJECT, openRuntime, type Runtime } from "../runtime/runtime.t
 import type { Settings } from "../settings/settings.ts";
 import type { EnvironmentRecord } from "../store/environment-store.ts";
 import { ERRORS_ONLY } from "./local-runtime.ts";
-import { progressPrinter, warn } from "./progress.ts";
+import { warn } from "./progress.ts";
 import { providerVariables } from "./provider-variables.ts";
 import { paint, plain, tell } from "./terminal.ts";
+import type { Turn } from "./turn.ts";
 
 export interface SessionOptions {
   file?: string[];
@@ -25,7 +27,7 @@ export class FolderSession {
     readonly runtime: Runtime,
     readonly environment: EnvironmentRecord,
     private readonly agent: AgentFolder,
-    private previousId: string | undefined,
+    private previous: { id: string; status: Status } | undefined,
   ) {}
 
   static async open(folder: string, options: SessionOptions, settings: Settings): Promise<FolderSession> {
@@ -53,15 +55,19 @@ export class FolderSession {
       const own = agent.files.filter(({ path }) => !path.startsWith("/workspace/"));
       const starting = isNew ? agent.files.filter(({ path }) => path.startsWith("/workspace/")) : [];
       await runtime.environments.install(environment, own, [...starting, ...inputs]);
-      return new FolderSession(runtime, environment, agent, previous?.id);
+      return new FolderSession(runtime, environment, agent, previous);
     } catch (error) {
       await runtime.close();
       throw error;
     }
   }
 
-  /** One turn, shown on stderr as it happens. */
-  async ask(input: string, signal: AbortSignal): Promise<Interaction> {
+  /** Whether the last turn, in this process or before it, stopped with work left to do. */
+  get isPaused(): boolean {
+    return this.previous?.status === "incomplete";
+  }
+
+  async ask(input: string, signal: AbortSignal, show: (event: RunEvent) => void): Promise<Turn> {
     const { interactions } = this.runtime;
     const { root, name, manifest } = this.agent;
     const request = validate(CreateInteractionSchema, {
@@ -72,15 +78,37 @@ export class FolderSession {
         environment_id: this.environment.id,
         network: manifest.environment?.network ?? (manifest.environment?.environment_id ? undefined : {}),
       },
-      previous_interaction_id: this.previousId,
+      previous_interaction_id: this.previous?.id,
     });
     const definition = { system_instruction: manifest.instructions, tools: manifest.tools };
     const run = await interactions.create(DEFAULT_PROJECT, request, { folder: root, definition });
-    this.previousId = run.id;
+    this.previous = run;
     interactions.cancelOnAbort(run, signal, "The run was cancelled from the terminal.");
-    const show = progressPrinter();
-    for await (const event of interactions.follow(run)) show(event);
-    return interactions.result(run);
+    const seen: Omit<Turn, "interaction"> = { denials: [], waiting: [] };
+    for await (const event of interactions.follow(run)) {
+      show(event);
+      if (event.type === "tool_requested") seen.waiting.push(event.call);
+      if (event.type === "hook" && event.phase === "pre" && event.decision === "deny") {
+        const { call_id, tool, group, handler, reason, error } = event;
+        seen.denials.push({ call_id, tool, group, handler, reason, error });
+      }
+    }
+    const interaction = await interactions.result(run);
+    this.previous = interaction;
+    return { interaction, ...seen };
+  }
+
+  /** Those of the paths at which the sandbox has no regular file. */
+  async missingFiles(paths: string[]): Promise<string[]> {
+    if (paths.length === 0) return [];
+    const open = await this.runtime.environments.open(this.environment);
+    try {
+      const sandbox = await open.sandbox;
+      const entries = await Promise.all(paths.map((path) => sandbox.stat(path).catch(() => undefined)));
+      return paths.filter((_, index) => entries[index]?.type !== "file");
+    } finally {
+      await open.release();
+    }
   }
 }
 

@@ -9,6 +9,28 @@ export function stopSignal(): AbortSignal {
   return stop.signal;
 }
 
+/** Like `stopSignal`, but Ctrl-C ends only what is under way: the turn, or the command if there is no turn. */
+export class Interrupts {
+  private readonly stop = new AbortController();
+  private turn: AbortController | undefined;
+  readonly stopped = this.stop.signal;
+
+  constructor() {
+    const end = (work: AbortController): void => (work.signal.aborted ? process.exit(EXIT.cancelled) : work.abort());
+    process.on("SIGINT", () => end(this.turn ?? this.stop));
+    for (const name of ["SIGTERM", "SIGHUP"]) process.on(name, () => end(this.stop));
+  }
+
+  async during<T>(work: (signal: AbortSignal) => Promise<T>): Promise<T> {
+    this.turn = new AbortController();
+    try {
+      return await work(AbortSignal.any([this.turn.signal, this.stopped]));
+    } finally {
+      this.turn = undefined;
+    }
+  }
+}
+
 /** A word as it must be typed in a shell. */
 export function shellWord(word: string): string {
   return /^[\w@%+=:,./-]+$/.test(word) ? word : `'${word.replaceAll("'", `'\\''`)}'`;

@@ -1,9 +1,11 @@
 import { type ToolCall, textOf, toolCallsOf } from "../protocol/conversation.ts";
-import type { RunEvent } from "../protocol/events.ts";
+import type { HookVerdict, RunEvent } from "../protocol/events.ts";
 import { paint, plain, tell } from "./terminal.ts";
 
 const MAX_LINES = 6;
 const MAX_LINE_LENGTH = 160;
+/** One argument says what these do. Of any other tool, all are shown. */
+const BUILT_IN = /^(code_execution|(read|write|edit|delete)_file|list_files|use_skill|url_context|google_search)$/;
 
 /** Findings are shown at the start, by their paths on this machine; and nobody asked for the default tools. */
 const QUIET_NOTICES = ["agent_files", "default_tool_unavailable"];
@@ -11,7 +13,11 @@ const QUIET_NOTICES = ["agent_files", "default_tool_unavailable"];
 /** Shows a run's events on stderr as they happen. The answer is left for stdout. */
 export function progressPrinter(): (event: RunEvent) => void {
   const hostsShown = new Set<string>();
+  const denied = new Set<string>();
   return (event) => {
+    if (event.type === "hook" && event.phase === "pre" && event.decision === "deny") denied.add(event.call_id);
+    // The result of a denied call only repeats the verdict.
+    if (event.type === "tool_result" && denied.delete(event.result.call_id)) return;
     if (event.type !== "egress") return show(event);
     const line = event.allowed ? `  network: ${event.host}` : `  blocked: ${event.reason ?? event.host}`;
     if (!hostsShown.has(line)) tell(paint(event.allowed ? "dim" : "yellow", plain(line)));
@@ -22,9 +28,7 @@ export function progressPrinter(): (event: RunEvent) => void {
 function show(event: RunEvent): void {
   switch (event.type) {
     case "reply":
-      for (const part of event.parts) {
-        if (part.type === "thought" && part.text.trim()) tell(paint(["dim", "italic"], excerpt(part.text, "  ")));
-      }
+      for (const part of event.parts) if (part.type === "thought") showThought(part.text);
       if (toolCallsOf(event.parts).length > 0 && textOf(event.parts).trim()) tell(plain(textOf(event.parts).trim()));
       break;
     case "tool_started":
@@ -38,6 +42,17 @@ function show(event: RunEvent): void {
         tell(paint(is_error ? "red" : "dim", excerpt(text, "  | ")));
       break;
     }
+    case "hook":
+      showVerdict(event);
+      break;
+    case "compaction": {
+      const [before, after] = [event.before, event.after].map((tokens) => tokens.toLocaleString("en"));
+      warn(`The conversation was compacted from about ${before} tokens to ${after}.`);
+      break;
+    }
+    case "nudge":
+      warn(`Berth told the model: ${event.text}`);
+      break;
     case "retry":
       warn(`${event.reason} Trying again.`);
       break;
@@ -47,13 +62,25 @@ function show(event: RunEvent): void {
   }
 }
 
+function showVerdict({ phase, decision, group, tool, reason, error }: HookVerdict): void {
+  const cause = excerpt(error ?? reason ?? "no reason given", "  ").trimStart();
+  if (phase === "pre" && decision === "deny") {
+    tell(`  ${paint("yellow", "denied")} by hook ${plain(group)}${error ? ", which failed" : ""}: ${cause}`);
+  } else if (error) warn(`Hook ${group} failed, and did not stop ${tool}: ${cause}`);
+}
+
+export function showThought(text: string): void {
+  if (text.trim()) tell(paint(["dim", "italic"], excerpt(text, "  ")));
+}
+
 export function warn(message: string): void {
   tell(`${paint("yellow", "note:")} ${plain(message)}`);
 }
 
-function callText({ name, arguments: args }: ToolCall): string {
+export function callText({ name, arguments: args }: ToolCall): string {
   const label = name === "code_execution" ? String(args.language ?? "bash") : name;
-  const subject = args.code ?? args.path ?? args.name ?? args.urls ?? args.queries ?? JSON.stringify(args);
+  const main = BUILT_IN.test(name) ? (args.code ?? args.path ?? args.name ?? args.urls ?? args.queries) : undefined;
+  const subject = main ?? JSON.stringify(args);
   return `${paint("bold", plain(label))} ${excerpt(String(subject), "  ").trimStart()}`;
 }
 

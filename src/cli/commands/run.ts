@@ -1,5 +1,5 @@
 import { existsSync } from "node:fs";
-import { join } from "node:path";
+import { join, posix } from "node:path";
 import { text } from "node:stream/consumers";
 import { textOf } from "../../protocol/conversation.ts";
 import { BerthError } from "../../protocol/errors.ts";
@@ -10,12 +10,14 @@ import { EXIT, exitCodeOf } from "../exit-codes.ts";
 import { checkExportFolder, type ExportResult, exportFiles } from "../export-files.ts";
 import { FolderSession, type SessionOptions } from "../folder-session.ts";
 import { shellWord, stopSignal } from "../process.ts";
-import { warn } from "../progress.ts";
+import { progressPrinter, warn } from "../progress.ts";
 import { paint, plain, printJson, tell } from "../terminal.ts";
+import { showProblems, type Turn } from "../turn.ts";
 
 interface RunOptions extends SessionOptions {
   out?: string;
   overwrite?: boolean;
+  require?: string[];
   json?: boolean;
 }
 
@@ -31,7 +33,8 @@ export async function run(
   const { environments } = session.runtime;
   try {
     const before = options.out && (await environments.checkpoint(session.environment));
-    const interaction = await session.ask(task, stopSignal());
+    const turn = await session.ask(task, stopSignal(), progressPrinter());
+    const { interaction, denials, waiting } = turn;
     const answer = answerOf(interaction);
     if (!options.json && answer) console.log(plain(answer));
 
@@ -41,9 +44,23 @@ export async function run(
       files = await exportFiles(changes, options.out, { overwrite: options.overwrite ?? false });
       showFiles(files, options.out);
     }
-    showEnding(interaction);
-    if (options.json) printJson({ ...interaction, output_text: answer, files });
-    return exitCodeOf(interaction.status) || (files?.kept.length ? EXIT.failed : EXIT.done);
+    const missing = await session.missingFiles(options.require ?? []);
+    for (const path of missing) {
+      const hint = path.startsWith("/") ? "" : " A relative path starts at /.";
+      tell(`${paint("red", "missing:")} the run left no file at ${plain(posix.resolve("/", path))}.${hint}`);
+    }
+    showEnding(turn);
+    if (options.json)
+      printJson({
+        ...interaction,
+        output_text: answer,
+        files,
+        denials,
+        waiting: waiting.map(({ id, name, arguments: args }) => ({ id, name, arguments: args })),
+        missing,
+      });
+    const lacksFiles = missing.length > 0 || Boolean(files?.kept.length);
+    return interaction.status === "completed" && lacksFiles ? EXIT.failed : exitCodeOf(turn);
   } finally {
     await session.runtime.close();
   }
@@ -74,8 +91,10 @@ function showFiles({ written, kept }: ExportResult, folder: string): void {
   if (written.length + kept.length === 0) warn("The run made or changed no files outside the system folders.");
 }
 
-function showEnding({ status, errors = [], usage, environment_id }: Interaction): void {
-  for (const { message } of errors) tell(`${paint("red", `${status}:`)} ${plain(message)}`);
+function showEnding(turn: Turn): void {
+  const { status, usage, environment_id } = turn.interaction;
+  showProblems(turn);
+  if (status === "requires_action") tell('Go on without their results: berth run FOLDER --continue "what to do"');
   if (status === "incomplete") tell('Go on with: berth run FOLDER --continue "continue"');
   tell(paint("dim", `${status}, ${usage?.total_tokens.toLocaleString("en")} tokens, environment ${environment_id}`));
 }

@@ -20,11 +20,28 @@ export function declareAgentCommands(program: Command): void {
     .option("--out <dir>", "bring back the files that this run made or changed")
     .option("--overwrite", "let --out replace files that exist")
     .option("-c, --continue", "go on with this folder's last conversation and files")
+    .option("--require <path>", "fail unless the run leaves this file in the sandbox; may be repeated", collect)
     .option("--json", "print the whole result as JSON")
-    .addHelpText("after", "\nExit codes: 0 done, 1 failed, 2 could not run, 3 paused, 130 cancelled.");
+    .addHelpText(
+      "after",
+      "\nExit codes: 0 done, 1 failed, 2 could not run, 3 paused, 4 done but a hook denied a call, 130 cancelled.",
+    );
   withSettings(run, FLAGS.run).action(
     exitWith(async (first, second, options) =>
       (await import("../commands/run.ts")).run(first, second, options, settingsFrom(options)),
+    ),
+  );
+
+  const chat = program
+    .command("chat")
+    .description("talk with an agent, in one sandbox")
+    .argument("[folder]", "the agent's folder", ".")
+    .option("--file <path>", "copy a file or folder into /workspace; may be repeated", collect)
+    .option("-c, --continue", "go on with this folder's last conversation and files")
+    .addHelpText("after", "\nCtrl-C cancels a turn; Ctrl-D or /exit leaves. From a pipe, each line is one message.");
+  withSettings(chat, FLAGS.run).action(
+    exitWith(async (folder, options) =>
+      (await import("../commands/chat.ts")).chat(folder, options, settingsFrom(options)),
     ),
   );
 
@@ -35,4 +52,20 @@ export function declareAgentCommands(program: Command): void {
     .option("--strict", "fail on warnings too")
     .option("--json", "print the findings as JSON")
     .action(exitWith(async (folder, options) => (await import("../commands/lint.ts")).lint(folder, options)));
+
+  const testHooks = program
+    .command("hooks")
+    .description("try an agent's hooks")
+    .command("test")
+    .description("show which rules match a tool call, and their verdict")
+    .usage("[folder] <tool> [arguments] [options]")
+    .argument("<words...>", "the agent's folder, the tool, and its arguments as JSON or just the code, path or URL")
+    .option("--json", "print the rules, payloads and verdicts as JSON")
+    .addHelpText("after", '\nExample: berth hooks test . code_execution "rm -rf /"')
+    .addHelpText("after", "Exit codes: 0 allowed, 1 denied, 2 could not run.");
+  withSettings(testHooks, ["dataDir", "hookErrors", "egressHosts"]).action(
+    exitWith(async (words, options) =>
+      (await import("../commands/hooks.ts")).testHooks(words, options, settingsFrom(options)),
+    ),
+  );
 }

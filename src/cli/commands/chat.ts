@@ -1,0 +1,69 @@
+import { BerthError } from "../../protocol/errors.ts";
+import type { Settings } from "../../settings/settings.ts";
+import { pipedMessages, typedMessages } from "../chat-input.ts";
+import { EXIT, exitCodeOf } from "../exit-codes.ts";
+import { FolderSession, type SessionOptions } from "../folder-session.ts";
+import { livePrinter } from "../live-printer.ts";
+import { Interrupts, shellWord } from "../process.ts";
+import { paint, plain, tell } from "../terminal.ts";
+import { showProblems, type Turn } from "../turn.ts";
+
+type Ask = (message: string) => Promise<Turn>;
+
+const LEAVE = /^\s*\/(exit|quit)\s*$/;
+
+export async function chat(folder: string, options: SessionOptions, settings: Settings): Promise<number> {
+  const session = await FolderSession.open(folder, options, settings);
+  const interrupts = new Interrupts();
+  const { stopped } = interrupts;
+  let canContinue = options.continue;
+  const ask: Ask = async (message) => {
+    const turn = await interrupts.during((signal) => session.ask(message, signal, livePrinter()));
+    canContinue = true;
+    showProblems(turn);
+    return turn;
+  };
+  try {
+    const isTyped = process.stdin.isTTY && process.stderr.isTTY;
+    const code = await (isTyped ? converse(session, ask, stopped) : followScript(ask, stopped));
+    if (canContinue) tell(paint("dim", `Go on with: berth chat ${plain(shellWord(folder))} --continue`));
+    return stopped.aborted ? EXIT.cancelled : code;
+  } finally {
+    await session.runtime.close();
+  }
+}
+
+async function converse(session: FolderSession, ask: Ask, stopped: AbortSignal): Promise<number> {
+  const offerToGoOn = (): void => {
+    if (session.isPaused) tell("The run is paused. Press Enter to go on, or type a new message.");
+  };
+  tell(paint("dim", "Ctrl-C cancels a turn. Ctrl-D or /exit leaves."));
+  offerToGoOn();
+  for await (const typed of typedMessages(stopped)) {
+    if (LEAVE.test(typed)) break;
+    if (!typed && !session.isPaused) continue;
+    try {
+      await ask(typed || "continue");
+    } catch (error) {
+      // A message that is refused is no reason to end the conversation.
+      if (!(error instanceof BerthError)) throw error;
+      tell(`${paint("red", "error:")} ${plain(error.message)}`);
+    }
+    offerToGoOn();
+    tell();
+  }
+  return EXIT.done;
+}
+
+/** Nobody is there to see that a turn went wrong, so the lines that build on it are not sent. */
+async function followScript(ask: Ask, stopped: AbortSignal): Promise<number> {
+  let code: number = EXIT.done;
+  for await (const line of pipedMessages(stopped)) {
+    if (LEAVE.test(line) || stopped.aborted) break;
+    if (!line.trim()) continue;
+    const turn = await ask(line.trim());
+    if (turn.interaction.status !== "completed") return exitCodeOf(turn);
+    code ||= exitCodeOf(turn);
+  }
+  return code;
+}

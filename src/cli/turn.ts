@@ -1,0 +1,23 @@
+import type { ToolCall } from "../protocol/conversation.ts";
+import type { HookVerdict } from "../protocol/events.ts";
+import type { Interaction } from "../protocol/interaction.ts";
+import { callText } from "./progress.ts";
+import { paint, plain, tell } from "./terminal.ts";
+
+export interface Turn {
+  interaction: Interaction;
+  denials: Omit<HookVerdict, "phase" | "decision">[];
+  /** Calls to client functions, which a terminal cannot answer. */
+  waiting: ToolCall[];
+}
+
+/** Whatever kept a turn from doing all that it meant to. */
+export function showProblems({ interaction: { status, errors = [] }, denials, waiting }: Turn): void {
+  const denied = new Set(denials.map(({ call_id }) => call_id)).size;
+  if (denied > 0) tell(paint("yellow", `Hooks denied ${denied} ${denied === 1 ? "call" : "calls"}.`));
+  const label = status === "incomplete" ? paint("yellow", "paused:") : paint("red", `${status}:`);
+  for (const { message } of errors) tell(`${label} ${plain(message)}`);
+  if (status !== "requires_action") return;
+  tell(`${paint("yellow", "paused:")} these calls wait for results, which only a client of the API can send:`);
+  for (const call of waiting) tell(`  ${callText(call)}`);
+}
