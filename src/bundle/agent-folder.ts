@@ -6,6 +6,8 @@ import type { Bundle, Finding } from "./bundle.ts";
 import { parseDotenv } from "./dotenv.ts";
 import { error, sortFindings, warning } from "./findings.ts";
 import { entriesNamed, type FolderLayout, folderLayout, INSTRUCTIONS_NAME, MANIFEST_NAME } from "./folder-layout.ts";
+import { programsOf } from "./hooks/command-paths.ts";
+import { commandsOf } from "./hooks/policy.ts";
 import { LIMITS, TOO_LARGE } from "./limits.ts";
 import { isWithin, type LocalFile } from "./local-file.ts";
 import { type Manifest, parseManifest } from "./manifest.ts";
@@ -24,6 +26,8 @@ export interface AgentFolder {
   files: LocalFile[];
   manifest: Manifest;
   dotenv: Record<string, string>;
+  /** Where a file under `/.agents` lies, relative to `root`. */
+  onDisk(path: string): string;
 }
 
 /** Without one of these a run would quietly lose its rules, so leaving one out is an error. */
@@ -50,15 +54,22 @@ async function load(layout: FolderLayout, variables: Variables): Promise<AgentFo
     files.map(({ path, size, source }) => ({ path, size, read: () => readFile(source) })),
   );
 
-  const [outer] = agent !== root && !bundle.instructions ? entriesNamed(root, INSTRUCTIONS_NAME) : [];
-  if (outer) {
+  // A guard runs as its author left it, without the execute bit that other scripts are given.
+  const programs = commandsOf(bundle.hooks?.rules ?? []).flatMap(({ command }) => programsOf(command));
+  for (const file of files) if (programs.includes(file.path)) file.mode = statSync(file.source).mode & 0o777;
+
+  const outers = [
+    ...(bundle.instructions ? [] : entriesNamed(root, INSTRUCTIONS_NAME)),
+    ...(bundle.hooks ? [] : entriesNamed(root, /^hooks\.json$/i)),
+  ];
+  for (const outer of agent === root ? [] : outers) {
     const message = "This file is not read, because only .agents/ is the agent. To use it, link to it from there.";
     findings.push(warning(basename(outer), 1, message));
   }
   const onDisk = (path: string): string => relative(root, join(agent, relative("/.agents", path)));
   const all = [...findings, ...bundle.findings.map((finding) => ({ ...finding, file: onDisk(finding.file) }))];
   const name = bundle.name ?? manifest.id ?? basename(root);
-  return { root, name, bundle: { ...bundle, findings: sortFindings(all) }, files, manifest, dotenv };
+  return { root, name, bundle: { ...bundle, findings: sortFindings(all) }, files, manifest, dotenv, onDisk };
 }
 
 function mountedFiles({ root, agent }: FolderLayout, findings: Finding[]): LocalFile[] {

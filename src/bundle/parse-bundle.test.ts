@@ -25,6 +25,7 @@ test("reads instructions and skills, with the version as typed and rules left in
     "hooks.json": "{}",
   });
   expect(bundle).toEqual({
+    hooks: { file: "/.agents/hooks.json", rules: [], fixed: [] },
     name: "helper",
     version: "1.0",
     description: "Helps.",

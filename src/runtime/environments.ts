@@ -1,6 +1,7 @@
 import { randomBytes } from "node:crypto";
 import { readFile } from "node:fs/promises";
 import type { Readable } from "node:stream";
+import type { BundleFile } from "../bundle/bundle.ts";
 import type { LocalFile } from "../bundle/local-file.ts";
 import {
   type EnvironmentConfig,
@@ -12,7 +13,7 @@ import {
 import { BerthError } from "../protocol/errors.ts";
 import type { EgressDecision } from "../protocol/events.ts";
 import type { Fetch } from "../protocol/fetch.ts";
-import type { SandboxPool } from "../sandbox/pool.ts";
+import type { Lease, SandboxPool } from "../sandbox/pool.ts";
 import type { Sandbox } from "../sandbox/sandbox.ts";
 import type { Blueprint } from "../store/agent-store.ts";
 import type { EnvironmentRecord, EnvironmentStore, StoredConfig } from "../store/environment-store.ts";
@@ -34,7 +35,8 @@ export interface OpenEnvironment {
   /** Obeys the environment's rules, as the sandbox does. */
   fetch: Fetch;
   notices: string[];
-  release(): Promise<void>;
+  /** `stop` also ends every process in the sandbox. */
+  release(options?: { stop: boolean }): Promise<void>;
 }
 
 interface OpenOptions {
@@ -84,8 +86,8 @@ export class Environments {
     if (typeof ref !== "string" || ref === "remote") return this.blueprint(project, configOf(ref));
 
     const environment = await this.get(project, ref);
-    const bundleDigest = await this.use(environment, async (sandbox) =>
-      this.bundles.save(project, await agentFilesIn(sandbox)),
+    const bundleDigest = await this.use(environment, async (sandbox, record) =>
+      this.bundles.saveWritten(project, await agentFilesIn(sandbox), record.bundleDigest),
     );
     const disk = newId();
     await this.pool.create(disk, [environment.id]);
@@ -107,9 +109,10 @@ export class Environments {
       lease.connect(network.sandbox);
       const sandbox = this.seed(record, lease.sandbox).then(() => lease.sandbox);
       const settled = sandbox.catch(() => {});
-      const release = async (): Promise<void> => {
+      const release: OpenEnvironment["release"] = async (how) => {
         await settled;
         network.close();
+        if (how?.stop) await lease.stop();
         lease.release();
       };
       return { record, sandbox, fetch: network.fetch, notices: lease.notices, release };
@@ -130,13 +133,37 @@ export class Environments {
       );
       const changed = folder.filter(({ path }) => installed[path] !== before[path]);
       const removed = Object.keys(before).filter((path) => !installed[path]);
-      const readable = changed.map((file) => ({ ...file, read: () => readFile(file.source) }));
-      const bundleDigest = await this.bundles.save(project, readable, { earlier, removed });
+      const bundleDigest = await this.bundles.save(project, folder.map(readable), { earlier, removed });
       // The agent may have deleted one already.
       for (const path of removed) await sandbox.remove(path).catch(() => {});
       await placeFiles(sandbox, [...changed, ...inputs]);
       await this.store.update(id, { bundleDigest, installed });
     });
+  }
+
+  /** Works in a new environment that is never stored, and whose disk is then removed. */
+  async throwaway<T>(
+    project: string,
+    { base, config: asked = {}, files = [] }: { base?: Blueprint; config?: EnvironmentConfig; files?: LocalFile[] },
+    work: (environment: EnvironmentRecord, sandbox: Sandbox, fetch: Fetch) => Promise<T>,
+  ): Promise<T> {
+    await this.pool.check();
+    const environment = await this.build(project, asked, base);
+    const { id, config, bundleDigest: earlier } = environment;
+    const network = this.networks.open(project, config);
+    let lease: Lease | undefined;
+    try {
+      const bundleDigest = await this.bundles.save(project, files.map(readable), { earlier });
+      lease = await this.pool.lease(id);
+      lease.connect(network.sandbox);
+      await this.seed(environment, lease.sandbox);
+      await placeFiles(lease.sandbox, files);
+      return await work({ ...environment, bundleDigest }, lease.sandbox, network.fetch);
+    } finally {
+      network.close();
+      lease?.release();
+      await this.pool.remove(id);
+    }
   }
 
   /** Marks the present state, for a snapshot of what is written after it. */
@@ -173,6 +200,12 @@ export class Environments {
   }
 
   private async create(project: string, asked: EnvironmentConfig, base?: Blueprint): Promise<EnvironmentRecord> {
+    const environment = await this.build(project, asked, base);
+    await this.store.insert(environment);
+    return environment;
+  }
+
+  private async build(project: string, asked: EnvironmentConfig, base?: Blueprint): Promise<EnvironmentRecord> {
     const config = await this.merged(project, asked, base);
     return this.remote.use(project, config, base, async (layers) => {
       // The base's bundle has its inline files already, but they must also win over the layers.
@@ -192,7 +225,6 @@ export class Environments {
         environment.id,
         [base, ...layers].flatMap((each) => each?.disk ?? []),
       );
-      await this.store.insert(environment);
       return environment;
     });
   }
@@ -230,6 +262,10 @@ export class Environments {
     await placeFiles(sandbox, files);
     await this.store.update(environment.id, { seeded: true });
   }
+}
+
+function readable(file: LocalFile): BundleFile {
+  return { ...file, read: () => readFile(file.source) };
 }
 
 function configOf(ref: EnvironmentRef): EnvironmentConfig {

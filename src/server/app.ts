@@ -7,6 +7,7 @@ import { honoPath } from "./route.ts";
 import { agentRoutes } from "./routes/agents.ts";
 import { credentialRoutes } from "./routes/credentials.ts";
 import { environmentRoutes } from "./routes/environments.ts";
+import { hookRoutes } from "./routes/hooks.ts";
 import { interactionRoutes } from "./routes/interactions.ts";
 
 const VERSIONS = ["v1beta", "v1"];
@@ -15,8 +16,8 @@ export function createApp(runtime: Runtime, authenticate: Authenticate, log: Log
   const app = new Hono();
   app.get("/healthz", (context) => context.json({ status: "ok" }));
 
-  for (const route of [interactionRoutes, agentRoutes, environmentRoutes, credentialRoutes].flatMap((routes) =>
-    routes(runtime),
+  for (const route of [interactionRoutes, agentRoutes, hookRoutes, environmentRoutes, credentialRoutes].flatMap(
+    (routes) => routes(runtime),
   )) {
     const paths = new Set(VERSIONS.map((version) => honoPath(route.path.replace("{v}", version))));
     app.on(route.method, [...paths], async (context) => route.respond(context, await authenticate(context)));

@@ -1,15 +1,21 @@
 import { join, relative } from "node:path";
-import { loadAgentFolder } from "../../bundle/agent-folder.ts";
+import { type AgentFolder, loadAgentFolder } from "../../bundle/agent-folder.ts";
+import type { Finding } from "../../bundle/bundle.ts";
 import { skillCatalogue } from "../../bundle/catalogue.ts";
+import { sortFindings } from "../../bundle/findings.ts";
+import { lintHooks } from "../../bundle/hooks/lint-hooks.ts";
 import { LIMITS } from "../../bundle/limits.ts";
+import { matchesHost, rulesOf } from "../../egress/rules.ts";
 import { plain, printJson } from "../terminal.ts";
 
 const CHARACTERS_PER_TOKEN = 4;
 
 /** Prints what is wrong with an agent. Errors make it return 1; with `strict`, so do warnings. */
 export async function lint(folder: string, options: { strict?: boolean; json?: boolean }): Promise<number> {
-  const { root, name, bundle, files } = await loadAgentFolder(folder, process.env);
-  const findings = bundle.findings.map((finding) => ({ ...finding, file: relative(".", join(root, finding.file)) }));
+  const agent = await loadAgentFolder(folder, process.env);
+  const { root, name, bundle, files } = agent;
+  const all = sortFindings([...bundle.findings, ...(await hookFindings(agent))]);
+  const findings = all.map((finding) => ({ ...finding, file: relative(".", join(root, finding.file)) }));
   const errors = findings.filter(({ severity }) => severity === "error").length;
   const ok = (options.strict ? findings.length : errors) === 0;
   const { text, cut } = skillCatalogue(bundle.skills);
@@ -18,7 +24,8 @@ export async function lint(folder: string, options: { strict?: boolean; json?: b
   if (options.json) {
     const skills = bundle.skills.map(({ name, description, folder }) => ({ name, description, folder }));
     const catalogue = { characters: text.length, budget: LIMITS.catalogueCharacters, estimated_tokens: tokens, cut };
-    printJson({ ok, name, findings, skills, catalogue, files: files.map(({ path }) => path) });
+    const hooks = bundle.hooks && { rules: bundle.hooks.rules.length, fixed: bundle.hooks.fixed };
+    printJson({ ok, name, findings, skills, catalogue, hooks, files: files.map(({ path }) => path) });
   } else {
     const counts = [
       count(bundle.skills.length, "skill"),
@@ -31,10 +38,26 @@ export async function lint(folder: string, options: { strict?: boolean; json?: b
       `${name}: ${counts.join(", ")}`,
       `Skill catalogue: ${text.length} of ${LIMITS.catalogueCharacters} characters, about ${tokens} tokens in every request`,
     ];
+    if (bundle.hooks) {
+      const { rules, fixed } = bundle.hooks;
+      lines.push(`Hooks: ${count(rules.length, "rule")}; fixed files: ${fixed.map(agent.onDisk).join(", ") || "none"}`);
+    }
     // A line break in a file's name must not pass for another finding.
     process.stdout.write(lines.map((line) => `${plain(line).replaceAll("\n", " ")}\n`).join(""));
   }
   return ok ? 0 : 1;
+}
+
+async function hookFindings({ bundle, files, manifest, onDisk }: AgentFolder): Promise<Finding[]> {
+  if (!bundle.hooks) return [];
+  const tools = manifest.tools?.map(({ type }) => type);
+  const findings = await lintHooks(bundle.hooks, {
+    files,
+    hasShell: tools?.includes("code_execution") ?? true,
+    hasMcpServers: tools?.includes("mcp_server") ?? false,
+    allowsHost: (host) => rulesOf(manifest.environment?.network).some(({ domain }) => matchesHost(domain, host)),
+  });
+  return findings.map((finding) => ({ ...finding, file: onDisk(finding.file) }));
 }
 
 function count(number: number, noun: string): string {

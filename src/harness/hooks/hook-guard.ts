@@ -11,6 +11,7 @@ import type { ToolOutput } from "../tool.ts";
 import { runCommandHandler } from "./command-handler.ts";
 import { runHttpHandler } from "./http-handler.ts";
 import { errorOf, hookArguments, namesOf, type ToolIdentity } from "./payload.ts";
+import { realPath } from "./real-path.ts";
 
 interface Parts {
   files: PinnedFile[];
@@ -54,11 +55,24 @@ export class HookGuard implements Guard {
 
   async before(call: ToolCall, context: Context): Promise<string | undefined> {
     const outcomes = await this.runAll("pre", call, context);
-    return outcomes.find(({ decision }) => decision === "deny")?.reason;
+    const denial = reasonIn(outcomes);
+    if (outcomes.length === 0 || denial !== undefined) return denial;
+    const followed = await this.followLinks(call, context);
+    return followed && reasonIn(await this.runAll("pre", followed, context));
   }
 
   async after(call: ToolCall, output: ToolOutput, context: Context): Promise<void> {
     await this.runAll("post", call, context, errorOf(context.tool, output));
+  }
+
+  /** The same call on the file that its path leads to, if that has another name. */
+  private async followLinks(call: ToolCall, context: Context): Promise<ToolCall | undefined> {
+    const { path } = call.arguments;
+    if (context.tool.mcp || typeof path !== "string") return undefined;
+    const followed = { ...call, arguments: { ...call.arguments, path: await realPath(path, context) } };
+    context.signal.throwIfAborted();
+    const shown = (each: ToolCall): unknown => hookArguments(context.tool, each.arguments, this.parts.skills).path;
+    return shown(followed) === shown(call) ? undefined : followed;
   }
 
   /** A denial stops no later handler, so that an audit hook sees the attempt. */
@@ -91,6 +105,10 @@ export class HookGuard implements Guard {
       return { decision: "deny", reason: `The hook "${group}" failed: ${error}`, error };
     }
   }
+}
+
+function reasonIn(outcomes: Outcome[]): string | undefined {
+  return outcomes.find(({ decision }) => decision === "deny")?.reason;
 }
 
 /** A query may hold a token. */

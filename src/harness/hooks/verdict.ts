@@ -23,7 +23,9 @@ export function parseVerdict(answer: string): Verdict {
 function verdictIn(text: string): Verdict | undefined {
   const object = objectIn(text);
   if (!object) return undefined;
-  const { decision = "allow", reason } = object;
+  const { decision = "allow", reason } = Object.fromEntries(
+    Object.entries(object).map(([key, value]) => [key.toLowerCase(), value]),
+  );
   const word = typeof decision === "string" && decision.trim().toLowerCase();
   if (word === "allow") return { decision: word };
   if (word !== "deny") return undefined;

@@ -1,0 +1,96 @@
+import { existsSync } from "node:fs";
+import { join } from "node:path";
+import { loadAgentFolder } from "../../bundle/agent-folder.ts";
+import { BerthError, messageOf } from "../../protocol/errors.ts";
+import type { HookVerdict } from "../../protocol/events.ts";
+import { findingText } from "../../runtime/bundles.ts";
+import { configuredModels } from "../../runtime/configured-parts.ts";
+import { DEFAULT_PROJECT, openRuntime } from "../../runtime/runtime.ts";
+import { type HookSimulation, toolNamed } from "../../runtime/simulate-hooks.ts";
+import type { Settings } from "../../settings/settings.ts";
+import { EXIT } from "../exit-codes.ts";
+import { ERRORS_ONLY } from "../local-runtime.ts";
+import { providerVariables } from "../provider-variables.ts";
+import { plain, printJson } from "../terminal.ts";
+
+type Arguments = Record<string, unknown>;
+
+/** What plain text stands for in place of JSON. */
+const SHORT_FORMS: Record<string, (text: string) => Arguments> = {
+  code_execution: (code) => ({ code }),
+  read_file: (path) => ({ path }),
+  write_file: (path) => ({ path, content: "" }),
+  edit_file: (path) => ({ path, old_text: "", new_text: "" }),
+  list_files: (path) => ({ path }),
+  delete_file: (path) => ({ path }),
+  use_skill: (name) => ({ name }),
+  url_context: (url) => ({ urls: [url] }),
+  google_search: (query) => ({ queries: [query] }),
+};
+
+/** Shows what an agent's hooks say about one call. Returns 0 if they allow it, and 1 if they deny it. */
+export async function testHooks(words: string[], options: { json?: boolean }, settings: Settings): Promise<number> {
+  const [folder = ".", tool = "", text] = namesFolder(words) ? words : [".", ...words];
+  if (words.length > 3) throw new BerthError("invalid_request", "There are too many arguments. Quote the last one.");
+  const call = { tool, arguments: argumentsOf(toolNamed(tool).name, text) };
+  const { bundle, manifest, files, dotenv } = await loadAgentFolder(folder, process.env);
+  const error = bundle.findings.find(({ severity }) => severity === "error");
+  if (error) throw new BerthError("invalid_request", findingText({ ...error, file: join(folder, error.file) }));
+  const variables = await providerVariables(dotenv);
+  const models = await configuredModels(settings, variables);
+  const runtime = await openRuntime(settings, { models, variables, log: ERRORS_ONLY });
+  const stop = new AbortController();
+  for (const name of ["SIGINT", "SIGTERM"]) process.once(name, () => stop.abort());
+  try {
+    const subject = { config: manifest.environment, files };
+    const simulation = await runtime.simulateHooks(DEFAULT_PROJECT, subject, call, stop.signal);
+    if (options.json) printJson(simulation);
+    else process.stdout.write(`${linesOf(simulation, tool).map(oneSafeLine).join("\n")}\n`);
+    return simulation.decision === "allow" ? EXIT.done : EXIT.failed;
+  } catch (error) {
+    if (stop.signal.aborted) return EXIT.cancelled;
+    throw error;
+  } finally {
+    await runtime.close();
+  }
+}
+
+function namesFolder(words: string[]): boolean {
+  const [first = ""] = words;
+  return words.length > 2 || (words.length === 2 && !Object.hasOwn(SHORT_FORMS, first) && existsSync(first));
+}
+
+function argumentsOf(tool: string, text: string | undefined): Arguments {
+  const shortForm = SHORT_FORMS[tool];
+  // A shell group starts with a brace too, but not with a brace and a quote.
+  if (shortForm && !/^\s*\{\s*(["'}]|\w+:)/.test(text ?? "")) return shortForm(text ?? "");
+  try {
+    const value = JSON.parse(text ?? "{}");
+    if (value?.constructor !== Object) throw new Error("it is another kind of value");
+    return value;
+  } catch (cause) {
+    const message = `The arguments are not a JSON object (${messageOf(cause)}). Write them as '{"key": "value"}'.`;
+    throw new BerthError("invalid_request", message);
+  }
+}
+
+function linesOf({ rules, verdicts, decision, reason }: HookSimulation, tool: string): string[] {
+  const lines = rules.flatMap(({ group, phase, line, matcher, handlers }) => [
+    `hooks.json:${line}: ${group}, ${phase}_tool_execution, matcher "${matcher}"`,
+    ...handlers.flatMap((handler) => {
+      if (phase === "post") return `  ${handler}: not run in a test`;
+      const own = verdicts.filter((verdict) => verdict.group === group && verdict.handler === handler);
+      return [...new Set(own.map((verdict) => `  ${handler}: ${describe(verdict)}`))];
+    }),
+  ]);
+  if (rules.length === 0) lines.push(`No rule matches ${tool}.`);
+  return [...lines, decision === "allow" ? "Allowed." : `Denied: ${reason}`];
+}
+
+function describe({ decision, error }: HookVerdict): string {
+  return error ? `${decision}, because ${error}` : decision;
+}
+
+function oneSafeLine(text: string): string {
+  return plain(text).replaceAll("\n", " ");
+}

@@ -1,0 +1,17 @@
+import { z } from "zod";
+import type { Runtime } from "../../runtime/runtime.ts";
+import { type Route, route } from "../route.ts";
+
+export function hookRoutes({ agents, simulateHooks }: Runtime): Route[] {
+  return [
+    route({
+      method: "POST",
+      path: "/berth/v1/agents/{id}/hooks:simulate",
+      body: z.strictObject({ tool: z.string().max(256), arguments: z.record(z.string(), z.unknown()).default({}) }),
+      async handle({ project, param, body, signal }) {
+        const { blueprint } = await agents.get(project, param("id"));
+        return simulateHooks(project, { base: blueprint }, body, signal);
+      },
+    }),
+  ];
+}
