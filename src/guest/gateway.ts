@@ -1,11 +1,9 @@
 import { createSocket } from "node:dgram";
 import { once } from "node:events";
 import { createServer, type Socket } from "node:net";
-import { DOORS, GATEWAY_ADDRESS } from "./messages.ts";
+import { DOORS, GATEWAY_ADDRESS, MAX_SOCKETS } from "./messages.ts";
 
 const DNS_PORT = 53;
-/** For each port, counting those that wait for the host. */
-const MAX_SOCKETS = 1024;
 
 type Listen = () => Promise<unknown>;
 

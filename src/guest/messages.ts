@@ -3,6 +3,8 @@
  * as JSON, whose size is in a header, and then any upload. The answer is JSON, or a download.
  */
 
+import type { Readable } from "node:stream";
+
 export const REQUEST_SIZE_HEADER = "request-size";
 /** Ends every answer, so that one cut short never looks whole. It is `OK`, or a `Failure` as base64 JSON. */
 export const OUTCOME_TRAILER = "outcome";
@@ -13,7 +15,7 @@ export const STREAM_WINDOW_BYTES = 256 * 1024;
 export const SESSION_WINDOW_BYTES = 16 * 1024 * 1024;
 /**
  * In effect no limit. Node goes on counting what a reset stream had left to send, so a session would reach any real
- * one after enough broken connections. Windows and the cap on connections bound the memory.
+ * one after enough abandoned downloads. Windows and the cap on connections bound the memory.
  */
 export const MAX_SESSION_MEMORY_MB = 2 ** 31 - 1;
 
@@ -32,10 +34,26 @@ export const CONNECTION_PATH = "/connection";
 /** The stream id of the `network` call that announced the connection. */
 export const NETWORK_HEADER = "network";
 /**
- * The host ends a connection with a 32-bit integer: its stream id to close it, or the negative to reset it. It cannot
- * reset the stream itself, since HTTP/2 servers take a thousand quick resets for an attack and close the session.
+ * On a `network` call, both sides send 32-bit integers. A negative one resets the connection with that stream id.
+ * Otherwise the host's is the id of a connection to close, and the guest's announces a new one, by its index in `DOORS`.
+ * The streams themselves always end in order: HTTP/2 takes a thousand quick resets, or as many frames for streams that
+ * were reset, for an attack, and closes the session.
  */
-export const HANG_UP_BYTES = 4;
+const SIGNAL_BYTES = 4;
+/** For each port, counting those that wait for the host. */
+export const MAX_SOCKETS = 1024;
+
+export function encodeSignal(signal: number): Buffer {
+  const bytes = Buffer.alloc(SIGNAL_BYTES);
+  bytes.writeInt32BE(signal);
+  return bytes;
+}
+
+export function* readSignals(stream: Readable): Generator<number> {
+  for (let bytes = stream.read(SIGNAL_BYTES); bytes?.length === SIGNAL_BYTES; bytes = stream.read(SIGNAL_BYTES)) {
+    yield bytes.readInt32BE();
+  }
+}
 
 /** Holds a copy of an exclusive command's files, with nothing beside them that could shadow an import. */
 export const PRISTINE_ROOT = "/run/berth-pristine";
@@ -51,10 +69,7 @@ export interface Requests {
     maxOutputBytes: number;
     exclusive?: { files: PinnedFile[] };
   };
-  /**
-   * The network lasts until the host ends its side, on which it sends hang-ups. The answer has one byte for each new
-   * connection, which is an index into `DOORS`.
-   */
+  /** The network lasts until the host ends its side. Until then, both sides send signals. */
   network: { certificates: string };
   stat: { path: string };
   read: { path: string; offset?: number; length?: number };

@@ -3,7 +3,7 @@ import type { Socket } from "node:net";
 import { PassThrough, type Readable } from "node:stream";
 import { installCertificates } from "./certificates.ts";
 import { Gateway } from "./gateway.ts";
-import { HANG_UP_BYTES, NETWORK_HEADER, type Requests } from "./messages.ts";
+import { encodeSignal, NETWORK_HEADER, type Requests, readSignals } from "./messages.ts";
 import { Relay, reset } from "./relay.ts";
 
 let current: Network | undefined;
@@ -18,7 +18,7 @@ export async function openNetwork(
   current = network;
   installCertificates(certificates);
   await gateway.listen();
-  return network.announcements;
+  return network.signals;
 }
 
 export function serveConnection(stream: ServerHttp2Stream, headers: IncomingHttpHeaders): void {
@@ -32,9 +32,9 @@ export function serveConnection(stream: ServerHttp2Stream, headers: IncomingHttp
 /** The connections of one lease. */
 class Network {
   readonly id?: number;
-  readonly announcements = new PassThrough();
+  readonly signals = new PassThrough();
   private readonly waiting: Socket[] = [];
-  private readonly relays = new Map<number | undefined, Relay>();
+  private readonly relays = new Map<number, Relay>();
 
   constructor(private readonly control: ServerHttp2Stream) {
     this.id = control.id;
@@ -44,14 +44,14 @@ class Network {
 
   announce(socket: Socket, door: number): void {
     this.waiting.push(socket);
-    this.announcements.write(Buffer.of(door));
+    this.signals.write(encodeSignal(door));
   }
 
   carry(stream: ServerHttp2Stream): void {
     const socket = this.waiting.shift();
     if (!socket) return void stream.end().resume();
-    const { id } = stream;
-    const relay = new Relay(socket, stream);
+    const { id = 0 } = stream;
+    const relay = new Relay(socket, stream, () => current === this && this.signals.write(encodeSignal(-id)));
     this.relays.set(id, relay);
     void relay.closed.then(() => this.relays.delete(id));
   }
@@ -61,14 +61,11 @@ class Network {
     current = undefined;
     for (const socket of this.waiting) reset(socket);
     for (const relay of this.relays.values()) relay.reset();
-    this.announcements.end();
+    this.signals.end();
   };
 
   private readonly readHangUps = (): void => {
-    for (;;) {
-      const message: Buffer | null = this.control.read(HANG_UP_BYTES);
-      if (message?.length !== HANG_UP_BYTES) return;
-      const id = message.readInt32BE();
+    for (const id of readSignals(this.control)) {
       if (id < 0) this.relays.get(-id)?.reset();
       else this.relays.get(id)?.close();
     }

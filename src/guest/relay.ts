@@ -8,10 +8,15 @@ export class Relay {
   constructor(
     private readonly socket: Socket,
     private readonly stream: ServerHttp2Stream,
+    onBroken: () => void,
   ) {
     this.closed = Promise.all([socket, stream].map((end) => new Promise((resolve) => end.on("close", resolve))));
     socket.pipe(stream).pipe(socket);
-    socket.on("error", (error) => stream.destroy(error));
+    // The stream stays open until the host, once told, hangs up.
+    socket.on("error", () => {
+      stream.unpipe(socket).resume();
+      onBroken();
+    });
     stream.on("error", () => reset(socket));
   }
 

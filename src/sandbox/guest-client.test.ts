@@ -146,16 +146,19 @@ describe("with a guest that misbehaves", () => {
     await expect(client.read("/a").then(buffer)).rejects.toMatchObject(LOST);
   });
 
-  it("takes no more connections than the cap, however many are announced", async () => {
+  it("takes no more connections than the cap", async () => {
     const doors: string[] = [];
-    const client = clientOf((stream) => (stream.id === 1 ? stream.write(Buffer.alloc(100_000)) : stream.respond()));
+    const client = clientOf((stream) => (stream.id === 1 ? stream.write(Buffer.alloc(4000)) : stream.respond()));
     await client.connect("", (_, door) => doors.push(door), new AbortController().signal);
     await expect.poll(() => doors).toEqual(Array(MAX_CONNECTIONS).fill("proxy"));
   });
 
-  it("gives up on a guest that announces a door that does not exist", async () => {
-    const client = clientOf((stream) => stream.id === 1 && stream.write(Buffer.of(9)));
-    await client.connect("", () => expect.unreachable(), new AbortController().signal).catch(() => {});
+  it.each([
+    ["a door that does not exist", Buffer.of(0, 0, 0, 9)],
+    ["endless connections", Buffer.alloc(100_000)],
+  ])("gives up on a guest that announces %s", async (_name, signals) => {
+    const client = clientOf((stream) => stream.id === 1 && stream.write(signals));
+    await client.connect("", () => {}, new AbortController().signal).catch(() => {});
     await expect(client.stat("/a")).rejects.toMatchObject({ ...LOST, message: expect.stringContaining("no sense") });
   });
 

@@ -3,10 +3,12 @@ import { finished } from "node:stream";
 import {
   CONNECTION_PATH,
   DOORS,
-  HANG_UP_BYTES,
+  encodeSignal,
+  MAX_SOCKETS,
   NETWORK_HEADER,
   REQUEST_SIZE_HEADER,
   type Requests,
+  readSignals,
 } from "../guest/messages.ts";
 import { NONSENSE, STEP_LIMIT_MS } from "./guest-call.ts";
 import type { GuestConnection } from "./guest-connection.ts";
@@ -23,6 +25,7 @@ export class GuestNetwork {
   private readonly control: ClientHttp2Stream;
   /** A connection counts until both its stream and its socket have closed. */
   private readonly open = new Map<ClientHttp2Stream, GuestSocket>();
+  private readonly waiting: Door[] = [];
   private closed = false;
 
   constructor(
@@ -33,7 +36,7 @@ export class GuestNetwork {
   ) {
     const body = Buffer.from(JSON.stringify({ certificates } satisfies Requests["network"]));
     this.control = connection.open({ ":path": "/network", [REQUEST_SIZE_HEADER]: String(body.length) });
-    this.control.on("readable", () => this.admit()).on("close", this.close);
+    this.control.on("readable", () => this.listen()).on("close", this.close);
     this.control.write(body);
     signal.addEventListener("abort", this.close);
   }
@@ -46,13 +49,24 @@ export class GuestNetwork {
     throw this.connection.lose("The sandbox stopped.");
   }
 
+  private listen(): void {
+    for (const signal of readSignals(this.control)) {
+      const door = DOORS[signal]?.door;
+      if (signal < 0) this.reset(-signal);
+      else if (door && this.waiting.length < DOORS.length * MAX_SOCKETS) this.waiting.push(door);
+      else return void this.connection.lose(NONSENSE);
+    }
+    this.admit();
+  }
+
+  private reset(id: number): void {
+    for (const [stream, socket] of this.open) if (stream.id === id) socket.reset();
+  }
+
   private admit(): void {
-    while (!this.closed && this.open.size < MAX_CONNECTIONS) {
-      const announcement: Buffer | null = this.control.read(1);
-      if (!announcement) return;
-      const door = DOORS[announcement.readUInt8()]?.door;
-      if (!door) return void this.connection.lose(NONSENSE);
-      if (!this.connection.isOpen) return;
+    while (!this.closed && this.connection.isOpen && this.open.size < MAX_CONNECTIONS) {
+      const door = this.waiting.shift();
+      if (!door) return;
       this.carry(door);
     }
   }
@@ -74,10 +88,8 @@ export class GuestNetwork {
 
   private hangUp(stream: ClientHttp2Stream, reset: boolean): void {
     if (this.closed) return;
-    const message = Buffer.alloc(HANG_UP_BYTES);
-    message.writeInt32BE((stream.id ?? 0) * (reset ? -1 : 1));
-    // The stream ends only after the message has gone out, or a reset would look like a clean end.
-    this.control.write(message, () => stream.end());
+    // The stream ends only after the signal has gone out, or a reset would look like a clean end.
+    this.control.write(encodeSignal((stream.id ?? 0) * (reset ? -1 : 1)), () => stream.end());
   }
 
   private readonly close = (): void => {

@@ -21,8 +21,12 @@ export class GuestSocket extends Duplex {
       if (!stream.rstCode) this.push(null);
     });
     stream.on("close", () => {
-      if (stream.rstCode || stream.aborted) this.destroy(new SandboxError("ECONNRESET", "The sandbox hung up."));
+      if (stream.rstCode || stream.aborted) this.reset();
     });
+  }
+
+  reset(): void {
+    this.destroy(new SandboxError("ECONNRESET", "The sandbox hung up."));
   }
 
   override _read(): void {
