@@ -12,7 +12,7 @@ const ALLOWED = {
   guest: [],
   store: [],
   sandbox: ["guest/messages.ts"],
-  harness: ["bundle/", "models/model.ts", "sandbox/sandbox.ts"],
+  harness: ["bundle/", "models/model.ts", "models/tokens.ts", "sandbox/sandbox.ts"],
   runtime: ["settings/", "bundle/", "models/", "egress/", "sandbox/", "harness/", "store/"],
   server: ["runtime/"],
   cli: [""],

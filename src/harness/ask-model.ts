@@ -22,8 +22,8 @@ export async function askModel(model: Model, request: ModelRequest, emit: Emit, 
     for await (const chunk of model.stream(request, signal)) {
       if (chunk.type !== gathered?.kind) await flush();
       if (chunk.type === "reply") {
-        const { parts, usage, usageEstimated } = chunk.reply;
-        await emit({ type: "reply", parts, usage, estimated: usageEstimated });
+        const { parts, usage, usageEstimated, truncated } = chunk.reply;
+        await emit({ type: "reply", parts, usage, estimated: usageEstimated, truncated: truncated || undefined });
         return chunk.reply;
       }
       if (chunk.type === "retry") await emit(chunk);

@@ -3,28 +3,49 @@ import type { ToolSpec } from "../models/model.ts";
 import type { ToolCall } from "../protocol/conversation.ts";
 import { messageOf } from "../protocol/errors.ts";
 import { describeIssues } from "../protocol/validate.ts";
-import { failure, type Tool, type ToolContext, type ToolOutput } from "./tool.ts";
+import type { Guard, GuardContext } from "./guard.ts";
+import { UNANSWERED } from "./history.ts";
+import { failure, type Tool, type ToolOutput } from "./tool.ts";
 
-export function specOf({ name, description, parameters }: Tool): ToolSpec {
-  const { $schema: _, ...schema } = z.toJSONSchema(parameters, { io: "input" });
-  return { name, description, parameters: schema };
+export interface Toolbox {
+  tools: readonly Tool[];
+  /** The client's own tools. A call to one pauses the run. */
+  functions: readonly ToolSpec[];
+  guard?: Guard;
+}
+
+export function specOf({ name, description, parameters, schema }: Tool): ToolSpec {
+  const { $schema: _, ...shown } = schema ?? z.toJSONSchema(parameters, { io: "input" });
+  return { name, description, parameters: shown };
 }
 
 /** Never throws: whatever goes wrong is a result that tells the model what to try next. */
-export async function callTool(call: ToolCall, tools: readonly Tool[], context: ToolContext): Promise<ToolOutput> {
+export async function callTool(
+  call: ToolCall,
+  toolbox: Toolbox,
+  outer: Omit<GuardContext, "tool">,
+): Promise<ToolOutput> {
+  const failed = (error: unknown): ToolOutput => failure(outer.signal.aborted ? UNANSWERED.started : messageOf(error));
   try {
-    const { tool, args } = prepare(call, tools);
-    return await tool.run(args, context);
+    const { tool, args } = prepare(call, toolbox);
+    const context = { ...outer, tool };
+    const checked = { ...call, arguments: args as ToolCall["arguments"] };
+    const denial = await toolbox.guard?.before(checked, context);
+    if (denial !== undefined) return failure(`Blocked by hook: ${denial}`);
+    const output = await tool.run(args, context).catch(failed);
+    // The call has run, so nothing may take its result away.
+    await toolbox.guard?.after(checked, output, context).catch(() => {});
+    return output;
   } catch (error) {
-    return failure(context.signal.aborted ? "The run was stopped during this call." : messageOf(error));
+    return failed(error);
   }
 }
 
-function prepare(call: ToolCall, tools: readonly Tool[]): { tool: Tool; args: unknown } {
+function prepare(call: ToolCall, { tools, functions }: Toolbox): { tool: Tool; args: unknown } {
   const tool = tools.find(({ name }) => name === call.name);
-  if (!tool) {
-    throw new Error(`There is no tool "${call.name}". Use one of: ${tools.map(({ name }) => name).join(", ")}.`);
-  }
+  const names = [...tools, ...functions].map(({ name }) => name);
+  if (!names.includes(call.name)) throw new Error(`There is no tool "${call.name}". Use one of: ${names.join(", ")}.`);
+  if (!tool) throw new Error(`The arguments are not a JSON object. Call ${call.name} again.`);
   const parsed = tool.parameters.safeParse(call.arguments, { reportInput: true });
   if (parsed.success && call.malformed === undefined) return { tool, args: parsed.data };
   const problem = parsed.error && !call.malformed ? describeIssues(parsed.error.issues) : "They are not a JSON object.";

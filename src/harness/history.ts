@@ -1,10 +1,17 @@
 import { type Message, type ToolCall, type ToolResult, toolCallsOf } from "../protocol/conversation.ts";
-import type { RunEvent } from "../protocol/events.ts";
+import type { Memo, RunEvent } from "../protocol/events.ts";
+import { memoMessage } from "./compaction/memo.ts";
 
-const NOT_RUN = "This call was not run, because the run stopped first.";
-const OUTCOME_UNKNOWN =
-  "The run was interrupted during this call, so it may have done all, part or none of its work. " +
-  "Check the state of the files before you repeat it.";
+export type CallState = "waiting" | "started" | "requested";
+
+/** What the model is told of a call that was left in each state. */
+export const UNANSWERED: Record<CallState, string> = {
+  waiting: "This call was not run, because the run stopped first.",
+  started:
+    "The run was interrupted during this call, so it may have done all, part or none of its work. " +
+    "Check the state of the files before you repeat it.",
+  requested: "The client sent no result for this call.",
+};
 
 export function failedResult(call: ToolCall, text: string): ToolResult {
   return { call_id: call.id, name: call.name, content: [{ type: "text", text }], is_error: true };
@@ -12,37 +19,66 @@ export function failedResult(call: ToolCall, text: string): ToolResult {
 
 /** The conversation, folded from events. A live run and a reloaded one go through the same code. */
 export class History {
-  readonly messages: Message[] = [];
-  private readonly unanswered = new Map<string, { call: ToolCall; started: boolean }>();
+  memo: Memo | undefined;
+  /** Since the memo, and in whole exchanges: a reply's results are added only when all are in, in the calls' order. */
+  recent: Message[] = [];
+  /** Set while the model has had the last word. */
+  ending: "answered" | "truncated" | undefined;
+  private batch: { call: ToolCall; state: CallState; result?: ToolResult }[] = [];
 
   constructor(events: Iterable<RunEvent> = []) {
     for (const event of events) this.apply(event);
   }
 
+  get messages(): Message[] {
+    return this.memo ? [memoMessage(this.memo), ...this.recent] : [...this.recent];
+  }
+
+  /** The last reply's calls that have no result and are in this state. */
+  calls(state: CallState): ToolCall[] {
+    return this.batch.filter((item) => !item.result && item.state === state).map(({ call }) => call);
+  }
+
   apply(event: RunEvent): void {
     switch (event.type) {
       case "input":
+        for (const result of event.results ?? []) this.update(result.call_id, { result });
         // Providers refuse a call with no result, for ever after.
-        for (const { call, started } of [...this.unanswered.values()]) {
-          this.answer(failedResult(call, started ? OUTCOME_UNKNOWN : NOT_RUN));
+        for (const { call, state } of this.batch.filter(({ result }) => !result)) {
+          this.update(call.id, { result: failedResult(call, UNANSWERED[state]) });
         }
-        this.messages.push({ role: "user", content: event.content });
+        if (event.content.length > 0) this.recent.push({ role: "user", content: event.content });
+        this.ending = undefined;
+        break;
+      case "nudge":
+        this.recent.push({ role: "user", content: [{ type: "text", text: event.text }], nudge: true });
         break;
       case "reply":
-        this.messages.push({ role: "model", parts: event.parts });
-        for (const call of toolCallsOf(event.parts)) this.unanswered.set(call.id, { call, started: false });
+        this.recent.push({ role: "model", parts: event.parts });
+        this.batch = toolCallsOf(event.parts).map((call) => ({ call, state: "waiting" }));
+        if (this.batch.length === 0) this.ending = event.truncated ? "truncated" : "answered";
         break;
       case "tool_started":
-        this.unanswered.set(event.call.id, { call: event.call, started: true });
+        this.update(event.call.id, { state: "started" });
+        break;
+      case "tool_requested":
+        this.update(event.call.id, { state: "requested" });
         break;
       case "tool_result":
-        this.answer(event.result);
+        this.update(event.result.call_id, { result: event.result });
+        break;
+      case "compaction":
+        this.memo = event.memo;
+        this.recent = [...event.recent];
         break;
     }
   }
 
-  private answer(result: ToolResult): void {
-    this.unanswered.delete(result.call_id);
-    this.messages.push({ role: "tool", result });
+  private update(id: string, change: { state: CallState } | { result: ToolResult }): void {
+    Object.assign(this.batch.find(({ call, result }) => call.id === id && !result) ?? {}, change);
+    const results = this.batch.flatMap(({ result }) => result ?? []);
+    if (results.length < this.batch.length) return;
+    this.batch = [];
+    for (const { step_result: _, ...result } of results) this.recent.push({ role: "tool", result });
   }
 }

@@ -13,6 +13,8 @@ export interface ModelRequest {
   tools: readonly ToolSpec[];
   /** Covers thinking too. The model's own maximum applies when it is lower. */
   maxOutputTokens?: number;
+  /** Set for a request that is no turn of the conversation. */
+  purpose?: "summary";
 }
 
 export interface Reply {

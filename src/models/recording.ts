@@ -36,7 +36,7 @@ export function recordTo(file: string, model: Model): Model {
     contextWindow: model.contextWindow,
     async *stream(request, signal) {
       for await (const chunk of model.stream(request, signal)) {
-        if (chunk.type === "reply") {
+        if (chunk.type === "reply" && !request.purpose) {
           recording.turns.push(recordedTurn(chunk.reply));
           // One write at a time, or an older one could land last.
           saved = saved.then(save, save);
@@ -58,6 +58,8 @@ export async function replayFrom(file: string): Promise<Model> {
   return {
     name: `replay/${model}`,
     async *stream(request, signal) {
+      // When a compaction comes depends on the tools' output, so summaries are not part of a recording.
+      if (request.purpose) return yield* streamReply(replyOf({ text: "(A replay keeps no notes.)" }, request), signal);
       const played = turnsPlayed(request.messages, recording);
       const next = turns[played];
       if (!next) {

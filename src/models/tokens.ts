@@ -2,18 +2,14 @@ import type { Message, Part, ReplyPart, TokenUsage } from "../protocol/conversat
 import type { ModelRequest } from "./model.ts";
 
 /** Counting bytes, not characters, keeps the estimate close for scripts such as Chinese. */
-const BYTES_PER_TOKEN = 4;
+export const BYTES_PER_TOKEN = 4;
 /** Providers scale an image down, so its cost hardly depends on the size of the file. */
 const TOKENS_PER_IMAGE = 1500;
 const TOKENS_PER_MESSAGE = 4;
 
 /** Roughly how many input tokens a request takes, without a tokenizer. */
 export function estimateTokens({ system, tools, messages }: ModelRequest): number {
-  return (
-    textTokens(system) +
-    sum(tools, (tool) => textTokens(JSON.stringify(tool))) +
-    sum(messages, (message) => TOKENS_PER_MESSAGE + sum(partsOf(message), partTokens))
-  );
+  return textTokens(system) + sum(tools, (tool) => textTokens(JSON.stringify(tool))) + sum(messages, messageTokens);
 }
 
 /** Stands in for counts that no provider gave, so that budgets still hold. */
@@ -24,6 +20,19 @@ export function estimateUsage(request: ModelRequest, reply: readonly ReplyPart[]
     output: sum(reply, (part) => (part.type === "thought" ? 0 : partTokens(part))),
     thought: sum(reply, (part) => (part.type === "thought" ? partTokens(part) : 0)),
   };
+}
+
+/** Each request sizes the whole conversation again, and messages never change. */
+const sizes = new WeakMap<Message, number>();
+
+export function messageTokens(message: Message): number {
+  const size = sizes.get(message) ?? TOKENS_PER_MESSAGE + partsTokens(partsOf(message));
+  sizes.set(message, size);
+  return size;
+}
+
+export function partsTokens(parts: readonly (Part | ReplyPart)[]): number {
+  return sum(parts, partTokens);
 }
 
 function partsOf(message: Message): readonly (Part | ReplyPart)[] {
@@ -37,7 +46,7 @@ function partTokens(part: Part | ReplyPart): number {
   return textTokens(part.text);
 }
 
-function textTokens(text: string): number {
+export function textTokens(text: string): number {
   return Math.ceil(Buffer.byteLength(text) / BYTES_PER_TOKEN);
 }
 

@@ -29,7 +29,10 @@ export interface ToolResult {
 }
 
 export type Message =
-  { role: "user"; content: Part[] } | { role: "model"; parts: ReplyPart[] } | { role: "tool"; result: ToolResult };
+  /** A nudge is Berth's own, and so is no task. */
+  | { role: "user"; content: Part[]; nudge?: true }
+  | { role: "model"; parts: ReplyPart[] }
+  | { role: "tool"; result: ToolResult };
 
 /** `input` includes `cached`; `output` does not include `thought`. */
 export interface TokenUsage {
@@ -40,6 +43,11 @@ export interface TokenUsage {
 }
 
 export const NO_TOKENS: TokenUsage = { input: 0, cached: 0, output: 0, thought: 0 };
+
+/** What budgets count. Cached input is free, as at Google. */
+export function costOf(usage: TokenUsage): number {
+  return usage.input - usage.cached + usage.output + usage.thought;
+}
 
 export function addUsage(a: TokenUsage, b: TokenUsage): TokenUsage {
   return {

@@ -7,7 +7,10 @@ const HTTP_STATUS = {
   already_exists: 409,
   aborted: 409,
   payload_too_large: 413,
+  quota_exceeded: 429,
+  too_many_requests: 429,
   api_error: 500,
+  service_unavailable: 503,
 } as const;
 
 export type ErrorCode = keyof typeof HTTP_STATUS;

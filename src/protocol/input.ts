@@ -1,5 +1,5 @@
 import { z } from "zod";
-import type { Part } from "./conversation.ts";
+import type { Part, ToolResult } from "./conversation.ts";
 
 const TextSchema = z.strictObject({
   type: z.literal("text"),
@@ -19,11 +19,27 @@ const ContentSchema = z.discriminatedUnion("type", [TextSchema, ImageSchema], {
 });
 const ContentListSchema = z.union([z.string(), z.array(ContentSchema)]);
 
+const FunctionResultSchema = z.strictObject({
+  type: z.literal("function_result"),
+  call_id: z.string(),
+  name: z.string().optional(),
+  result: z.json(),
+  is_error: z.boolean().optional(),
+  signature: z.string().optional(),
+});
+
+export interface Input {
+  content: Part[];
+  /** The client's answers to function calls. */
+  results: Omit<ToolResult, "name">[];
+}
+
 const ItemSchema = z.discriminatedUnion(
   "type",
   [
     TextSchema,
     ImageSchema,
+    FunctionResultSchema,
     z.strictObject({ type: z.literal("user_input"), content: ContentListSchema }),
     // The turns of the API's first revision, which had a role and no type.
     z.strictObject({
@@ -32,15 +48,39 @@ const ItemSchema = z.discriminatedUnion(
       content: ContentListSchema,
     }),
   ],
-  { error: "an agent takes text, base64 images and user_input steps; use previous_interaction_id for history" },
+  {
+    error:
+      "an agent takes text, base64 images, and user_input and function_result steps; use previous_interaction_id for history",
+  },
 );
 
 export const InputSchema = z
   .union([z.string(), ItemSchema, z.array(ItemSchema)])
-  .transform((input) =>
-    [input].flat().flatMap((item) => partsOf(typeof item !== "string" && "content" in item ? item.content : item)),
-  )
-  .refine((parts) => parts.some((part) => part.type === "image" || part.text.trim()), "give the agent a task");
+  .transform((given): Input => {
+    const items = [given]
+      .flat()
+      .map((item) => (typeof item === "string" ? { type: "text" as const, text: item } : item));
+    return {
+      content: items.flatMap((item) =>
+        item.type === "function_result" ? [] : partsOf("content" in item ? item.content : item),
+      ),
+      results: items.flatMap((item) => (item.type === "function_result" ? [resultOf(item)] : [])),
+    };
+  })
+  .refine(
+    ({ content, results }) => results.length > 0 || content.some((part) => part.type === "image" || part.text.trim()),
+    "give the agent a task",
+  );
+
+/** Text and images stay what they are. Any other value reaches the model as JSON. */
+function resultOf({
+  call_id,
+  result,
+  is_error = false,
+}: z.infer<typeof FunctionResultSchema>): Input["results"][number] {
+  const { data: content } = z.union([z.string(), z.array(ContentSchema).min(1)]).safeParse(result);
+  return { call_id, is_error, content: partsOf(content ?? JSON.stringify(result)) };
+}
 
 type Content = z.infer<typeof ContentSchema>;
 

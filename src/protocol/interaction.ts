@@ -17,34 +17,39 @@ const LabelsSchema = z.record(
   z.string().regex(/^[a-z0-9_-]{0,63}$/, "use up to 63 lowercase letters, digits, _ and -"),
 );
 
-export const CreateInteractionSchema = z.strictObject({
-  model: refused('Berth runs agents, not plain model calls; send agent: "berth" and name the model in agent_config'),
-  agent: z.string().min(1).transform(bareAgentId),
-  input: InputSchema,
-  environment: EnvironmentRefSchema.optional(),
-  previous_interaction_id: z.string().min(1).optional(),
-  system_instruction: z.string().optional(),
-  tools: z.array(ToolDeclarationSchema).optional(),
-  agent_config: AgentConfigSchema.optional(),
-  stream: z.boolean().optional(),
-  background: z.literal(false, "background runs are not supported").optional(),
-  store: z.literal(true, "every run is stored").optional(),
-  labels: LabelsSchema.optional(),
-  service_tier: z.enum(["standard", "flex", "priority"]).optional(),
-  environment_id: refused('send the id as "environment"'),
-  max_total_tokens: refused('put it inside "agent_config"'),
-  generation_config: refused(
-    "an agent takes no sampling parameters (temperature, top_p, top_k, stop_sequences, max_output_tokens); " +
-      "remove them, and use agent_config.max_total_tokens to cap a run",
-  ),
-  response_format: refused(NO_STRUCTURED_OUTPUT),
-  response_mime_type: refused(NO_STRUCTURED_OUTPUT),
-  response_modalities: refused("an agent answers in text; remove this field"),
-  safety_settings: refused("this applies only to plain model calls; remove it"),
-});
+export const CreateInteractionSchema = z
+  .strictObject({
+    model: refused('Berth runs agents, not plain model calls; send agent: "berth" and name the model in agent_config'),
+    agent: z.string().min(1).transform(bareAgentId),
+    input: InputSchema,
+    environment: EnvironmentRefSchema.optional(),
+    previous_interaction_id: z.string().min(1).optional(),
+    system_instruction: z.string().optional(),
+    tools: z.array(ToolDeclarationSchema).optional(),
+    agent_config: AgentConfigSchema.optional(),
+    stream: z.boolean().optional(),
+    background: z.boolean().optional(),
+    store: z.boolean().optional(),
+    labels: LabelsSchema.optional(),
+    service_tier: z.enum(["standard", "flex", "priority"]).optional(),
+    environment_id: refused('send the id as "environment"'),
+    max_total_tokens: refused('put it inside "agent_config"'),
+    generation_config: refused(
+      "an agent takes no sampling parameters (temperature, top_p, top_k, stop_sequences, max_output_tokens); " +
+        "remove them, and use agent_config.max_total_tokens to cap a run",
+    ),
+    response_format: refused(NO_STRUCTURED_OUTPUT),
+    response_mime_type: refused(NO_STRUCTURED_OUTPUT),
+    response_modalities: refused("an agent answers in text; remove this field"),
+    safety_settings: refused("this applies only to plain model calls; remove it"),
+  })
+  .refine(({ background, store }) => !background || store !== false, {
+    error: 'a background run is read back later, so it cannot have "store": false',
+    path: ["background"],
+  });
 export type CreateInteraction = z.infer<typeof CreateInteractionSchema>;
 
-const StatusSchema = z.enum(["in_progress", "completed", "incomplete", "failed", "cancelled"]);
+const StatusSchema = z.enum(["in_progress", "completed", "requires_action", "incomplete", "failed", "cancelled"]);
 export type Status = z.infer<typeof StatusSchema>;
 
 const RunErrorSchema = z.object({ code: z.string(), message: z.string() });

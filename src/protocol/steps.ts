@@ -9,6 +9,7 @@ const Contents = z.array(
 const Arguments = z.record(z.string(), z.unknown());
 const call = { id: z.string(), arguments: Arguments };
 const result = { call_id: z.string(), is_error: z.boolean() };
+const mcp = { name: z.string(), server_name: z.string() };
 /** Ours: a retry cut this step short. It keeps its place, so that stream indexes stay true, but loses its text. */
 const abandoned = z.literal(true).optional();
 
@@ -20,6 +21,8 @@ export const StepSchema = z.discriminatedUnion("type", [
   z.object({ type: z.literal("code_execution_result"), ...result, result: z.string() }),
   z.object({ type: z.enum(["url_context_call", "google_search_call"]), ...call }),
   z.object({ type: z.enum(["url_context_result", "google_search_result"]), ...result, result: z.array(Arguments) }),
+  z.object({ type: z.literal("mcp_server_tool_call"), ...call, ...mcp }),
+  z.object({ type: z.literal("mcp_server_tool_result"), call_id: z.string(), ...mcp, result: Arguments }),
   z.object({ type: z.literal("function_call"), ...call, name: z.string() }),
   z.object({ type: z.literal("function_result"), ...result, name: z.string(), result: Contents }),
 ]);

@@ -7,7 +7,7 @@ export const ToolDeclarationSchema = z.discriminatedUnion("type", [
   z.strictObject({ type: z.literal("url_context") }),
   z.strictObject({
     type: z.literal("function"),
-    name: z.string(),
+    name: z.string().regex(/^[A-Za-z_][\w-]{0,63}$/, "use up to 64 letters, digits, _ and -, with no digit first"),
     description: z.string().optional(),
     parameters: z.record(z.string(), z.unknown()).optional(),
   }),

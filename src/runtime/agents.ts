@@ -4,16 +4,18 @@ import { mapPage, type Page, type PageQuery } from "../protocol/paging.ts";
 import { redacted } from "../protocol/redact.ts";
 import type { AgentRecord, AgentStore } from "../store/agent-store.ts";
 import type { Environments } from "./environments.ts";
-import { checkTools } from "./toolset.ts";
+import type { McpServers } from "./mcp-servers.ts";
+import { checkTools } from "./runs/toolset.ts";
 
 export class Agents {
   constructor(
     private readonly store: AgentStore,
     private readonly environments: Environments,
+    private readonly mcp: McpServers,
   ) {}
 
   async create(project: string, definition: Agent): Promise<Agent> {
-    checkTools(definition.tools);
+    await checkTools(this.mcp, project, definition.tools);
     const blueprint = await this.environments.base(project, definition.base_environment);
     if (await this.store.insert(project, definition.id, { definition, blueprint })) return redacted(definition);
     await this.environments.discardBase(blueprint);

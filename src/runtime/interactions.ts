@@ -1,74 +1,67 @@
 import { randomBytes } from "node:crypto";
-import type { ModelCatalogue } from "../models/catalogue.ts";
-import { type Agent, isBaseAgent } from "../protocol/agent.ts";
 import { BerthError } from "../protocol/errors.ts";
 import type { LoggedEvent } from "../protocol/events.ts";
 import type { CreateInteraction, Interaction } from "../protocol/interaction.ts";
 import type { StreamEvent } from "../protocol/stream.ts";
 import type { InteractionRecord } from "../store/interaction-store.ts";
-import type { Store } from "../store/store.ts";
 import type { Agents } from "./agents.ts";
-import type { Environments } from "./environments.ts";
-import { interactionOf, streamOf } from "./interaction-views.ts";
-import type { Runner } from "./runner.ts";
-import { checkTools } from "./toolset.ts";
+import type { RunParts } from "./runs/execute-run.ts";
+import { type LocalAgent, prepareRun } from "./runs/prepare-run.ts";
+import type { Recovery } from "./runs/recovery.ts";
+import { cancelled } from "./runs/run-stop.ts";
+import type { Runner } from "./runs/runner.ts";
+import { interactionOf, streamOf } from "./views/interaction-views.ts";
 
-interface Parts {
-  store: Store;
+/** How long a cancel waits for another process to obey it. */
+const CANCEL_WAIT_MS = 5000;
+
+interface Parts extends RunParts {
   agents: Agents;
-  environments: Environments;
-  models: ModelCatalogue;
   runner: Runner;
-}
-
-/** An agent that runs from a folder on this machine, without being saved. */
-export interface LocalAgent {
-  folder: string;
-  definition: Pick<Agent, "system_instruction" | "tools" | "agent_config">;
+  recovery: Recovery;
 }
 
 export class Interactions {
   constructor(private readonly parts: Parts) {}
 
-  /** Stores the interaction and starts its run. Whatever can be refused is refused here, before anything runs. */
-  async create(project: string, request: CreateInteraction, local?: LocalAgent): Promise<InteractionRecord> {
-    const { store, agents, environments, models, runner } = this.parts;
-    const { input, ...asked } = request;
-    const saved = local || isBaseAgent(request.agent) ? undefined : await agents.get(project, request.agent);
-    const agent = local?.definition ?? saved?.definition;
-
-    const tools = request.tools ?? agent?.tools;
-    checkTools(tools);
-    const model = models.resolve(agent?.agent_config?.model ?? request.agent_config?.model);
-    const parent = request.previous_interaction_id && (await this.finished(project, request.previous_interaction_id));
-    const environment = await environments.resolve(project, request.environment, saved?.blueprint);
-
-    const now = Date.now();
-    const run: InteractionRecord = {
-      project,
-      id: `v1_${randomBytes(18).toString("base64url")}`,
-      createdAt: now,
-      updatedAt: now,
-      parentId: parent ? parent.id : null,
-      environmentId: environment.id,
-      status: "in_progress",
-      origin: local?.folder ?? null,
-      request: {
-        ...asked,
-        tools,
-        agent_instruction: agent?.system_instruction,
-        agent_config: { type: "antigravity", ...agent?.agent_config, ...request.agent_config, model: model.name },
-      },
-    };
-    await store.interactions.insert(run, { type: "input", content: input });
-    runner.start(run, model);
-    return run;
+  /** Stores the interaction and starts its run. */
+  async create(project: string, asked: CreateInteraction, local?: LocalAgent): Promise<InteractionRecord> {
+    const { store, runner } = this.parts;
+    const refusal = runner.refusal();
+    if (refusal) throw refusal;
+    const id = `v1_${randomBytes(18).toString("base64url")}`;
+    return runner.start(id, async (owner) => {
+      const { previous_interaction_id: parentId = null } = asked;
+      const parent = parentId ? await this.finished(project, parentId) : undefined;
+      const { input, ...prepared } = await prepareRun(this.parts, project, asked, { parent, local });
+      const now = Date.now();
+      const run: InteractionRecord = {
+        ...prepared,
+        project,
+        id,
+        createdAt: now,
+        updatedAt: now,
+        parentId,
+        status: "in_progress",
+        origin: local?.folder ?? null,
+        tokens: 0,
+        owner,
+        cancelReason: null,
+      };
+      await store.interactions.insert(run, input);
+      return run;
+    });
   }
 
   async find(project: string, id: string): Promise<InteractionRecord> {
-    const run = await this.parts.store.interactions.find(project, id);
+    const { store, recovery } = this.parts;
+    let run = await store.interactions.find(project, id);
+    if (run && (await recovery.closeIfAbandoned(run))) run = await store.interactions.find(project, id);
     if (run) return run;
-    throw new BerthError("not_found", `There is no interaction "${id}". Check the id; it may have been deleted.`);
+    throw new BerthError(
+      "not_found",
+      `There is no interaction "${id}". Check the id; it may have been deleted, have expired, or never been stored.`,
+    );
   }
 
   latestFrom(project: string, folder: string): Promise<InteractionRecord | undefined> {
@@ -82,17 +75,26 @@ export class Interactions {
 
   /** Waits for the run's end. */
   async result(run: InteractionRecord): Promise<Interaction> {
-    for await (const _ of this.follow(run));
-    return interactionOf(this.parts.store.events, run, { withRequest: false });
+    await this.parts.store.events.ended(run.id);
+    const interaction = await interactionOf(this.parts.store.events, run, { withRequest: false });
+    await this.eraseIfUnstored(run);
+    return interaction;
   }
 
-  stream(run: InteractionRecord, signal: AbortSignal): AsyncIterable<StreamEvent> {
-    return streamOf(this.parts.store.events, run, signal);
+  /** The frames after the one whose id is `after`. */
+  async *stream(run: InteractionRecord, signal: AbortSignal, after = 0): AsyncGenerator<StreamEvent> {
+    try {
+      for await (const event of streamOf(this.parts.store.events, run, signal)) {
+        if (Number(event.event_id) > after) yield event;
+      }
+    } finally {
+      await this.eraseIfUnstored(run);
+    }
   }
 
-  /** The run's own events from the first, as they come. */
-  follow(run: InteractionRecord, signal?: AbortSignal): AsyncIterable<LoggedEvent> {
-    return this.parts.store.events.follow(run.id, signal);
+  /** The run's own events, as they come. */
+  follow(run: InteractionRecord, signal?: AbortSignal, afterSeq = 0): AsyncIterable<LoggedEvent> {
+    return this.parts.store.events.follow(run.id, signal, afterSeq);
   }
 
   /** The run's own events so far. */
@@ -102,15 +104,32 @@ export class Interactions {
     return events;
   }
 
+  /** Harmless for a run that has ended. */
+  async cancel(project: string, id: string): Promise<Interaction> {
+    const { store, runner } = this.parts;
+    const reason = "A client cancelled the run.";
+    await store.interactions.requestCancel((await this.find(project, id)).id, reason);
+    await runner.stop(id, cancelled(reason));
+    const run = await this.find(project, id);
+    await store.events.ended(id, AbortSignal.timeout(CANCEL_WAIT_MS));
+    return this.view(run);
+  }
+
   /** Ties a run to whoever waits for it, so that it spends nothing once they have gone. */
   cancelOnAbort(run: InteractionRecord, signal: AbortSignal, reason: string): void {
-    const cancel = (): void => void this.parts.runner.cancel(run.id, reason);
+    const cancel = (): void => void this.parts.runner.stop(run.id, cancelled(reason));
     if (signal.aborted) cancel();
     else signal.addEventListener("abort", cancel, { once: true });
   }
 
   async delete(project: string, id: string): Promise<void> {
     await this.parts.store.interactions.delete((await this.finished(project, id)).id);
+  }
+
+  private async eraseIfUnstored(run: InteractionRecord): Promise<void> {
+    if (run.request.store !== false) return;
+    await this.parts.runner.stop(run.id, cancelled("The client closed its connection."));
+    await this.parts.store.interactions.delete(run.id);
   }
 
   private async finished(project: string, id: string): Promise<InteractionRecord> {

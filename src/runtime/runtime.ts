@@ -1,11 +1,14 @@
 import type { ModelCatalogue } from "../models/catalogue.ts";
 import { SandboxPool } from "../sandbox/pool.ts";
 import type { Settings, Variables } from "../settings/settings.ts";
+import type { Jobs } from "../store/jobs.ts";
 import { Sealer } from "../store/sealer.ts";
 import { openSqlite } from "../store/sqlite.ts";
 import { Store } from "../store/store.ts";
+import { TableJobs } from "../store/table-jobs.ts";
 import { Agents } from "./agents.ts";
 import { Bundles } from "./bundles.ts";
+import { Chores } from "./chores.ts";
 import { configuredNetwork, type Wiring } from "./configured-network.ts";
 import { configuredDriver } from "./configured-parts.ts";
 import { configuredSearch } from "./configured-search.ts";
@@ -14,8 +17,12 @@ import { DataFolder } from "./data-folder.ts";
 import { Environments } from "./environments.ts";
 import { Interactions } from "./interactions.ts";
 import type { Log } from "./log.ts";
+import { McpServers } from "./mcp-servers.ts";
 import { Networks } from "./networks.ts";
-import { Runner } from "./runner.ts";
+import { Ownership } from "./runs/ownership.ts";
+import { Recovery } from "./runs/recovery.ts";
+import { Runner } from "./runs/runner.ts";
+import { hookSimulator, type SimulateHooks } from "./simulate-hooks.ts";
 import { LayerCache } from "./sources/layer-cache.ts";
 import { RemoteLayers } from "./sources/remote-layers.ts";
 
@@ -28,10 +35,13 @@ export interface Runtime {
   credentials: Credentials;
   environments: Environments;
   interactions: Interactions;
+  simulateHooks: SimulateHooks;
   /** Rejects, with the fix, when no sandbox can start on this machine. */
   checkSandbox(): Promise<void>;
-  /** Ends the runs under way. Their results can still be read until `close`. */
-  stopRuns(): Promise<void>;
+  /** Begins what only a server does, such as adopting abandoned runs. */
+  startChores(): Promise<void>;
+  /** Gives the runs under way this long, and then stops them. Their results can still be read until `close`. */
+  drain(seconds: number): Promise<void>;
   close(): Promise<void>;
 }
 
@@ -48,7 +58,9 @@ export async function openRuntime(settings: Settings, surroundings: Surroundings
   const data = await DataFolder.open(settings.dataDir);
   const { egress, certificates } = configuredNetwork(settings, variables, data, wiring);
   const sealer = new Sealer(settings.encryptionKey ?? (await data.encryptionKey()));
-  const store = await Store.open(await openSqlite(data.database), sealer);
+  const db = await openSqlite(data.database);
+  const store = await Store.open(db, sealer);
+  const jobs: Jobs = new TableJobs(db, (err) => log.error({ err }, "a job failed"));
   const pool = new SandboxPool(configuredDriver(settings, data), {
     idleMs: settings.sandboxIdleSeconds * 1000,
     maxAlive: settings.maxSandboxes,
@@ -58,28 +70,35 @@ export async function openRuntime(settings: Settings, surroundings: Surroundings
   const bundles = new Bundles(store.bundles);
   const remote = new RemoteLayers(new LayerCache(store.sourceCache, pool), pool, networks);
   const environments = new Environments(store.environments, bundles, pool, networks, remote);
-  const agents = new Agents(store.agents, environments);
-  const runner = new Runner({
-    events: store.events,
-    environments,
-    bundles,
-    log,
-    search: configuredSearch(settings, models, variables),
-    defaultBudget: settings.maxTotalTokens,
-  });
-  const stopRuns = (): Promise<void> => runner.cancelAll("Berth was stopped during the run.");
+  const mcp = new McpServers(egress, credentials);
+  const agents = new Agents(store.agents, environments, mcp);
+  const search = configuredSearch(settings, models, variables);
+  const runParts = { settings, store, environments, bundles, models, mcp, search };
+  const ownership = new Ownership(store.owners, log);
+  const runner = new Runner(runParts, ownership, log);
+  const recovery = new Recovery(store, ownership, runner);
+  const chores = new Chores(log);
+
+  async function drain(seconds: number): Promise<void> {
+    await Promise.all([runner.drain(seconds), chores.stop(), jobs.stop()]);
+  }
 
   return {
     data,
     agents,
     credentials,
     environments,
-    interactions: new Interactions({ store, agents, environments, models, runner }),
+    interactions: new Interactions({ ...runParts, agents, runner, recovery }),
+    simulateHooks: hookSimulator(environments, bundles, settings.hookErrors),
     checkSandbox: () => pool.check(),
-    stopRuns,
+    async startChores() {
+      chores.every(1000, "adopting runs", () => recovery.adoptAbandoned());
+    },
+    drain,
     async close() {
-      await stopRuns();
+      await drain(0);
       await pool.close();
+      await ownership.leave();
       await egress.close();
       await store.close();
     },

@@ -3,12 +3,8 @@ import { BerthError } from "../protocol/errors.ts";
 import type { Log } from "../runtime/log.ts";
 import type { Runtime } from "../runtime/runtime.ts";
 import type { Authenticate } from "./authenticate.ts";
-import { honoPath } from "./route.ts";
-import { agentRoutes } from "./routes/agents.ts";
-import { credentialRoutes } from "./routes/credentials.ts";
-import { environmentRoutes } from "./routes/environments.ts";
-import { hookRoutes } from "./routes/hooks.ts";
-import { interactionRoutes } from "./routes/interactions.ts";
+import { honoPaths } from "./route.ts";
+import { allRoutes } from "./routes/all.ts";
 
 const VERSIONS = ["v1beta", "v1"];
 
@@ -16,11 +12,9 @@ export function createApp(runtime: Runtime, authenticate: Authenticate, log: Log
   const app = new Hono();
   app.get("/healthz", (context) => context.json({ status: "ok" }));
 
-  for (const route of [interactionRoutes, agentRoutes, hookRoutes, environmentRoutes, credentialRoutes].flatMap(
-    (routes) => routes(runtime),
-  )) {
-    const paths = new Set(VERSIONS.map((version) => honoPath(route.path.replace("{v}", version))));
-    app.on(route.method, [...paths], async (context) => route.respond(context, await authenticate(context)));
+  for (const route of allRoutes(runtime)) {
+    const paths = new Set(VERSIONS.flatMap((version) => honoPaths(route.path.replace("{v}", version))));
+    app.on(route.method, [...paths], (context) => route.respond(context, authenticate));
   }
 
   app.notFound(({ req }) => {

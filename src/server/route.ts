@@ -1,46 +1,57 @@
 import type { Context } from "hono";
 import type { z } from "zod";
 import { validate } from "../protocol/validate.ts";
+import type { Authenticate } from "./authenticate.ts";
 import { readJsonBody } from "./json-body.ts";
 
 export interface Call<Body, Query> {
+  /** Empty on a route that is open. */
   project: string;
   body: Body;
   query: Query;
   /** A part of the path, by the name that it has there. */
   param(name: string): string;
+  /** Its body is unread if the route declares none. */
+  request: Request;
   /** Aborted when the client goes away before the answer is complete. */
   signal: AbortSignal;
 }
 
-interface Definition<Body, Query> {
+interface Description<Body = unknown, Query = unknown> {
   method: "GET" | "POST" | "PUT" | "PATCH" | "DELETE";
-  /** `/{v}` stands for each API version, and `{name}` for a parameter. */
+  /** `/{v}` stands for each API version, `{name}` for a parameter, and a last `{name*}` for the rest, if any. */
   path: string;
+  summary?: string;
+  /** Needs no key. */
+  isOpen?: boolean;
   body?: z.ZodType<Body>;
   query?: z.ZodType<Query>;
+  /** For the OpenAPI document: the JSON's schema, or the media type of anything else. */
+  answer?: z.ZodType | string;
+}
+
+interface Definition<Body, Query> extends Description<Body, Query> {
   /** A value is sent as JSON, with status 200: the SDKs throw on any other success. */
   handle(call: Call<Body, Query>): Promise<object>;
 }
 
-export interface Route {
-  method: string;
-  path: string;
-  respond(context: Context, project: string): Promise<Response>;
+export interface Route extends Description {
+  respond(context: Context, authenticate: Authenticate): Promise<Response>;
 }
 
-export function route<Body = undefined, Query = undefined>(definition: Definition<Body, Query>): Route {
-  const { method, path, body, query, handle } = definition;
+export function route<Body = undefined, Query = undefined>({ handle, ...description }: Definition<Body, Query>): Route {
+  const { path, isOpen, body, query } = description;
   return {
-    method,
-    path,
-    async respond(context, project) {
+    ...description,
+    async respond(context, authenticate) {
+      const request = context.req.raw;
       const answer = await handle({
-        project,
-        body: (body && validate(body, await readJsonBody(context.req.raw))) as Body,
+        project: isOpen ? "" : await authenticate(context),
+        body: (body && validate(body, await readJsonBody(request))) as Body,
         query: (query && validate(query, context.req.query())) as Query,
         param: pathParameters(path, context),
-        signal: context.req.raw.signal,
+        request,
+        signal: request.signal,
       });
       return answer instanceof Response ? answer : context.json(answer);
     },
@@ -48,12 +59,17 @@ export function route<Body = undefined, Query = undefined>(definition: Definitio
 }
 
 const SEGMENT_WITH_PARAMETER = /(?<=\/)([^/{]*)\{(\w+)\}([^/]*)/g;
+const REST = /\/\{(\w+)\*\}$/;
 
 /** Hono's parameters take whole segments, so one such as `{id}:ping` is matched by pattern and trimmed afterwards. */
-export function honoPath(path: string): string {
-  return path.replace(SEGMENT_WITH_PARAMETER, (_, prefix, name, suffix) =>
-    prefix || suffix ? `:${name}{${prefix}[^/]+${suffix}}` : `:${name}`,
-  );
+export function honoPaths(path: string): string[] {
+  const head = path
+    .replace(REST, "")
+    .replace(SEGMENT_WITH_PARAMETER, (_, prefix, name, suffix) =>
+      prefix || suffix ? `:${name}{${prefix}[^/]+${suffix}}` : `:${name}`,
+    );
+  const rest = REST.exec(path)?.[1];
+  return rest ? [head, `${head}/`, `${head}/:${rest}{.+}`] : [head];
 }
 
 function pathParameters(path: string, context: Context): (name: string) => string {

@@ -46,6 +46,16 @@ const SettingsSchema = z.object({
   braveKey: text.meta({ description: "key of the Brave Search API", secret: true }),
 
   maxTotalTokens: count.default(10_000_000).describe("token budget of a run that names none"),
+  maxDailyTokens: count.optional().describe("tokens that a project may use in a day (UTC)"),
+  maxRunSeconds: count.max(2_000_000).optional().describe("time after which a run pauses"),
+  compactAt: count
+    .min(1000)
+    .optional()
+    .describe("size in tokens that requests stay under; 135000, or less for a small window"),
+  hookErrors: z.enum(["deny", "allow"]).default("deny").describe("what a failing pre-tool hook means: deny or allow"),
+  maxRuns: count.default(256).describe("runs under way at once; more wait in a queue"),
+  maxQueuedRuns: z.coerce.number().int().min(0).default(1000).describe("runs that may wait; more get a 429"),
+  drainSeconds: z.coerce.number().min(0).max(86_400).default(20).describe("time that runs get to finish after SIGTERM"),
 
   sandboxMemoryMb: count.default(4096).describe("memory limit of a sandbox"),
   sandboxProcesses: count.default(1024).describe("limit on a sandbox's processes and threads"),

@@ -1,6 +1,8 @@
 import { EventEmitter } from "node:events";
+import { costOf } from "../protocol/conversation.ts";
 import type { Emit, LoggedEvent, RunEvent } from "../protocol/events.ts";
 import type { Database, Tables } from "./tables.ts";
+import { dayOf, UsageStore } from "./usage-store.ts";
 
 /** Small, because one event can hold an image and a reader keeps a whole page. */
 const PAGE_SIZE = 64;
@@ -11,6 +13,24 @@ interface RunKey {
   project: string;
   id: string;
 }
+
+interface OwnedRun extends RunKey {
+  owner: string;
+  request: { agent: string };
+}
+
+/** The run has ended or has another owner, so this process may not write to it. */
+export class LostRun extends Error {}
+
+const HISTORY_TYPES: RunEvent["type"][] = [
+  "input",
+  "nudge",
+  "reply",
+  "tool_started",
+  "tool_requested",
+  "tool_result",
+  "compaction",
+];
 
 export function eventRow(run: RunKey, seq: number, { type, ...payload }: RunEvent): Tables["events"] {
   return { project: run.project, interaction_id: run.id, seq, at: Date.now(), type, payload: JSON.stringify(payload) };
@@ -27,12 +47,12 @@ export class EventLog {
   constructor(private readonly db: Database) {}
 
   /** Appends in the order of the calls, whether or not they are awaited. `finished` also sets the run's status. */
-  writer(run: RunKey, lastSeq: number): Emit {
-    let seq = lastSeq;
+  async writer(run: OwnedRun): Promise<Emit> {
+    let seq = await this.lastSeq(run.id);
     let previous: Promise<unknown> = Promise.resolve();
     return (event) => {
       const write = previous.then(async () => {
-        await this.append(eventRow(run, seq + 1, event), event);
+        await this.append(run, seq + 1, event);
         seq += 1;
         this.appended.emit(run.id);
       });
@@ -59,7 +79,7 @@ export class EventLog {
   }
 
   /** Every event, stored or still to come, through `finished` or until the signal. */
-  async *follow(id: string, signal?: AbortSignal): AsyncGenerator<LoggedEvent> {
+  async *follow(id: string, signal?: AbortSignal, afterSeq = 0): AsyncGenerator<LoggedEvent> {
     let behind = false;
     let wake = (): void => {};
     const onChange = (): void => {
@@ -69,13 +89,17 @@ export class EventLog {
     const poll = setInterval(onChange, POLL_MS);
     this.appended.on(id, onChange);
     try {
-      for (let seq = 0; !signal?.aborted; ) {
+      for (let seq = afterSeq; !signal?.aborted; ) {
         behind = false;
+        let isQuiet = true;
         for await (const event of this.read(id, seq)) {
+          isQuiet = false;
           yield event;
           if (event.type === "finished") return;
           seq = event.seq;
         }
+        // The run was deleted, or the reader asked for what comes after its end.
+        if (isQuiet && (await this.isOver(id, seq))) return;
         if (!behind) await new Promise<void>((resolve) => (wake = resolve));
       }
     } finally {
@@ -84,20 +108,37 @@ export class EventLog {
     }
   }
 
-  /** The events that make up a conversation, from its first interaction through this one. */
+  /** Resolves when the run has ended, or at the signal. */
+  async ended(id: string, signal?: AbortSignal): Promise<void> {
+    for await (const _ of this.follow(id, signal, (await this.lastSeq(id)) - 1));
+  }
+
+  /** The events that make up a conversation through this interaction, from its last compaction. */
   async conversation(id: string): Promise<LoggedEvent[]> {
     const turns: LoggedEvent[][] = [];
-    for (let turn: string | null = id; turn; turn = await this.parentOf(turn)) {
-      const rows = await this.db
-        .selectFrom("events")
-        .selectAll()
-        .where("interaction_id", "=", turn)
-        .where("type", "in", ["input", "reply", "tool_started", "tool_result"])
-        .orderBy("seq")
-        .execute();
-      turns.push(rows.map(eventOf));
+    for (let turn: string | null = id; turn; ) {
+      const compaction = await this.lastSeq(turn, ["compaction"]);
+      turns.push(await this.ofTypes(turn, HISTORY_TYPES, compaction));
+      turn = compaction ? null : await this.parentOf(turn);
     }
     return turns.reverse().flat();
+  }
+
+  async ofTypes(id: string, types: RunEvent["type"][], fromSeq = 0): Promise<LoggedEvent[]> {
+    const events = this.db.selectFrom("events").selectAll().where("interaction_id", "=", id);
+    return (await events.where("seq", ">=", fromSeq).where("type", "in", types).orderBy("seq").execute()).map(eventOf);
+  }
+
+  /** 0 when there is none. */
+  async lastSeq(id: string, types?: RunEvent["type"][]): Promise<number> {
+    const events = this.db.selectFrom("events").select("seq").where("interaction_id", "=", id);
+    const matching = types ? events.where("type", "in", types) : events;
+    return (await matching.orderBy("seq", "desc").limit(1).executeTakeFirst())?.seq ?? 0;
+  }
+
+  private async isOver(id: string, seenSeq: number): Promise<boolean> {
+    const run = await this.db.selectFrom("interactions").select("status").where("id", "=", id).executeTakeFirst();
+    return run?.status !== "in_progress" && (await this.lastSeq(id)) <= seenSeq;
   }
 
   private async parentOf(id: string): Promise<string | null> {
@@ -105,14 +146,19 @@ export class EventLog {
     return (await query.executeTakeFirstOrThrow()).parent_id;
   }
 
-  private async append(row: Tables["events"], event: RunEvent): Promise<void> {
+  private async append({ project, id, owner, request }: OwnedRun, seq: number, event: RunEvent): Promise<void> {
+    const row = eventRow({ project, id }, seq, event);
+    const tokens = "usage" in event && event.usage ? costOf(event.usage) : 0;
+    const status = event.type === "finished" ? event.status : undefined;
     await this.db.transaction().execute(async (db) => {
-      await db
+      const { numUpdatedRows } = await db
         .updateTable("interactions")
-        .set({ updated_at: row.at, status: event.type === "finished" ? event.status : undefined })
-        .where("id", "=", row.interaction_id)
-        .execute();
+        .set((run) => ({ updated_at: row.at, status, tokens: run("tokens", "+", tokens) }))
+        .where((run) => run.and({ id, owner, status: "in_progress" }))
+        .executeTakeFirst();
+      if (!numUpdatedRows) throw new LostRun();
       await db.insertInto("events").values(row).execute();
+      if (tokens > 0) await UsageStore.add(db, { project, day: dayOf(row.at), agent: request.agent, tokens });
     });
   }
 }

@@ -1,4 +1,4 @@
-import type { Selectable } from "kysely";
+import type { Selectable, SelectQueryBuilder } from "kysely";
 import type { AgentConfig } from "../protocol/agent.ts";
 import type { RunEvent } from "../protocol/events.ts";
 import type { CreateInteraction, Status } from "../protocol/interaction.ts";
@@ -23,7 +23,14 @@ export interface InteractionRecord {
   status: Status;
   request: StoredRequest;
   origin: string | null;
+  /** Spent so far, as budgets count them. */
+  tokens: number;
+  /** The one process that may write its events. */
+  owner: string;
+  cancelReason: string | null;
 }
+
+type Rows = SelectQueryBuilder<Tables, "interactions", Selectable<Tables["interactions"]>>;
 
 export class InteractionStore {
   constructor(
@@ -45,7 +52,10 @@ export class InteractionStore {
           status: run.status,
           request: this.sealer.seal(run.request),
           origin: run.origin,
-          deleted: 0,
+          tokens: 0,
+          owner: run.owner,
+          cancel_reason: null,
+          hidden: Number(run.request.store === false),
         })
         .execute();
       await db
@@ -55,23 +65,56 @@ export class InteractionStore {
     });
   }
 
-  find(project: string, id: string): Promise<InteractionRecord | undefined> {
-    return this.newest(project, "id", id);
+  async find(project: string, id: string): Promise<InteractionRecord | undefined> {
+    return (await this.records(this.visible(project).where("id", "=", id)))[0];
   }
 
-  latestFrom(project: string, origin: string): Promise<InteractionRecord | undefined> {
-    return this.newest(project, "origin", origin);
+  async latestFrom(project: string, origin: string): Promise<InteractionRecord | undefined> {
+    const runs = this.visible(project).where("origin", "=", origin);
+    return (await this.records(runs.orderBy("created_at", "desc").limit(1)))[0];
   }
 
-  /** Hides the interaction, and erases it and its deleted ancestors as soon as no child needs their history. */
+  /** Of every project, oldest first. */
+  unfinished(): Promise<{ id: string; owner: string }[]> {
+    const runs = this.db.selectFrom("interactions").select(["id", "owner"]);
+    return runs.where("status", "=", "in_progress").orderBy("created_at").execute();
+  }
+
+  /** Makes `heir` the owner, unless the run has ended or another heir came first. */
+  async claim({ id, owner }: { id: string; owner: string }, heir: string): Promise<InteractionRecord | undefined> {
+    const row = await this.db
+      .updateTable("interactions")
+      .set({ owner: heir })
+      .where((row) => row.and({ id, owner, status: "in_progress" }))
+      .returningAll()
+      .executeTakeFirst();
+    return row && this.recordOf(row);
+  }
+
+  /** Leaves word for the owner, which may be another process. */
+  async requestCancel(id: string, reason: string): Promise<void> {
+    const update = this.db.updateTable("interactions").set({ cancel_reason: reason });
+    await update.where((row) => row.and({ id, status: "in_progress" })).execute();
+  }
+
+  cancelRequests(owner: string): Promise<{ id: string; cancel_reason: string | null }[]> {
+    return this.db
+      .selectFrom("interactions")
+      .select(["id", "cancel_reason"])
+      .where((row) => row.and({ owner, status: "in_progress" }))
+      .where("cancel_reason", "is not", null)
+      .execute();
+  }
+
+  /** Hides the interaction, and erases it and its hidden ancestors as soon as no child needs their history. */
   async delete(id: string): Promise<void> {
     await this.db.transaction().execute(async (db) => {
-      await db.updateTable("interactions").set({ deleted: 1, request: "" }).where("id", "=", id).execute();
+      await db.updateTable("interactions").set({ hidden: 1, request: "" }).where("id", "=", id).execute();
       for (let next: string | null = id; next; ) {
         const erased: { id: string; parent_id: string | null } | undefined = await db
           .deleteFrom("interactions")
           .where("id", "=", next)
-          .where("deleted", "=", 1)
+          .where("hidden", "=", 1)
           .where((row) => row.not(row.exists(db.selectFrom("interactions").select("id").where("parent_id", "=", next))))
           .returning(["id", "parent_id"])
           .executeTakeFirst();
@@ -81,34 +124,28 @@ export class InteractionStore {
     });
   }
 
-  private async newest(
-    project: string,
-    column: "id" | "origin",
-    value: string,
-  ): Promise<InteractionRecord | undefined> {
-    const row = await this.db
-      .selectFrom("interactions")
-      .selectAll()
-      .where("project", "=", project)
-      .where(column, "=", value)
-      .where("deleted", "=", 0)
-      .orderBy("created_at", "desc")
-      .limit(1)
-      .executeTakeFirst();
-    return row && recordOf(row, this.sealer);
+  private visible(project: string): Rows {
+    return this.db.selectFrom("interactions").selectAll().where("project", "=", project).where("hidden", "=", 0);
   }
-}
 
-function recordOf(row: Selectable<Tables["interactions"]>, sealer: Sealer): InteractionRecord {
-  return {
-    project: row.project,
-    id: row.id,
-    createdAt: row.created_at,
-    updatedAt: row.updated_at,
-    parentId: row.parent_id,
-    environmentId: row.environment_id,
-    status: row.status,
-    request: sealer.open(row.request),
-    origin: row.origin,
-  };
+  private async records(query: Rows): Promise<InteractionRecord[]> {
+    return (await query.execute()).map((row) => this.recordOf(row));
+  }
+
+  private recordOf(row: Selectable<Tables["interactions"]>): InteractionRecord {
+    return {
+      project: row.project,
+      id: row.id,
+      createdAt: row.created_at,
+      updatedAt: row.updated_at,
+      parentId: row.parent_id,
+      environmentId: row.environment_id,
+      status: row.status,
+      request: this.sealer.open(row.request),
+      origin: row.origin,
+      tokens: row.tokens,
+      owner: row.owner,
+      cancelReason: row.cancel_reason,
+    };
+  }
 }

@@ -57,6 +57,14 @@ async function createFirstTables(db: Database): Promise<void> {
 
   await sql`create table key_check (id integer primary key, sealed text not null)`.execute(db);
 
+  await sql`create table owners (
+    id text primary key, place text not null, pid integer not null, started text not null, seen_at bigint not null
+  )`.execute(db);
+  await sql`create table jobs (
+    queue text not null, key text not null, data text not null, due_at bigint not null, primary key (queue, key)
+  )`.execute(db);
+  await createIndex(db, "jobs", ["queue", "due_at"]);
+  await createTable(db, "usage", ["project", "day", "agent"], { day: "text", agent: "text", tokens: "bigint" });
   await createTable(db, "bundles", ["project", "digest"], { digest: "text", files: "text", parsed: "text" });
   for (const table of ["agents", "credentials"]) {
     await createTable(db, table, ["project", "id"], { id: "text", created_at: "bigint", document: "text" });
@@ -79,8 +87,12 @@ async function createFirstTables(db: Database): Promise<void> {
     status: "text",
     request: "text",
     origin: "text?",
-    deleted: "integer",
+    tokens: "bigint",
+    owner: "text",
+    cancel_reason: "text?",
+    hidden: "integer",
   });
+  await createIndex(db, "interactions", ["status", "owner"]);
   await createIndex(db, "interactions", ["parent_id"]);
   await createIndex(db, "interactions", ["origin", "created_at"]);
   await createTable(db, "source_cache", ["disk"], {

@@ -20,7 +20,9 @@ class ImmediateDriver extends SqliteDriver {
 
 export async function openSqlite(path: string): Promise<Database> {
   const file = new Libsql(path);
-  file.exec("pragma busy_timeout = 30000; pragma journal_mode = wal; pragma synchronous = normal");
+  file.exec(
+    "pragma busy_timeout = 30000; pragma journal_mode = wal; pragma synchronous = normal; pragma secure_delete = on",
+  );
   const config = { database: file as unknown as SqliteDatabase };
   const dialect = new (class extends SqliteDialect {
     override createDriver(): Driver {

@@ -1,6 +1,7 @@
 import { join } from "node:path";
 import { expect, onTestFinished, test } from "vitest";
 import { fileTree } from "../../test/support/file-tree.ts";
+import { LostRun } from "./event-log.ts";
 import { Sealer } from "./sealer.ts";
 import { openSqlite } from "./sqlite.ts";
 import { Store } from "./store.ts";
@@ -13,12 +14,19 @@ async function open(path = join(fileTree(), "berth.db"), key = "one key") {
 }
 
 async function addRun(store, id, parentId = null) {
-  const run = { project, id, parentId, createdAt: 1, updatedAt: 1, environmentId: "e", status: "in_progress" };
-  await store.interactions.insert(
-    { ...run, request: {}, origin: null },
-    { type: "input", content: [{ type: "text", text: id }] },
-  );
-  return store.events.writer(run, 1);
+  const run = {
+    project,
+    id,
+    parentId,
+    createdAt: 1,
+    updatedAt: 1,
+    environmentId: "e",
+    status: "in_progress",
+    owner: "first",
+    request: { agent: "a" },
+  };
+  await store.interactions.insert({ ...run, origin: null }, { type: "input", content: [{ type: "text", text: id }] });
+  return store.events.writer(run);
 }
 
 test("a deleted interaction is erased as soon as no child needs it", async () => {
@@ -69,4 +77,17 @@ test("updates of one document from two connections lose nothing", async () => {
   const add = ({ credentials }) => credentials.update(project, "a", (count) => count + 1);
   await Promise.all(Array.from({ length: 20 }, (_, index) => add(index % 2 ? store : other.store)));
   expect(await store.credentials.find(project, "a")).toBe(20);
+});
+
+test("a run has one heir, and its earlier owner can no longer write", async () => {
+  const { store } = await open();
+  const stale = await addRun(store, "a");
+  const held = { id: "a", owner: "first" };
+  const claims = await Promise.all(["second", "third"].map((heir) => store.interactions.claim(held, heir)));
+  expect(claims.filter(Boolean)).toHaveLength(1);
+  await expect(stale({ type: "finished", status: "failed" })).rejects.toBeInstanceOf(LostRun);
+  const emit = await store.events.writer(claims.find(Boolean));
+  await emit({ type: "finished", status: "completed" });
+  await expect(emit({ type: "nudge", text: "late" })).rejects.toBeInstanceOf(LostRun);
+  expect(await store.events.lastSeq("a")).toBe(2);
 });

@@ -5,9 +5,11 @@ import { DocumentStore } from "./document-store.ts";
 import { EnvironmentStore } from "./environment-store.ts";
 import { EventLog } from "./event-log.ts";
 import { InteractionStore } from "./interaction-store.ts";
+import { OwnerStore } from "./owner-store.ts";
 import type { Sealer } from "./sealer.ts";
 import { SourceCacheStore } from "./source-cache-store.ts";
 import type { Database } from "./tables.ts";
+import { UsageStore } from "./usage-store.ts";
 
 export class Store {
   readonly agents: AgentStore;
@@ -16,6 +18,8 @@ export class Store {
   readonly environments: EnvironmentStore;
   readonly events: EventLog;
   readonly interactions: InteractionStore;
+  readonly owners: OwnerStore;
+  readonly usage: UsageStore;
   readonly sourceCache: SourceCacheStore;
 
   private constructor(
@@ -28,6 +32,8 @@ export class Store {
     this.environments = new EnvironmentStore(db, sealer);
     this.events = new EventLog(db);
     this.interactions = new InteractionStore(db, sealer);
+    this.owners = new OwnerStore(db);
+    this.usage = new UsageStore(db);
     this.sourceCache = new SourceCacheStore(db, sealer);
   }
 

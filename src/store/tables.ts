@@ -44,9 +44,16 @@ export interface Tables extends Record<DocumentTable, DocumentRow> {
     request: Sealed;
     /** The local folder that `berth run` ran, for `--continue`. */
     origin: string | null;
-    /** 1 for a deleted interaction that is kept, out of sight, as its children's history. */
-    deleted: number;
+    tokens: number;
+    owner: string;
+    cancel_reason: string | null;
+    /** 1 for a deleted interaction that is kept as its children's history, and for one that is not to be stored. */
+    hidden: number;
   };
+  /** `place`, `pid` and `started` identify the process to others that can see it. */
+  owners: { id: string; place: string; pid: number; started: string; seen_at: number };
+  jobs: { queue: string; key: string; data: Json; due_at: number };
+  usage: { project: string; day: string; agent: string; tokens: number };
   source_cache: {
     project: string;
     disk: string;

@@ -1,3 +1,4 @@
+import { setTimeout as sleep } from "node:timers/promises";
 import { ModelCatalogue } from "../../src/models/catalogue.ts";
 import { openRuntime } from "../../src/runtime/runtime.ts";
 import { createApp } from "../../src/server/app.ts";
@@ -29,7 +30,19 @@ export function client(url: string, key = API_KEY) {
     return { ...result, answer: result.steps?.at(-1)?.content?.[0]?.text };
   };
   const events = async (id) => (await call(`/berth/v1/interactions/${id}/events`)).events;
-  return { url, send, call, run, events };
+  /** Waits until the run has such an event. */
+  const until = async (id, matches) => {
+    for (let seen = await events(id); !seen.some(matches); seen = await events(id)) {
+      if (seen.at(-1).type === "finished") throw new Error(`The run ended first: ${JSON.stringify(seen.at(-1))}`);
+      await sleep(25);
+    }
+  };
+  /** The interaction, once it has ended. */
+  const ended = async (id) => {
+    await until(id, ({ type }) => type === "finished");
+    return call(`/interactions/${id}`);
+  };
+  return { url, send, call, run, events, until, ended };
 }
 
 /** A real server, store and sandbox in this process. Only the model is scripted; `use` swaps it. */
@@ -43,6 +56,7 @@ export async function startServer(flags = {}) {
   const settings = readSettings({ dataDir: data.path, ...flags }, {});
   const runtime = await openRuntime(settings, { models, log, variables: {}, wiring: await loopbackWiring() });
   const listener = await listen(createApp(runtime, byKey(API_KEY), log), "127.0.0.1", 0);
+  await runtime.startChores();
   return {
     ...client(listener.url),
     runtime,
@@ -50,7 +64,7 @@ export async function startServer(flags = {}) {
     dataDir: data.path,
     use: (next = obedientModel()) => (model = next),
     async close() {
-      await runtime.stopRuns();
+      await runtime.drain(0);
       await listener.close();
       await runtime.close();
       await data.remove();

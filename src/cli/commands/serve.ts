@@ -32,8 +32,11 @@ Point a Google SDK at it:
 `);
   await runtime.checkSandbox().catch((error) => log.warn({}, messageOf(error)));
 
+  await runtime.startChores();
+
   await stopped;
-  await runtime.stopRuns();
+  log.info({ seconds: settings.drainSeconds }, "waiting for runs to end; a second signal stops at once");
+  await runtime.drain(settings.drainSeconds);
   await listener.close();
   await runtime.close();
   return EXIT.done;

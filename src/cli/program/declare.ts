@@ -3,7 +3,15 @@ import { readSettings, SETTINGS, type SettingName, type Settings } from "../../s
 
 type Action = Parameters<Command["action"]>[0];
 
-const SERVER_ONLY: SettingName[] = ["host", "port", "logLevel", "allowedProviders"];
+const SERVER_ONLY: SettingName[] = [
+  "host",
+  "port",
+  "logLevel",
+  "allowedProviders",
+  "maxRuns",
+  "maxQueuedRuns",
+  "drainSeconds",
+];
 const ALL = SETTINGS.map(({ name }) => name).filter((name) => name !== "server");
 
 /** The settings that each kind of command shows as flags. Variables reach every command. */

@@ -2,7 +2,7 @@ import { Command } from "commander";
 import manifest from "../../../package.json" with { type: "json" };
 import { declareAgentCommands } from "./agent-commands.ts";
 import { declareHostCommands } from "./host-commands.ts";
-import { declareManageCommands } from "./manage-commands.ts";
+import { declareSecretCommands } from "./secret-commands.ts";
 
 /** Each command's code is loaded only when it runs, which keeps `berth --help` quick. */
 export function createProgram(): Command {
@@ -12,7 +12,10 @@ export function createProgram(): Command {
     .showHelpAfterError("Add --help to see the usage.")
     .exitOverride();
   declareAgentCommands(program);
-  declareManageCommands(program);
+
+  program.commandsGroup("Manage what is stored, here or on a server:");
+  declareSecretCommands(program);
+
   declareHostCommands(program);
   return program;
 }

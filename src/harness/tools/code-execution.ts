@@ -41,7 +41,9 @@ export const codeExecution = defineTool({
         paragraphs([result.stderr ? bothStreams(result) : result.stdout || "(no output)", ...result.notes]),
       );
     }
-    const ending = signal.aborted ? "The command was cancelled." : describeFailure(result, language, timeout_seconds);
+    const ending = signal.aborted
+      ? "The command was cancelled. It may have done part of its work."
+      : describeFailure(result, language, timeout_seconds);
     return failure(paragraphs([bothStreams(result), ending, ...result.notes]));
   },
 });

@@ -1,6 +1,7 @@
 import { z } from "zod";
 import { CreateInteractionSchema } from "../../protocol/interaction.ts";
 import type { Runtime } from "../../runtime/runtime.ts";
+import { openingOf } from "../../runtime/views/interaction-views.ts";
 import { type Route, route } from "../route.ts";
 import { eventStream, slowJson } from "../slow-responses.ts";
 
@@ -12,19 +13,27 @@ export function interactionRoutes({ interactions }: Runtime): Route[] {
       body: CreateInteractionSchema,
       async handle({ project, body, signal }) {
         const run = await interactions.create(project, body);
-        interactions.cancelOnAbort(run, signal, "The client closed its connection.");
-        return body.stream ? eventStream(interactions.stream(run, signal)) : slowJson(() => interactions.result(run));
+        if (!body.background) interactions.cancelOnAbort(run, signal, "The client closed its connection.");
+        if (body.stream) return eventStream(interactions.stream(run, signal));
+        return body.background ? openingOf(run) : slowJson(() => interactions.result(run));
       },
     }),
     route({
       method: "GET",
       path: "/{v}/interactions/{id}",
-      query: z.object({ stream: z.stringbool().default(false) }),
+      query: z.object({
+        stream: z.stringbool().default(false),
+        last_event_id: z.string().regex(/^\d*$/, "send the event_id of the last event that you got").optional(),
+      }),
       async handle({ project, param, query, signal }) {
         const run = await interactions.find(project, param("id"));
-        return query.stream ? eventStream(interactions.stream(run, signal)) : interactions.view(run);
+        const after = Number(query.last_event_id ?? 0);
+        return query.stream ? eventStream(interactions.stream(run, signal, after)) : interactions.view(run);
       },
     }),
+    ...["/{v}/interactions/{id}/cancel", "/{v}/interactions/{id}:cancel"].map((path) =>
+      route({ method: "POST", path, handle: ({ project, param }) => interactions.cancel(project, param("id")) }),
+    ),
     route({
       method: "DELETE",
       path: "/{v}/interactions/{id}",

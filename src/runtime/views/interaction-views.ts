@@ -1,9 +1,10 @@
-import type { Interaction } from "../protocol/interaction.ts";
-import { redacted } from "../protocol/redact.ts";
-import type { Step } from "../protocol/steps.ts";
-import type { StreamEvent } from "../protocol/stream.ts";
-import type { EventLog } from "../store/event-log.ts";
-import type { InteractionRecord } from "../store/interaction-store.ts";
+import type { RunEvent } from "../../protocol/events.ts";
+import type { Interaction } from "../../protocol/interaction.ts";
+import { redacted } from "../../protocol/redact.ts";
+import type { Step } from "../../protocol/steps.ts";
+import type { StreamEvent } from "../../protocol/stream.ts";
+import type { EventLog } from "../../store/event-log.ts";
+import type { InteractionRecord } from "../../store/interaction-store.ts";
 import { StepAssembler } from "./assemble-steps.ts";
 import { StepEvents, wireUsage } from "./step-events.ts";
 
@@ -44,7 +45,7 @@ export async function interactionOf(
   for await (const event of log.read(run.id)) {
     for (const stepEvent of stepEvents.from(event)) output.add(stepEvent);
     updatedAt = event.at;
-    if (event.type === "input") input.push({ type: "user_input", content: event.content });
+    if (event.type === "input") input.push(...inputSteps(event));
     if (event.type === "finished") {
       interaction.status = event.status;
       interaction.errors = event.error && [event.error];
@@ -55,6 +56,15 @@ export async function interactionOf(
   if (!options.withRequest) return { ...result, steps: output.steps };
   const { environment, system_instruction, tools, labels } = redacted(run.request);
   return { ...result, environment, system_instruction, tools, labels, steps: [...input, ...output.steps] };
+}
+
+function inputSteps({ content, results = [] }: Extract<RunEvent, { type: "input" }>): Step[] {
+  const steps: Step[] = results.map(({ content, ...result }) => ({
+    type: "function_result",
+    ...result,
+    result: content,
+  }));
+  return content.length > 0 ? [...steps, { type: "user_input", content }] : steps;
 }
 
 /** The interaction's stream from its first frame. A frame's id is its position, the same in every replay. */

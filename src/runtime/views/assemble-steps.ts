@@ -1,5 +1,5 @@
-import type { Step } from "../protocol/steps.ts";
-import type { StepEvent, Typed } from "../protocol/stream.ts";
+import type { Step } from "../../protocol/steps.ts";
+import type { StepEvent, Typed } from "../../protocol/stream.ts";
 
 /** Builds `steps` from the stream's own events, as a client would, so that the two cannot disagree. */
 export class StepAssembler {

@@ -1,4 +1,4 @@
-import type { EgressDecision, Emit } from "../protocol/events.ts";
+import type { EgressDecision, Emit } from "../../protocol/events.ts";
 
 const MAX_IN_FULL = 10_000;
 const MAX_FIRSTS = 1000;

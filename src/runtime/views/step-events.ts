@@ -1,8 +1,8 @@
-import { addUsage, NO_TOKENS, type TokenUsage, type ToolCall } from "../protocol/conversation.ts";
-import type { RunEvent } from "../protocol/events.ts";
-import type { Usage } from "../protocol/interaction.ts";
-import type { StepEvent } from "../protocol/stream.ts";
-import { callStep, resultStep, type WholeStep } from "./tool-steps.ts";
+import { addUsage, NO_TOKENS, type TokenUsage } from "../../protocol/conversation.ts";
+import type { RunEvent } from "../../protocol/events.ts";
+import type { Usage } from "../../protocol/interaction.ts";
+import type { StepEvent } from "../../protocol/stream.ts";
+import { callStep, resultStep, type StartedCall, type WholeStep } from "./tool-steps.ts";
 
 export function wireUsage({ input, cached, output, thought }: TokenUsage): Usage {
   return {
@@ -22,7 +22,7 @@ export class StepEvents {
   private unreported = NO_TOKENS;
   private index = 0;
   private open: "text" | "thought" | undefined;
-  private call: ToolCall | undefined;
+  private started: StartedCall | undefined;
 
   from(event: RunEvent): StepEvent[] {
     if ("usage" in event && event.usage) {
@@ -38,10 +38,12 @@ export class StepEvents {
       case "retry":
         return this.close({ abandoned: true });
       case "tool_started":
-        this.call = event.call;
-        return this.whole(callStep(event.call));
+        this.started = event;
+        return this.whole(callStep(event));
+      case "tool_requested":
+        return this.whole(callStep(event));
       case "tool_result":
-        return this.call ? this.whole(resultStep(this.call, event.result)) : [];
+        return this.started ? this.whole(resultStep(this.started, event.result)) : [];
       default:
         return [];
     }

@@ -1,29 +1,9 @@
 import type { Command } from "commander";
-import type { Api } from "../api.ts";
-import { collect, exitWith, FLAGS, settingsFrom, withSettings } from "./declare.ts";
+import { collect } from "./declare.ts";
+import { managing } from "./managing.ts";
 
-type Arguments = Parameters<Parameters<Command["action"]>[0]>;
-
-/** A command that works through the API: of this machine's data folder, or of `--server`. */
-function managing(command: Command, act: (api: Api, ...args: Arguments) => Promise<number | undefined>): void {
-  withSettings(command, FLAGS.manage).action(
-    exitWith(async (...args) => {
-      const api = await (await import("../api.ts")).Api.open(settingsFrom(command.opts()));
-      try {
-        return (await act(api, ...args)) ?? 0;
-      } finally {
-        await api.close();
-      }
-    }),
-  );
-}
-
-export function declareManageCommands(program: Command): void {
-  program.commandsGroup("Manage what is stored, here or on a server:");
-  declareSecret(program.command("secret").description("keep credentials that agents use but never see"));
-}
-
-function declareSecret(secret: Command): void {
+export function declareSecretCommands(program: Command): void {
+  const secret = program.command("secret").description("keep credentials that agents use but never see");
   const load = (): Promise<typeof import("../commands/secret.ts")> => import("../commands/secret.ts");
   managing(
     secret

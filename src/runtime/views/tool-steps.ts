@@ -1,5 +1,6 @@
-import { type ToolCall, type ToolResult, textOf } from "../protocol/conversation.ts";
-import type { Typed } from "../protocol/stream.ts";
+import { type ToolCall, type ToolResult, textOf } from "../../protocol/conversation.ts";
+import type { McpOrigin } from "../../protocol/events.ts";
+import type { Typed } from "../../protocol/stream.ts";
 
 /** A step that is streamed as its start and one delta. */
 export interface WholeStep {
@@ -7,11 +8,21 @@ export interface WholeStep {
   delta: Typed;
 }
 
+export interface StartedCall {
+  call: ToolCall;
+  mcp?: McpOrigin;
+}
+
+function mcpNames({ server, tool }: McpOrigin): object {
+  return { name: `${server}:${tool}`, server_name: server };
+}
+
 function whole(type: string, identity: object, body: object): WholeStep {
   return { start: { type, ...identity }, delta: { type, ...body } };
 }
 
-export function callStep({ id, name, arguments: args }: ToolCall): WholeStep {
+export function callStep({ call: { id, name, arguments: args }, mcp }: StartedCall): WholeStep {
+  if (mcp) return whole("mcp_server_tool_call", { id }, { ...mcpNames(mcp), arguments: args });
   if (name === "code_execution") {
     const language = args.language === "python" ? "python" : "bash";
     const code = typeof args.code === "string" ? args.code : "";
@@ -27,10 +38,14 @@ export function callStep({ id, name, arguments: args }: ToolCall): WholeStep {
   };
 }
 
-export function resultStep({ name }: ToolCall, result: ToolResult): WholeStep {
-  const { call_id, content, is_error, step_result = [] } = result;
+export function resultStep({ call: { name }, mcp }: StartedCall, result: ToolResult): WholeStep {
+  const { call_id, content, is_error, step_result } = result;
+  if (mcp) {
+    const body = step_result ?? { result: textOf(content), is_error };
+    return whole("mcp_server_tool_result", { call_id }, { ...mcpNames(mcp), result: body });
+  }
   if (name === "url_context" || name === "google_search") {
-    return whole(`${name}_result`, { call_id }, { result: step_result, is_error });
+    return whole(`${name}_result`, { call_id }, { result: step_result ?? [], is_error });
   }
   if (name === "code_execution")
     return whole("code_execution_result", { call_id }, { result: textOf(content), is_error });

@@ -1,0 +1,26 @@
+import { setTimeout as sleep } from "node:timers/promises";
+import type { Log } from "./log.ts";
+
+/** Work that a server repeats in the background. A chore never overlaps itself, and a failure only costs one round. */
+export class Chores {
+  private readonly stopping = new AbortController();
+  private readonly loops: Promise<void>[] = [];
+
+  constructor(private readonly log: Log) {}
+
+  every(milliseconds: number, name: string, chore: () => Promise<unknown>): void {
+    const { signal } = this.stopping;
+    const loop = async (): Promise<void> => {
+      while (!signal.aborted) {
+        await chore().catch((err) => this.log.error({ err }, `${name} failed`));
+        await sleep(milliseconds, undefined, { signal }).catch(() => {});
+      }
+    };
+    this.loops.push(loop());
+  }
+
+  async stop(): Promise<void> {
+    this.stopping.abort();
+    await Promise.all(this.loops);
+  }
+}

@@ -1,0 +1,93 @@
+import { rulesOf } from "../../egress/rules.ts";
+import { Budget } from "../../harness/budget.ts";
+import { compactionThreshold } from "../../harness/compaction/compactor.ts";
+import { History } from "../../harness/history.ts";
+import { runLoop } from "../../harness/loop.ts";
+import { systemPrompt } from "../../harness/prompt.ts";
+import type { Search } from "../../harness/web/search.ts";
+import type { ModelCatalogue } from "../../models/catalogue.ts";
+import type { Emit, Notice, Outcome } from "../../protocol/events.ts";
+import type { Settings } from "../../settings/settings.ts";
+import type { InteractionRecord } from "../../store/interaction-store.ts";
+import type { Store } from "../../store/store.ts";
+import { type Bundles, findingText } from "../bundles.ts";
+import type { Environments, OpenEnvironment } from "../environments.ts";
+import type { McpServers } from "../mcp-servers.ts";
+import { guardOf } from "../run-guard.ts";
+import { egressEvents } from "./egress-events.ts";
+import { functionsOf, toolset } from "./toolset.ts";
+
+export interface RunParts {
+  settings: Settings;
+  store: Store;
+  environments: Environments;
+  bundles: Bundles;
+  models: ModelCatalogue;
+  mcp: McpServers;
+  search: Search | undefined;
+}
+
+/** Does a stored run's work in its environment, from wherever its log ends. */
+export async function executeRun(
+  parts: RunParts,
+  run: InteractionRecord,
+  emit: Emit,
+  signal: AbortSignal,
+): Promise<Outcome> {
+  const { environment: asked } = run.request;
+  const environment = await parts.environments.open(
+    { project: run.project, id: run.environmentId },
+    { network: typeof asked === "object" ? asked.network : undefined, signal, onDecision: egressEvents(emit) },
+  );
+  try {
+    const outcome = await converse(parts, run, environment, emit, signal);
+    // Sources that could not be written fail the run even if no tool looked for them.
+    await environment.sandbox;
+    return outcome;
+  } finally {
+    // What a stopped run left in the background must stop with it.
+    await environment.release({ stop: signal.aborted });
+  }
+}
+
+async function converse(
+  { settings, store, bundles, models, mcp, search }: RunParts,
+  run: InteractionRecord,
+  { record, sandbox, fetch, notices: sandboxNotices }: OpenEnvironment,
+  emit: Emit,
+  signal: AbortSignal,
+): Promise<Outcome> {
+  const { project, request } = run;
+  const model = models.resolve(request.agent_config.model);
+  const bundle = await bundles.load(project, record.bundleDigest);
+  const hosts = rulesOf(record.config.network).map(({ domain }) => domain);
+  const own = toolset({ bundle, search, fetch: hosts.length > 0 ? fetch : undefined }, request.tools);
+  const remote = await mcp.connect(project, request.tools ?? [], signal);
+  try {
+    const notices: Notice[] = [
+      ...sandboxNotices.map((message) => ({ code: "sandbox", message })),
+      ...bundle.findings.map((finding) => ({ code: "agent_files", message: findingText(finding) })),
+      ...own.notices,
+      ...remote.notices,
+    ];
+    for (const notice of notices) await emit({ type: "notice", ...notice });
+
+    const { maxDailyTokens, maxTotalTokens, compactAt, hookErrors: onError } = settings;
+    const dailyRemainder = maxDailyTokens ? async () => maxDailyTokens - (await store.usage.today(project)) : undefined;
+    return await runLoop({
+      model,
+      system: systemPrompt({ stored: request.agent_instruction, bundle, call: request.system_instruction, hosts }),
+      tools: [...own.tools, ...remote.tools],
+      functions: functionsOf(request.tools),
+      guard: await guardOf({ project, environment: record, bundle, bundles, fetch, onError }),
+      history: new History(await store.events.conversation(run.id)),
+      budget: new Budget(Number(request.agent_config.max_total_tokens ?? maxTotalTokens), run.tokens, dailyRemainder),
+      compactAt: compactionThreshold(model, compactAt),
+      sandbox,
+      emit,
+      signal,
+    });
+  } finally {
+    await remote.close();
+  }
+}

@@ -1,0 +1,72 @@
+import { randomUUID } from "node:crypto";
+import { readFileSync, readlinkSync } from "node:fs";
+import type { OwnerRecord, OwnerStore } from "../../store/owner-store.ts";
+import type { Log } from "../log.ts";
+
+const HEARTBEAT_MS = 3000;
+const SILENCE_MS = 20_000;
+
+/** This process as an owner of runs, and the judge of whether other owners are gone. */
+export class Ownership {
+  readonly id = randomUUID();
+  private readonly self: Omit<OwnerRecord, "seen_at">;
+  private heartbeat: NodeJS.Timeout | undefined;
+
+  constructor(
+    private readonly store: OwnerStore,
+    private readonly log: Log,
+  ) {
+    this.self = {
+      id: this.id,
+      place: placeOfThisProcess() ?? this.id,
+      pid: process.pid,
+      started: startOf(process.pid) ?? "",
+    };
+  }
+
+  /** Called before this process owns anything. */
+  async announce(): Promise<void> {
+    if (this.heartbeat) return;
+    await this.store.beat(this.self);
+    const beat = (): unknown => this.store.beat(this.self).catch((err) => this.log.warn({ err }, "heartbeat failed"));
+    this.heartbeat ??= setInterval(beat, HEARTBEAT_MS).unref();
+  }
+
+  /** The ids of the owners that are alive. The others are forgotten. */
+  async living(): Promise<Set<string>> {
+    const living = new Set<string>([this.id]);
+    for (const owner of await this.store.all()) {
+      // Where the process can be seen, that decides: one that is suspended still holds its sandbox's lock.
+      const isAlive =
+        owner.place === this.self.place
+          ? startOf(owner.pid) === owner.started
+          : Date.now() - owner.seen_at < SILENCE_MS;
+      if (isAlive) living.add(owner.id);
+      else if (owner.id !== this.id) await this.store.delete(owner.id);
+    }
+    return living;
+  }
+
+  async leave(): Promise<void> {
+    if (!this.heartbeat) return;
+    clearInterval(this.heartbeat);
+    await this.store.delete(this.id);
+  }
+}
+
+/** Process ids mean the same within one boot and one namespace. Undefined where there is no /proc. */
+function placeOfThisProcess(): string | undefined {
+  if (process.platform !== "linux") return undefined;
+  return `${readFileSync("/proc/sys/kernel/random/boot_id", "utf8").trim()} ${readlinkSync("/proc/self/ns/pid")}`;
+}
+
+/** A living process's start time, which tells it from a later one with the same id. */
+function startOf(pid: number): string | undefined {
+  try {
+    const stat = readFileSync(`/proc/${pid}/stat`, "utf8");
+    const fields = stat.slice(stat.lastIndexOf(")") + 2).split(" ");
+    return fields[0] === "Z" ? undefined : fields[19];
+  } catch {
+    return undefined;
+  }
+}

@@ -1,0 +1,60 @@
+import { type Agent, isBaseAgent } from "../../protocol/agent.ts";
+import { BerthError } from "../../protocol/errors.ts";
+import type { RunEvent } from "../../protocol/events.ts";
+import type { CreateInteraction } from "../../protocol/interaction.ts";
+import type { InteractionRecord, StoredRequest } from "../../store/interaction-store.ts";
+import type { Agents } from "../agents.ts";
+import type { RunParts } from "./execute-run.ts";
+import { matchResults } from "./function-results.ts";
+import { checkTools } from "./toolset.ts";
+
+/** An agent that runs from a folder on this machine, without being saved. */
+export interface LocalAgent {
+  folder: string;
+  definition: Pick<Agent, "system_instruction" | "tools" | "agent_config">;
+}
+
+export interface PreparedRun {
+  request: StoredRequest;
+  environmentId: string;
+  input: RunEvent;
+}
+
+/** Refuses whatever can be refused before anything runs. The environment comes last, since it leaves something behind. */
+export async function prepareRun(
+  { settings, store, agents, environments, models, mcp }: RunParts & { agents: Agents },
+  project: string,
+  { input, ...given }: CreateInteraction,
+  { parent, local }: { parent?: InteractionRecord; local?: LocalAgent },
+): Promise<PreparedRun> {
+  const results = await matchResults(store.events, parent, input.results);
+  const asked = results && parent ? { ...inheritedFrom(parent), ...given } : given;
+  const saved = local || isBaseAgent(asked.agent) ? undefined : await agents.get(project, asked.agent);
+  const agent = local?.definition ?? saved?.definition;
+
+  const tools = asked.tools ?? agent?.tools;
+  await checkTools(mcp, project, tools);
+  const model = models.resolve(agent?.agent_config?.model ?? asked.agent_config?.model);
+  if (settings.maxDailyTokens && (await store.usage.today(project)) >= settings.maxDailyTokens) {
+    const message = "The project has used its tokens for today (UTC). Wait, or raise BERTH_MAX_DAILY_TOKENS.";
+    throw new BerthError("quota_exceeded", message);
+  }
+  const environment = await environments.resolve(project, asked.environment, saved?.blueprint);
+
+  return {
+    environmentId: environment.id,
+    input: { type: "input", content: input.content, results },
+    request: {
+      ...asked,
+      tools,
+      agent_instruction: agent?.system_instruction,
+      agent_config: { type: "antigravity", ...agent?.agent_config, ...asked.agent_config, model: model.name },
+    },
+  };
+}
+
+/** Results carry one task on, so it keeps its tools and its limits unless the client says otherwise. */
+function inheritedFrom({ request, environmentId }: InteractionRecord): Partial<Omit<CreateInteraction, "input">> {
+  const { tools, system_instruction, agent_config } = request;
+  return { tools, system_instruction, agent_config, environment: environmentId };
+}

@@ -1,0 +1,136 @@
+import { setTimeout as sleep } from "node:timers/promises";
+import { ModelError } from "../../models/model.ts";
+import { BerthError } from "../../protocol/errors.ts";
+import type { Emit, Outcome } from "../../protocol/events.ts";
+import { SandboxError } from "../../sandbox/sandbox.ts";
+import { LostRun } from "../../store/event-log.ts";
+import type { InteractionRecord } from "../../store/interaction-store.ts";
+import type { Log } from "../log.ts";
+import { executeRun, type RunParts } from "./execute-run.ts";
+import type { Ownership } from "./ownership.ts";
+import { RunQueue } from "./run-queue.ts";
+import { cancelled, INTERRUPTED, RunStop, timedOut } from "./run-stop.ts";
+
+/** How often to look for cancels that were sent to another process. */
+const CANCEL_POLL_MS = 250;
+
+interface ActiveRun {
+  stop: AbortController;
+  /** Unset until it is stored. */
+  record?: InteractionRecord;
+  hasSlot: boolean;
+  done?: Promise<unknown>;
+}
+
+/** The runs that this process owns: it queues them, stops them, and carries each to its `finished` event. */
+export class Runner {
+  isDraining = false;
+  private readonly active = new Map<string, ActiveRun>();
+  private readonly queue: RunQueue;
+  private readonly cancelPoll = setInterval(() => this.obeyCancels().catch(() => {}), CANCEL_POLL_MS).unref();
+
+  constructor(
+    private readonly parts: RunParts,
+    private readonly ownership: Ownership,
+    private readonly log: Log,
+  ) {
+    this.queue = new RunQueue(parts.settings.maxRuns);
+  }
+
+  has(id: string): boolean {
+    return this.active.has(id);
+  }
+
+  /** Why no further run can be taken now, if so. */
+  refusal(): BerthError | undefined {
+    const { maxRuns, maxQueuedRuns } = this.parts.settings;
+    if (this.isDraining) return new BerthError("service_unavailable", "The server is shutting down. Try again.");
+    if (this.active.size < maxRuns + maxQueuedRuns) return undefined;
+    const message = `The queue of runs is full. Try again later, or raise BERTH_MAX_RUNS or BERTH_MAX_QUEUED_RUNS.`;
+    return new BerthError("too_many_requests", message);
+  }
+
+  /** Holds a place while `acquire` stores or claims the run for this owner, and then starts it. */
+  async start<Run extends InteractionRecord | undefined>(
+    id: string,
+    acquire: (owner: string) => Promise<Run>,
+  ): Promise<Run> {
+    const run: ActiveRun = { stop: new AbortController(), hasSlot: false };
+    this.active.set(id, run);
+    const acquired = this.ownership.announce().then(() => acquire(this.ownership.id));
+    run.done = acquired
+      .then(
+        (record) => record && this.carry(record, run),
+        () => {},
+      )
+      .catch((err) => this.log.error({ err, interaction: id }, "the end of a run could not be stored"))
+      .finally(() => this.active.delete(id));
+    return acquired;
+  }
+
+  /** Resolves when the run has ended, or at once if it is not ours. */
+  async stop(id: string, outcome: Outcome | undefined): Promise<void> {
+    const run = this.active.get(id);
+    run?.stop.abort(new RunStop(outcome));
+    await run?.done;
+  }
+
+  /** Takes no more runs and gives those under way some time. Background runs that are left go to the next server. */
+  async drain(seconds: number): Promise<void> {
+    this.isDraining = true;
+    const interrupt = (id: string, { record }: ActiveRun): Promise<void> =>
+      this.stop(id, record?.request.background ? undefined : INTERRUPTED);
+    for (const deadline = Date.now() + seconds * 1000; this.active.size > 0; await sleep(20)) {
+      const isLate = Date.now() >= deadline;
+      const due = [...this.active].filter(([, run]) => run.record && (isLate || !run.hasSlot));
+      await Promise.all(due.map(([id, run]) => interrupt(id, run)));
+    }
+    clearInterval(this.cancelPoll);
+  }
+
+  private async carry(record: InteractionRecord, run: ActiveRun): Promise<void> {
+    run.record = record;
+    const emit = await this.parts.store.events.writer(record);
+    const outcome = await this.inTurn(record, run, emit).catch((error) =>
+      this.outcomeOf(error, record, run.stop.signal),
+    );
+    if (!outcome) return;
+    await emit({ type: "finished", ...outcome });
+    this.log.info({ interaction: record.id, status: outcome.status, code: outcome.error?.code }, "run finished");
+  }
+
+  private async inTurn(record: InteractionRecord, run: ActiveRun, emit: Emit): Promise<Outcome> {
+    const { signal } = run.stop;
+    if (!this.queue.isFree(record.environmentId)) {
+      await emit({ type: "notice", code: "queued", message: "The run waits for other runs to end." });
+    }
+    const leave = await this.queue.enter(record.environmentId, signal);
+    run.hasSlot = true;
+    const seconds = this.parts.settings.maxRunSeconds;
+    const timer = seconds && setTimeout(() => run.stop.abort(new RunStop(timedOut(seconds))), seconds * 1000);
+    try {
+      return await executeRun(this.parts, record, emit, signal);
+    } finally {
+      clearTimeout(timer);
+      leave();
+    }
+  }
+
+  private async obeyCancels(): Promise<void> {
+    if (this.active.size === 0) return;
+    for (const { id, cancel_reason } of await this.parts.store.interactions.cancelRequests(this.ownership.id)) {
+      void this.stop(id, cancelled(cancel_reason ?? ""));
+    }
+  }
+
+  private outcomeOf(error: unknown, run: InteractionRecord, signal: AbortSignal): Outcome | undefined {
+    if (error instanceof LostRun) return undefined;
+    if (signal.reason instanceof RunStop) return signal.reason.outcome;
+    const failed = (code: string, message: string): Outcome => ({ status: "failed", error: { code, message } });
+    if (error instanceof ModelError) return { ...failed(error.code, error.message), usage: error.usage };
+    if (error instanceof BerthError) return failed(error.code, error.message);
+    if (error instanceof SandboxError) return failed("sandbox_error", error.message);
+    this.log.error({ err: error, interaction: run.id }, "run failed unexpectedly");
+    return failed("api_error", "Berth hit an internal error. Its log has the cause.");
+  }
+}

@@ -1,0 +1,18 @@
+import type { Runtime } from "../../runtime/runtime.ts";
+import type { Route } from "../route.ts";
+import { agentRoutes } from "./agents.ts";
+import { credentialRoutes } from "./credentials.ts";
+import { environmentRoutes } from "./environments.ts";
+import { hookRoutes } from "./hooks.ts";
+import { interactionRoutes } from "./interactions.ts";
+
+/** Of two that match, the earlier answers. */
+export function allRoutes(runtime: Runtime): Route[] {
+  return [
+    ...interactionRoutes(runtime),
+    ...agentRoutes(runtime),
+    ...hookRoutes(runtime),
+    ...environmentRoutes(runtime),
+    ...credentialRoutes(runtime),
+  ];
+}

@@ -1,0 +1,25 @@
+import type { Database, Tables } from "./tables.ts";
+
+export type OwnerRecord = Tables["owners"];
+
+/** The processes that carry runs out. */
+export class OwnerStore {
+  constructor(private readonly db: Database) {}
+
+  async beat(owner: Omit<OwnerRecord, "seen_at">): Promise<void> {
+    const seen_at = Date.now();
+    await this.db
+      .insertInto("owners")
+      .values({ ...owner, seen_at })
+      .onConflict((conflict) => conflict.column("id").doUpdateSet({ seen_at }))
+      .execute();
+  }
+
+  all(): Promise<OwnerRecord[]> {
+    return this.db.selectFrom("owners").selectAll().execute();
+  }
+
+  async delete(id: string): Promise<void> {
+    await this.db.deleteFrom("owners").where("id", "=", id).execute();
+  }
+}

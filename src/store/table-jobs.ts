@@ -1,0 +1,71 @@
+import type { Jobs } from "./jobs.ts";
+import type { Database, Tables } from "./tables.ts";
+
+const POLL_MS = 250;
+/** A job in hand is put off by this much, again and again, so that it comes due if its handler dies. */
+const LEASE_MS = 15_000;
+const RETRY_MS = 5000;
+const MAX_IN_HAND = 16;
+
+type Job = Tables["jobs"];
+
+/** Jobs in a table, for a single machine. */
+export class TableJobs implements Jobs {
+  private readonly timers: NodeJS.Timeout[] = [];
+  private readonly pending = new Set<Promise<void>>();
+
+  constructor(
+    private readonly db: Database,
+    private readonly onError: (error: unknown) => void,
+  ) {}
+
+  async send(queue: string, key: string, data: object, startAt = Date.now()): Promise<void> {
+    await this.db
+      .insertInto("jobs")
+      .values({ queue, key, data: JSON.stringify(data), due_at: startAt })
+      .onConflict((conflict) => conflict.doNothing())
+      .execute();
+  }
+
+  async work<Data>(queue: string, handle: (data: Data) => Promise<void>): Promise<void> {
+    const inHand = new Set<string>();
+    const takeDue = async (): Promise<void> => {
+      const due = this.db.selectFrom("jobs").selectAll().where("queue", "=", queue).where("due_at", "<=", Date.now());
+      for (const job of await due.orderBy("due_at").limit(MAX_IN_HAND).execute()) {
+        if (inHand.has(job.key) || inHand.size >= MAX_IN_HAND) continue;
+        inHand.add(job.key);
+        this.track(this.attempt(job, handle).finally(() => inHand.delete(job.key)));
+      }
+    };
+    this.timers.push(setInterval(() => this.track(takeDue()), POLL_MS));
+  }
+
+  async stop(): Promise<void> {
+    for (const timer of this.timers) clearInterval(timer);
+    while (this.pending.size > 0) await Promise.all(this.pending);
+  }
+
+  private async attempt<Data>({ queue, key, data, due_at }: Job, handle: (data: Data) => Promise<void>): Promise<void> {
+    const putOff = async (milliseconds: number, only: Partial<Job> = {}): Promise<boolean> => {
+      const update = this.db.updateTable("jobs").set({ due_at: Date.now() + milliseconds });
+      return Boolean((await update.where((job) => job.and({ queue, key, ...only })).executeTakeFirst()).numUpdatedRows);
+    };
+    if (!(await putOff(LEASE_MS, { due_at }))) return;
+    const renewal = setInterval(() => putOff(LEASE_MS).catch(this.onError), LEASE_MS / 3);
+    try {
+      await handle(JSON.parse(data)).finally(() => clearInterval(renewal));
+    } catch (error) {
+      await putOff(RETRY_MS);
+      throw error;
+    }
+    await this.db
+      .deleteFrom("jobs")
+      .where((job) => job.and({ queue, key }))
+      .execute();
+  }
+
+  private track(work: Promise<void>): void {
+    const tracked: Promise<void> = work.catch(this.onError).finally(() => this.pending.delete(tracked));
+    this.pending.add(tracked);
+  }
+}
