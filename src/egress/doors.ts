@@ -20,6 +20,8 @@ export const MAX_CONNECTIONS = 512;
 export const HANDSHAKE_TIMEOUT_MS = 60_000;
 /** On these, a failure is told inside TLS, where clients show it. Other ports may not speak HTTP at all. */
 const HTTPS_PORTS = [443, 8443];
+/** TLS waits for each write to the sandbox. With room to gather records meanwhile, it makes fewer and larger ones. */
+const WRITE_BUFFER_BYTES = 256 * 1024;
 const UNKNOWN_HOST = "(unknown)";
 
 /** Takes a sandbox's connections, learns which host each is for, and tunnels it or reads its requests. */
@@ -123,7 +125,8 @@ export class Doors {
   private async intercept(client: Duplex, arrival: Arrival & { target: Target }): Promise<void> {
     const secureContext = await this.certificates.contextFor(arrival.target.host);
     if (client.destroyed) return;
-    const inside = new TLSSocket(client, { isServer: true, secureContext, ALPNProtocols: ["http/1.1"] });
+    const options = { isServer: true, secureContext, ALPNProtocols: ["http/1.1"], highWaterMark: WRITE_BUFFER_BYTES };
+    const inside = new TLSSocket(client, options);
     inside.on("error", (error) => client.destroy(error)).once("close", () => client.destroy());
     this.readRequests(inside, arrival);
   }
