@@ -65,6 +65,17 @@ export class Environments {
     throw new BerthError("not_found", `There is no environment "${id}". Send "remote" to start a new one.`);
   }
 
+  /** Keeps an environment from expiring or being deleted. `holder` is shown to users, as in `trigger "nightly"`. */
+  async hold(project: string, id: string, holder: string): Promise<void> {
+    const environment = await this.get(project, id);
+    if (!(await this.store.hold(project, environment.id, holder))) await this.get(project, id);
+  }
+
+  /** Its idle time starts anew. Does nothing if there is no such hold. */
+  letGo(project: string, id: string, holder: string): Promise<void> {
+    return this.store.letGo(project, id.replace(/^environments\//, ""), holder);
+  }
+
   /** The environment that a request asks for: one that exists, or a new one on top of the agent's base. */
   async resolve(project: string, ref: EnvironmentRef = "remote", base?: Blueprint): Promise<EnvironmentRecord> {
     await this.pool.check();

@@ -33,6 +33,7 @@ export class EnvironmentStore {
         id: environment.id,
         created_at: environment.createdAt,
         used_at: environment.usedAt,
+        updated_at: environment.createdAt,
         config: this.sealer.seal(environment.config),
         bundle_digest: environment.bundleDigest,
         seeded: Number(environment.seeded),
@@ -60,6 +61,39 @@ export class EnvironmentStore {
         installed: JSON.parse(row.installed),
       }
     );
+  }
+
+  /** False if the environment is gone or has expired. Counts as a use, which an expiry under way then sees. */
+  async hold(project: string, id: string, holder: string): Promise<boolean> {
+    if (!(await this.touch(project, id))) return false;
+    await this.db
+      .insertInto("environment_holds")
+      .values({ project, environment_id: id, holder })
+      .onConflict((conflict) => conflict.doNothing())
+      .execute();
+    return true;
+  }
+
+  async letGo(project: string, id: string, holder: string): Promise<void> {
+    await this.touch(project, id);
+    await this.db
+      .deleteFrom("environment_holds")
+      .where("project", "=", project)
+      .where("environment_id", "=", id)
+      .where("holder", "=", holder)
+      .execute();
+  }
+
+  /** Marks it as just used. False if it is gone or has expired. */
+  async touch(project: string, id: string): Promise<boolean> {
+    const { numUpdatedRows } = await this.db
+      .updateTable("environments")
+      .set({ used_at: Date.now() })
+      .where("project", "=", project)
+      .where("id", "=", id)
+      .where("expired_at", "is", null)
+      .executeTakeFirstOrThrow();
+    return numUpdatedRows > 0;
   }
 
   async update(id: string, changes: Changes): Promise<void> {

@@ -77,7 +77,11 @@ async function createFirstTables(db: Database): Promise<void> {
     bundle_digest: "text",
     seeded: "integer",
     installed: "text",
+    updated_at: "bigint",
+    expired_at: "bigint?",
   });
+  await createTable(db, "environment_holds", ["environment_id", "holder"], { environment_id: "text", holder: "text" });
+  await createTable(db, "uploads", ["id"], { id: "text", used_at: "bigint", document: "text" });
   await createTable(db, "interactions", ["id"], {
     id: "text",
     created_at: "bigint",

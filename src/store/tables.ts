@@ -32,7 +32,13 @@ export interface Tables extends Record<DocumentTable, DocumentRow> {
     /** 0 until the inline sources are on the disk. */
     seeded: number;
     installed: Json;
+    updated_at: number;
+    /** An expired environment keeps its row, so that its id gets a clear answer, but not its disk. */
+    expired_at: number | null;
   };
+  environment_holds: { project: string; environment_id: string; holder: string };
+  /** Resumable uploads. The bytes so far are on a disk of their own. */
+  uploads: { project: string; id: string; used_at: number; document: Json };
   interactions: {
     project: string;
     id: string;
