@@ -63,7 +63,7 @@ function prompt(history: string[], signal: AbortSignal): Promise<string | undefi
     showPrompt();
   });
   // A terminal that has hung up can no longer be read or put back in order.
-  editor.on("error", () => editor.close());
+  editor.on("error", () => {}).once("error", () => editor.close());
   stdin.on("keypress", onKey);
   const stopping = addAbortListener(signal, () => editor.close());
   stderr.write(MARK_PASTES.on);

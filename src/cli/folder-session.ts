@@ -86,7 +86,8 @@ export class FolderSession {
     interactions.cancelOnAbort(run, signal, "The run was cancelled from the terminal.");
     const seen: Omit<Turn, "interaction"> = { denials: [], waiting: [] };
     for await (const event of interactions.follow(run)) {
-      show(event);
+      // Whoever cancels a call need not be told that it failed.
+      if (!signal.aborted || event.type !== "tool_result") show(event);
       if (event.type === "tool_requested") seen.waiting.push(event.call);
       if (event.type === "hook" && event.phase === "pre" && event.decision === "deny") {
         const { call_id, tool, group, handler, reason, error } = event;

@@ -1,8 +1,11 @@
+import { closeSync } from "node:fs";
+import { isatty } from "node:tty";
 import { EXIT } from "./exit-codes.ts";
 
 /** Aborted by the first Ctrl-C, SIGTERM or hang-up, so that the command can tidy up. The second ends it at once. */
 export function stopSignal(): AbortSignal {
   const stop = new AbortController();
+  outliveTerminal();
   for (const name of ["SIGINT", "SIGTERM", "SIGHUP"]) {
     process.on(name, () => (stop.signal.aborted ? process.exit(EXIT.cancelled) : stop.abort()));
   }
@@ -16,6 +19,7 @@ export class Interrupts {
   readonly stopped = this.stop.signal;
 
   constructor() {
+    outliveTerminal();
     const end = (work: AbortController): void => (work.signal.aborted ? process.exit(EXIT.cancelled) : work.abort());
     process.on("SIGINT", () => end(this.turn ?? this.stop));
     for (const name of ["SIGTERM", "SIGHUP"]) process.on(name, () => end(this.stop));
@@ -29,6 +33,14 @@ export class Interrupts {
       this.turn = undefined;
     }
   }
+}
+
+/** At exit Node restores its terminal, and aborts with a core dump if that has hung up and is still open. */
+function outliveTerminal(): void {
+  const terminals = [0, 1, 2].filter((descriptor) => isatty(descriptor));
+  process.on("exit", () => {
+    for (const descriptor of terminals) if (!isatty(descriptor)) closeSync(descriptor);
+  });
 }
 
 /** A word as it must be typed in a shell. */

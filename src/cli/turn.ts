@@ -13,6 +13,8 @@ export interface Turn {
 
 /** Whatever kept a turn from doing all that it meant to. */
 export function showProblems({ interaction: { status, errors = [] }, denials, waiting }: Turn): void {
+  // The terminal has echoed ^C on this line.
+  if (status === "cancelled" && process.stderr.isTTY) tell();
   const denied = new Set(denials.map(({ call_id }) => call_id)).size;
   if (denied > 0) tell(paint("yellow", `Hooks denied ${denied} ${denied === 1 ? "call" : "calls"}.`));
   const label = status === "incomplete" ? paint("yellow", "paused:") : paint("red", `${status}:`);
