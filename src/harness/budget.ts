@@ -14,6 +14,10 @@ export class Budget {
     private readonly dailyRemainder?: () => Promise<number>,
   ) {}
 
+  get isUntouched(): boolean {
+    return this.spent === 0;
+  }
+
   apply(event: RunEvent): void {
     if ("usage" in event && event.usage) this.spent += costOf(event.usage);
   }
@@ -26,7 +30,7 @@ export class Budget {
     const own = this.limit - this.spent;
     const daily = (await this.dailyRemainder?.()) ?? Number.POSITIVE_INFINITY;
     const remaining = Math.min(own, daily);
-    if (remaining > (this.spent === 0 ? 0 : inputTokens)) {
+    if (remaining > (this.isUntouched ? 0 : inputTokens)) {
       return Math.min(remaining, Math.max(remaining - inputTokens, USEFUL_OUTPUT_TOKENS));
     }
     return daily < own

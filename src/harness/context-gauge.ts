@@ -8,16 +8,19 @@ const MAX_TEXT_SCALE = 3;
 /** Sizes a request before it is sent: by the provider's own count of the last one, and an estimate of the rest. */
 export class ContextGauge {
   private last: { estimated: number; usage: TokenUsage } | undefined;
-  private isCached = false;
+  /** How much of the next request the provider should find in its cache. */
+  private cached = 0;
 
   observe(request: ModelRequest, usage: TokenUsage): void {
+    // A cache that fell short of the request before, as one of the instructions alone does, will fall short again.
+    const missed = Math.max(0, Math.min(this.last?.usage.input ?? usage.input, usage.input) - usage.cached);
+    this.cached = usage.cached > 0 ? usage.input - missed : 0;
     this.last = { estimated: estimateTokens(request), usage };
-    this.isCached = usage.cached > 0;
   }
 
   /** After a compaction the provider's cache no longer matches. */
   forgetCache(): void {
-    this.isCached = false;
+    this.cached = 0;
   }
 
   /** Real tokens for each estimated one. Never below 1, since some servers count only what they did not cut off. */
@@ -34,7 +37,7 @@ export class ContextGauge {
     const estimated = estimateTokens(request);
     if (!this.last) return estimated;
     const size = this.counted(estimated, this.last.usage.input / this.last.estimated);
-    return Math.ceil(this.isCached ? size - this.last.usage.input : size);
+    return Math.ceil(size - this.cached);
   }
 
   private counted(estimated: number, scale: number): number {

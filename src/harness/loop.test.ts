@@ -161,3 +161,35 @@ test("compaction follows the provider's count where that is above the estimate",
   await go({ compactAt: 8000 });
   expect(Math.max(...turns().map(counted))).toBeLessThan(8000);
 });
+
+test("a budget that a compaction uses up is not spent on a further call", async () => {
+  const { log, go, turns } = conversation((request, id) => ({
+    calls: [work({ id, size: 2000 })],
+    usage: { input: estimateTokens(request), cached: Math.max(0, estimateTokens(request) - 520) },
+  }));
+  expect(await go({ limit: 9000, compactAt: 8000 })).toMatchObject({ error: { code: "budget_exceeded" } });
+  expect(log.at(-1).type).toBe("compaction");
+  const before = turns().length;
+  log.push(input("continue"));
+  await go({ limit: 1, compactAt: 8000 });
+  expect(turns()).toHaveLength(before + 1);
+});
+
+test("a cache that holds only the instructions does not make the conversation look free", async () => {
+  const { log, go } = conversation((request, id) => ({
+    calls: [work({ id, size: 4000 })],
+    usage: { input: estimateTokens(request), cached: 1 },
+  }));
+  await go({ limit: 50_000 });
+  expect(log.reduce((sum, { usage }) => sum + (usage ? costOf(usage) : 0), 0)).toBeLessThanOrEqual(50_000);
+});
+
+test.each([[[]], [["Hello."]]])('"continue" does not push a long task out, after %j', async (earlier) => {
+  const task = Array.from({ length: 800 }, (_, line) => `rule ${line}`).join(" ");
+  const { log, go, turns } = conversation((_, id) => (id < 40 ? { calls: [work({ id, size: 2000 })] } : "Done."));
+  log.splice(0, 1, ...earlier.map(input), input(task));
+  while ((await go({ limit: 40_000, compactAt: 8000 })).status !== "completed") log.push(input("continue"));
+  expect(log.filter(({ type }) => type === "compaction").length).toBeGreaterThan(2);
+  expect(turns().filter(({ messages }) => !JSON.stringify(messages).includes(task))).toHaveLength(0);
+  expect(Math.max(...turns().map(estimateTokens))).toBeLessThan(8000);
+});

@@ -45,12 +45,17 @@ export async function runLoop(run: Run): Promise<Outcome> {
     if (repetition.advice === "nudge") await emit({ type: "nudge", text: NUDGE });
 
     const request = { system, tools, messages: history.messages };
-    const maxOutputTokens = await budget.allow(gauge.cost(request));
+    const isFirstCall = budget.isUntouched;
+    let maxOutputTokens = await budget.allow(gauge.cost(request));
     if (typeof maxOutputTokens !== "number") return paused(maxOutputTokens);
     if (history.ending) return paused({ code: "output_limit", message: "The reply reached the model's output limit." });
 
     try {
-      if (compactor.isDue(request)) await compactor.compact(request);
+      if (compactor.isDue(request)) {
+        await compactor.compact(request);
+        if (!isFirstCall) maxOutputTokens = await budget.allow(gauge.cost({ ...request, messages: history.messages }));
+        if (typeof maxOutputTokens !== "number") return paused(maxOutputTokens);
+      }
       const compacted = { ...request, messages: history.messages, maxOutputTokens };
       gauge.observe(compacted, (await askModel(model, compacted, emit, signal)).usage);
       compactor.relax();

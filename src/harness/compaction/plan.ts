@@ -6,7 +6,12 @@ import { shortenParts } from "./shorten.ts";
 /** Shares of the room. What is left over is for the steps until the next compaction. */
 export const SHARE = { recent: 0.2, tasks: 0.15, skills: 0.2, summary: 0.1 };
 
+/** A task that was resumed may take this much, and the user's messages around it what is left of the second share. */
+const RESUMED_SHARE = { task: 0.3, all: 0.35 };
+
 const MIN_RESULT_TOKENS = 20;
+/** A message as short as "continue" seldom sets a new task. */
+const BRIEF_TOKENS = 25;
 
 export interface Plan extends Omit<Memo, "summary"> {
   /** To be summarised. */
@@ -18,11 +23,13 @@ export interface Plan extends Omit<Memo, "summary"> {
 export function planCompaction(memo: Memo | undefined, messages: Message[], room: number): Plan {
   const { older, recent } = cut(messages, room * SHARE.recent);
   const tasks = [...(memo?.tasks ?? []), ...older.flatMap((message) => (isTask(message) ? [message.content] : []))];
-  const current = recent.some(isTask) ? undefined : tasks.pop();
+  const current = recent.some(isTask) ? [] : tasks.splice(-1);
+  const isResumed = [...current, ...recent.filter(isTask).map(({ content }) => content)].every(isBrief);
+  const earlier = (isResumed && aroundResumedTask(tasks, room)) || earlierTasks(tasks, room * SHARE.tasks);
   return {
     older,
     recent,
-    tasks: [...earlierTasks(tasks, room * SHARE.tasks), ...(current ? [current] : [])],
+    tasks: [...earlier, ...current],
     skills: newestSkills([...(memo?.skills ?? []), ...skillsLoadedIn(older)], room * SHARE.skills),
   };
 }
@@ -58,6 +65,20 @@ function squeeze(exchange: Message[], allowance: number): Message[] | undefined 
       ? { ...message, result: { ...message.result, content: shortenParts(message.result.content, each) } }
       : message,
   );
+}
+
+function isBrief(message: Part[]): boolean {
+  return partsTokens(message) <= BRIEF_TOKENS;
+}
+
+/** Keeps whole the task that only brief messages follow, if it fits. */
+function aroundResumedTask(tasks: Part[][], room: number): Part[][] | undefined {
+  const index = tasks.findLastIndex((task) => !isBrief(task));
+  const task = tasks[index];
+  if (!task || partsTokens(task) > room * RESUMED_SHARE.task) return undefined;
+  const left = Math.min(room * SHARE.tasks, room * RESUMED_SHARE.all - partsTokens(task));
+  const after = newestThatFit(tasks.slice(index + 1), partsTokens, left / 2);
+  return [...earlierTasks(tasks.slice(0, index), left - partsTokens(after.flat())), task, ...after];
 }
 
 /** The first message, which sets the task, and as many of the newest as fit. */
