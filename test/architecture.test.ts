@@ -11,9 +11,10 @@ const ALLOWED = {
   egress: [],
   guest: [],
   store: [],
+  packages: ["bundle/"],
   sandbox: ["guest/messages.ts"],
   harness: ["bundle/", "models/model.ts", "models/tokens.ts", "sandbox/sandbox.ts"],
-  runtime: ["settings/", "bundle/", "models/", "egress/", "sandbox/", "harness/", "store/"],
+  runtime: ["settings/", "bundle/", "models/", "egress/", "sandbox/", "harness/", "store/", "packages/"],
   server: ["runtime/"],
   cli: [""],
 };

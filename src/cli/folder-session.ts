@@ -1,18 +1,15 @@
-import { join, relative } from "node:path";
-import { type AgentFolder, loadAgentFolder } from "../bundle/agent-folder.ts";
+import type { AgentFolder } from "../bundle/agent-folder.ts";
 import { collectInputs } from "../bundle/local-files.ts";
 import { BerthError } from "../protocol/errors.ts";
 import type { RunEvent } from "../protocol/events.ts";
 import { CreateInteractionSchema, type Status } from "../protocol/interaction.ts";
 import { validate } from "../protocol/validate.ts";
-import { findingText } from "../runtime/bundles.ts";
-import { configuredModels } from "../runtime/configured-parts.ts";
-import { DEFAULT_PROJECT, openRuntime, type Runtime } from "../runtime/runtime.ts";
+import type { Runtime } from "../runtime/runtime.ts";
 import type { Settings } from "../settings/settings.ts";
 import type { EnvironmentRecord } from "../store/environment-store.ts";
-import { ERRORS_ONLY } from "./local-runtime.ts";
+import { loadCheckedFolder } from "./checked-folder.ts";
+import { openLocalRuntime } from "./local-runtime.ts";
 import { warn } from "./progress.ts";
-import { providerVariables } from "./provider-variables.ts";
 import { paint, plain, tell } from "./terminal.ts";
 import type { Turn } from "./turn.ts";
 
@@ -33,14 +30,11 @@ export class FolderSession {
   static async open(folder: string, options: SessionOptions, settings: Settings): Promise<FolderSession> {
     const agent = await loadCheckedFolder(folder);
     const inputs = await collectInputs(options.file ?? [], ({ file, message }) => warn(`${file}: ${message}`));
-    const variables = await providerVariables(agent.dotenv);
-    const models = await configuredModels(settings, variables);
-    const model = models.resolve().name;
-
-    const runtime = await openRuntime(settings, { models, variables, log: ERRORS_ONLY });
+    const runtime = await openLocalRuntime(settings, agent.dotenv);
     try {
+      const model = runtime.models.resolve().name;
       const previous = options.continue
-        ? await runtime.interactions.latestFrom(DEFAULT_PROJECT, agent.root)
+        ? await runtime.interactions.latestFrom(settings.project, agent.root)
         : undefined;
       if (options.continue && !previous) {
         throw new BerthError("not_found", `${agent.name} has no run to continue. Leave out --continue to start one.`);
@@ -49,7 +43,7 @@ export class FolderSession {
       tell(`${paint("bold", plain(agent.name))} ${paint("dim", plain(`(${source})`))}`);
 
       const ref = previous?.environmentId ?? agent.manifest.environment;
-      const environment = await runtime.environments.resolve(DEFAULT_PROJECT, ref);
+      const environment = await runtime.environments.resolve(settings.project, ref);
       // Once an environment exists, its workspace belongs to the conversation.
       const isNew = !previous && !agent.manifest.environment?.environment_id;
       const own = agent.files.filter(({ path }) => !path.startsWith("/workspace/"));
@@ -81,7 +75,7 @@ export class FolderSession {
       previous_interaction_id: this.previous?.id,
     });
     const definition = { system_instruction: manifest.instructions, tools: manifest.tools };
-    const run = await interactions.create(DEFAULT_PROJECT, request, { folder: root, definition });
+    const run = await interactions.create(this.environment.project, request, { folder: root, definition });
     this.previous = run;
     interactions.cancelOnAbort(run, signal, "The run was cancelled from the terminal.");
     const seen: Omit<Turn, "interaction"> = { denials: [], waiting: [] };
@@ -111,15 +105,4 @@ export class FolderSession {
       await open.release();
     }
   }
-}
-
-async function loadCheckedFolder(folder: string): Promise<AgentFolder> {
-  const agent = await loadAgentFolder(folder, process.env);
-  const texts = (severity: string): string[] =>
-    agent.bundle.findings
-      .filter((finding) => finding.severity === severity)
-      .map((finding) => findingText({ ...finding, file: relative(".", join(agent.root, finding.file)) }));
-  if (texts("error").length > 0) throw new BerthError("invalid_request", texts("error").join("\n"));
-  for (const text of texts("warning")) warn(text);
-  return agent;
 }

@@ -1,8 +1,9 @@
+import type { ModelCatalogue } from "../models/catalogue.ts";
 import type { Fetch } from "../protocol/fetch.ts";
 import { configuredModels } from "../runtime/configured-parts.ts";
 import type { Log } from "../runtime/log.ts";
-import { DEFAULT_PROJECT, openRuntime } from "../runtime/runtime.ts";
-import type { Settings } from "../settings/settings.ts";
+import { openRuntime, type Runtime } from "../runtime/runtime.ts";
+import type { Settings, Variables } from "../settings/settings.ts";
 import { providerVariables } from "./provider-variables.ts";
 
 /** A terminal needs no log, but an error that nothing else explains must not vanish. */
@@ -12,11 +13,26 @@ export const ERRORS_ONLY: Log = {
   error: (fields, message) => console.error(message, fields),
 };
 
-/** The server's routes with no server. Whoever can open the data folder needs no key. */
-export async function localApi(settings: Settings): Promise<{ fetch: Fetch; close(): Promise<void> }> {
-  const variables = await providerVariables();
+/** `dotenv` is an agent's own, which may hold a provider's key. */
+export async function openLocalRuntime(
+  settings: Settings,
+  dotenv?: Variables,
+): Promise<Runtime & { models: ModelCatalogue }> {
+  const variables = await providerVariables(dotenv);
   const models = await configuredModels(settings, variables);
   const runtime = await openRuntime(settings, { models, variables, log: ERRORS_ONLY });
-  const app = (await import("../server/app.ts")).createApp(runtime, async () => DEFAULT_PROJECT, ERRORS_ONLY);
+  try {
+    await runtime.keys.requireProject(settings.project);
+    return { ...runtime, models };
+  } catch (error) {
+    await runtime.close();
+    throw error;
+  }
+}
+
+/** The server's routes with no server. Whoever can open the data folder needs no key. */
+export async function localApi(settings: Settings): Promise<{ fetch: Fetch; close(): Promise<void> }> {
+  const runtime = await openLocalRuntime(settings);
+  const app = (await import("../server/app.ts")).createApp(runtime, async () => settings.project, ERRORS_ONLY);
   return { fetch: async (route, init) => app.request(route, init), close: runtime.close };
 }

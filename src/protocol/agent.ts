@@ -1,5 +1,5 @@
 import { z } from "zod";
-import { EnvironmentRefSchema } from "./environment.ts";
+import { EnvironmentConfigSchema, EnvironmentRefSchema } from "./environment.ts";
 import { ToolDeclarationSchema } from "./tools.ts";
 
 export const BASE_AGENTS = [
@@ -25,7 +25,10 @@ const RESERVED_PREFIX =
 const AgentIdSchema = z
   .string()
   .regex(/^[a-z0-9][a-z0-9_-]{0,127}$/, "use up to 128 lowercase letters, digits, - and _")
-  .refine((id) => !RESERVED_PREFIX.test(id) && !isBaseAgent(id), "this name or its prefix is reserved; choose another");
+  .refine(
+    (id) => !RESERVED_PREFIX.test(id) && !isBaseAgent(id) && id !== "templates",
+    "this name or its prefix is reserved; choose another",
+  );
 
 export const AgentConfigSchema = z.strictObject({
   type: z.literal("antigravity").default("antigravity"),
@@ -39,13 +42,61 @@ export const AgentConfigSchema = z.strictObject({
 });
 export type AgentConfig = z.infer<typeof AgentConfigSchema>;
 
-export const AgentSchema = z.strictObject({
-  id: AgentIdSchema,
-  base_agent: z.string().transform(bareAgentId).pipe(z.enum(BASE_AGENTS)),
+const BaseAgentSchema = z.string().transform(bareAgentId).pipe(z.enum(BASE_AGENTS));
+
+const behaviour = {
   description: z.string().optional(),
   system_instruction: z.string().optional(),
   tools: z.array(ToolDeclarationSchema).optional(),
   agent_config: AgentConfigSchema.optional(),
+};
+
+export const AgentSchema = z.strictObject({
+  id: AgentIdSchema,
+  /** Required, unless the template gives it. */
+  base_agent: BaseAgentSchema.optional(),
+  ...behaviour,
   base_environment: EnvironmentRefSchema.optional(),
+  template: z.string().min(1).optional(),
+  /** Of the lasting sandbox that the agent was created with. */
+  environment_id: z.string().optional(),
 });
 export type Agent = z.infer<typeof AgentSchema>;
+
+export const CreateAgentSchema = AgentSchema.extend({ environment: EnvironmentRefSchema.optional() }).refine(
+  ({ environment, base_environment }) => !(environment && base_environment),
+  'send "environment" for one lasting sandbox, or "base_environment" for a fresh one in each run, but not both',
+);
+export type CreateAgent = z.infer<typeof CreateAgentSchema>;
+
+/** The ids cannot change. They are allowed so that an agent that was read can be sent back. */
+export const UpdateAgentSchema = AgentSchema.partial();
+export type UpdateAgent = z.infer<typeof UpdateAgentSchema>;
+
+export const AgentVersionSchema = z.object({
+  version: z.int(),
+  /** The version that AGENTS.md gives itself. */
+  label: z.string().optional(),
+  create_time: z.string(),
+  agent: AgentSchema,
+});
+export type AgentVersion = z.infer<typeof AgentVersionSchema>;
+
+export const TemplateSchema = z.strictObject({
+  id: AgentIdSchema,
+  base_agent: BaseAgentSchema,
+  ...behaviour,
+  environment: EnvironmentConfigSchema.optional(),
+});
+export type Template = z.infer<typeof TemplateSchema>;
+
+export const TemplateViewSchema = TemplateSchema.extend({ id: z.string(), create_time: z.string() });
+
+export const UpdateTemplateSchema = TemplateSchema.omit({ id: true }).partial();
+export type UpdateTemplate = z.infer<typeof UpdateTemplateSchema>;
+
+/** With no version, the newest is meant. */
+export function parseTemplateRef(ref: string): { name: string; version?: number } {
+  const [, name = ref, version] = /^([^@]*)@(?:v(\d+)|latest)$/.exec(ref) ?? [];
+  return { name, version: version === undefined ? undefined : Number(version) };
+}

@@ -49,7 +49,14 @@ export const CreateInteractionSchema = z
   });
 export type CreateInteraction = z.infer<typeof CreateInteractionSchema>;
 
-const StatusSchema = z.enum(["in_progress", "completed", "requires_action", "incomplete", "failed", "cancelled"]);
+export const StatusSchema = z.enum([
+  "in_progress",
+  "completed",
+  "requires_action",
+  "incomplete",
+  "failed",
+  "cancelled",
+]);
 export type Status = z.infer<typeof StatusSchema>;
 
 const RunErrorSchema = z.object({ code: z.string(), message: z.string() });

@@ -27,3 +27,9 @@ export function mapPage<From, To>(page: Page<From>, convert: (item: From) => To)
 export function listBody(plural: string, { items, next_page_token }: Page<unknown>): object {
   return { [plural]: items, next_page_token };
 }
+
+export function listSchema(plural: string, item: z.ZodType): z.ZodType {
+  return z.object({ [plural]: z.array(item), next_page_token: z.string().optional() });
+}
+
+export const EmptySchema = z.object({});

@@ -16,15 +16,19 @@ import { Credentials } from "./credentials.ts";
 import { DataFolder } from "./data-folder.ts";
 import { Environments } from "./environments.ts";
 import { Interactions } from "./interactions.ts";
+import { Keys } from "./keys.ts";
 import type { Log } from "./log.ts";
 import { McpServers } from "./mcp-servers.ts";
 import { Networks } from "./networks.ts";
+import { RunHistory } from "./run-history.ts";
 import { Ownership } from "./runs/ownership.ts";
 import { Recovery } from "./runs/recovery.ts";
 import { Runner } from "./runs/runner.ts";
 import { hookSimulator, type SimulateHooks } from "./simulate-hooks.ts";
 import { LayerCache } from "./sources/layer-cache.ts";
 import { RemoteLayers } from "./sources/remote-layers.ts";
+import { Templates } from "./templates.ts";
+import { type DescribeVersion, versionDescriber } from "./views/agent-version.ts";
 
 export { DEFAULT_PROJECT } from "../store/tables.ts";
 
@@ -32,6 +36,10 @@ export { DEFAULT_PROJECT } from "../store/tables.ts";
 export interface Runtime {
   data: DataFolder;
   agents: Agents;
+  describeVersion: DescribeVersion;
+  templates: Templates;
+  keys: Keys;
+  history: RunHistory;
   credentials: Credentials;
   environments: Environments;
   interactions: Interactions;
@@ -71,7 +79,9 @@ export async function openRuntime(settings: Settings, surroundings: Surroundings
   const remote = new RemoteLayers(new LayerCache(store.sourceCache, pool), pool, networks);
   const environments = new Environments(store.environments, bundles, pool, networks, remote);
   const mcp = new McpServers(egress, credentials);
-  const agents = new Agents(store.agents, environments, mcp);
+  const templates = new Templates(store, environments, mcp);
+  const agents = new Agents({ store: store.agents, templates, environments, mcp, maxAgents: settings.maxAgents });
+  const history = new RunHistory(store, settings);
   const search = configuredSearch(settings, models, variables);
   const runParts = { settings, store, environments, bundles, models, mcp, search };
   const ownership = new Ownership(store.owners, log);
@@ -86,6 +96,10 @@ export async function openRuntime(settings: Settings, surroundings: Surroundings
   return {
     data,
     agents,
+    describeVersion: versionDescriber(bundles),
+    templates,
+    keys: new Keys(store.keys),
+    history,
     credentials,
     environments,
     interactions: new Interactions({ ...runParts, agents, runner, recovery }),
@@ -93,6 +107,7 @@ export async function openRuntime(settings: Settings, surroundings: Surroundings
     checkSandbox: () => pool.check(),
     async startChores() {
       chores.every(1000, "adopting runs", () => recovery.adoptAbandoned());
+      chores.every(60_000, "expiring runs", () => history.expire());
     },
     drain,
     async close() {

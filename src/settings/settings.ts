@@ -25,6 +25,11 @@ const SettingsSchema = z.object({
     .optional()
     .meta({ description: "encrypts stored secrets; unset, one is made in the data folder", secret: true }),
   server: url.describe("manage the Berth server at this URL, with BERTH_API_KEY, and not the local data folder"),
+  project: z
+    .string()
+    .regex(/^[a-z0-9][a-z0-9_-]{0,62}$/, "use up to 63 lowercase letters, digits, - and _")
+    .default("default")
+    .describe("the project that a command works in; over the API, the key decides"),
   logLevel: z.enum(["debug", "info", "warn", "error", "silent"]).default("info").describe("detail of the server's log"),
 
   model: text.describe("default model, such as anthropic/claude-sonnet-4-5 or ollama/qwen3"),
@@ -53,6 +58,8 @@ const SettingsSchema = z.object({
     .optional()
     .describe("size in tokens that requests stay under; 135000, or less for a small window"),
   hookErrors: z.enum(["deny", "allow"]).default("deny").describe("what a failing pre-tool hook means: deny or allow"),
+  maxAgents: count.default(1000).describe("saved agents in a project"),
+  runDays: count.optional().describe("days after which a run is deleted; unset, runs are kept"),
   maxRuns: count.default(256).describe("runs under way at once; more wait in a queue"),
   maxQueuedRuns: z.coerce.number().int().min(0).default(1000).describe("runs that may wait; more get a 429"),
   drainSeconds: z.coerce.number().min(0).max(86_400).default(20).describe("time that runs get to finish after SIGTERM"),

@@ -1,6 +1,6 @@
-import type { Agent } from "../protocol/agent.ts";
-import type { DocumentStore } from "./document-store.ts";
+import type { Agent, Template } from "../protocol/agent.ts";
 import type { StoredConfig } from "./environment-store.ts";
+import type { Versioned, VersionedStore } from "./versioned-store.ts";
 
 /** What a new environment is made from. */
 export interface Blueprint {
@@ -10,9 +10,13 @@ export interface Blueprint {
   bundleDigest: string;
 }
 
-export interface AgentRecord {
+export interface AgentContent {
   definition: Agent;
   blueprint: Blueprint;
 }
 
-export type AgentStore = DocumentStore<AgentRecord>;
+export type AgentRecord = AgentContent & Versioned;
+export type AgentStore = VersionedStore<AgentContent>;
+
+export type TemplateRecord = { template: Template } & Versioned;
+export type TemplateStore = VersionedStore<{ template: Template }>;

@@ -41,9 +41,30 @@ export class DocumentStore<Document> {
     }
   }
 
-  async list(project: string, query: PageQuery): Promise<Page<Document>> {
-    const page = await readPage(this.db.selectFrom(this.table).selectAll().where("project", "=", project), query);
-    return { ...page, items: page.items.map((row) => this.sealer.open(row.document)) };
+  /** Oldest first. */
+  async list(project: string, query: PageQuery, matches?: (document: Document) => boolean): Promise<Page<Document>> {
+    const rows = this.db.selectFrom(this.table).selectAll().where("project", "=", project);
+    const items: Document[] = [];
+    let token = query.page_token;
+    do {
+      const page = await readPage(rows, { page_size: query.page_size - items.length, page_token: token });
+      items.push(...page.items.map((row) => this.sealer.open<Document>(row.document)).filter(matches ?? (() => true)));
+      token = page.next_page_token;
+    } while (token && items.length < query.page_size);
+    return { items, next_page_token: token };
+  }
+
+  async *all(project: string): AsyncGenerator<Document> {
+    let page: Page<Document> | undefined;
+    do {
+      page = await this.list(project, { page_size: 50, page_token: page?.next_page_token });
+      yield* page.items;
+    } while (page.next_page_token);
+  }
+
+  async count(project: string): Promise<number> {
+    const query = this.db.selectFrom(this.table).select((rows) => rows.fn.countAll<number>().as("count"));
+    return Number((await query.where("project", "=", project).executeTakeFirstOrThrow()).count);
   }
 
   /** What was deleted, if anything. */

@@ -1,8 +1,11 @@
-import type { Selectable, SelectQueryBuilder } from "kysely";
-import type { AgentConfig } from "../protocol/agent.ts";
+import { type Selectable, type SelectQueryBuilder, sql } from "kysely";
+import type { AgentConfig, BaseAgent } from "../protocol/agent.ts";
 import type { RunEvent } from "../protocol/events.ts";
 import type { CreateInteraction, Status } from "../protocol/interaction.ts";
+import { mapPage, type Page } from "../protocol/paging.ts";
+import type { RunQuery } from "../protocol/run-summary.ts";
 import { eventRow } from "./event-log.ts";
+import { readPage } from "./page.ts";
 import type { Sealer } from "./sealer.ts";
 import type { Database, Tables } from "./tables.ts";
 
@@ -11,6 +14,8 @@ export type StoredRequest = Omit<CreateInteraction, "input" | "agent_config"> & 
   agent_config: AgentConfig;
   /** The saved agent's own instruction. */
   agent_instruction?: string;
+  /** Decides what the file tools are called in steps. */
+  base_agent?: BaseAgent;
 };
 
 export interface InteractionRecord {
@@ -23,6 +28,8 @@ export interface InteractionRecord {
   status: Status;
   request: StoredRequest;
   origin: string | null;
+  /** The start of the input. */
+  title: string;
   /** Spent so far, as budgets count them. */
   tokens: number;
   /** The one process that may write its events. */
@@ -52,6 +59,8 @@ export class InteractionStore {
           status: run.status,
           request: this.sealer.seal(run.request),
           origin: run.origin,
+          agent: run.request.agent,
+          title: run.title,
           tokens: 0,
           owner: run.owner,
           cancel_reason: null,
@@ -72,6 +81,33 @@ export class InteractionStore {
   async latestFrom(project: string, origin: string): Promise<InteractionRecord | undefined> {
     const runs = this.visible(project).where("origin", "=", origin);
     return (await this.records(runs.orderBy("created_at", "desc").limit(1)))[0];
+  }
+
+  /** Newest first. */
+  async list(
+    project: string,
+    { agent, status, environment_id, search, ...query }: RunQuery,
+  ): Promise<Page<InteractionRecord>> {
+    let runs = this.visible(project).where((row) => row.and({ agent, status, environment_id }));
+    if (search) {
+      const pattern = `%${search.replace(/[!%_]/g, "!$&")}%`;
+      runs = runs.where(sql<boolean>`(id = ${search} or lower(title) like lower(${pattern}) escape '!')`);
+    }
+    return mapPage(await readPage(runs, query, "desc"), (row) => this.recordOf(row));
+  }
+
+  /** Of every project, and at most a batch. Hidden runs that are only their children's history are left out. */
+  async endedBefore(time: number, { hidden }: { hidden: boolean }): Promise<string[]> {
+    const rows = await this.db
+      .selectFrom("interactions")
+      .select("id")
+      .where("hidden", "=", Number(hidden))
+      .where("updated_at", "<", time)
+      .where("status", "!=", "in_progress")
+      .where("request", "!=", "")
+      .limit(1000)
+      .execute();
+    return rows.map(({ id }) => id);
   }
 
   /** Of every project, oldest first. */
@@ -109,7 +145,7 @@ export class InteractionStore {
   /** Hides the interaction, and erases it and its hidden ancestors as soon as no child needs their history. */
   async delete(id: string): Promise<void> {
     await this.db.transaction().execute(async (db) => {
-      await db.updateTable("interactions").set({ hidden: 1, request: "" }).where("id", "=", id).execute();
+      await db.updateTable("interactions").set({ hidden: 1, request: "", title: "" }).where("id", "=", id).execute();
       for (let next: string | null = id; next; ) {
         const erased: { id: string; parent_id: string | null } | undefined = await db
           .deleteFrom("interactions")
@@ -143,6 +179,7 @@ export class InteractionStore {
       status: row.status,
       request: this.sealer.open(row.request),
       origin: row.origin,
+      title: row.title,
       tokens: row.tokens,
       owner: row.owner,
       cancelReason: row.cancel_reason,

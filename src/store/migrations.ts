@@ -65,8 +65,16 @@ async function createFirstTables(db: Database): Promise<void> {
   )`.execute(db);
   await createIndex(db, "jobs", ["queue", "due_at"]);
   await createTable(db, "usage", ["project", "day", "agent"], { day: "text", agent: "text", tokens: "bigint" });
+  await createTable(db, "api_keys", ["id"], {
+    id: "text",
+    created_at: "bigint",
+    name: "text",
+    hash: "text",
+    revoked_at: "bigint?",
+  });
+  await createIndex(db, "api_keys", ["hash"]);
   await createTable(db, "bundles", ["project", "digest"], { digest: "text", files: "text", parsed: "text" });
-  for (const table of ["agents", "credentials"]) {
+  for (const table of ["agents", "agent_versions", "templates", "template_versions", "credentials"]) {
     await createTable(db, table, ["project", "id"], { id: "text", created_at: "bigint", document: "text" });
   }
   await createTable(db, "environments", ["id"], {
@@ -91,6 +99,8 @@ async function createFirstTables(db: Database): Promise<void> {
     status: "text",
     request: "text",
     origin: "text?",
+    agent: "text",
+    title: "text",
     tokens: "bigint",
     owner: "text",
     cancel_reason: "text?",
@@ -98,6 +108,9 @@ async function createFirstTables(db: Database): Promise<void> {
   });
   await createIndex(db, "interactions", ["status", "owner"]);
   await createIndex(db, "interactions", ["parent_id"]);
+  await createIndex(db, "interactions", ["project", "created_at", "id"]);
+  await createIndex(db, "interactions", ["project", "agent", "created_at", "id"]);
+  await createIndex(db, "interactions", ["hidden", "updated_at"]);
   await createIndex(db, "interactions", ["origin", "created_at"]);
   await createTable(db, "source_cache", ["disk"], {
     disk: "text",

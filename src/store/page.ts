@@ -10,11 +10,14 @@ const PositionSchema = z.tuple([z.number(), z.string()]);
 export async function readPage<Table extends keyof Tables, Row extends { id: string; created_at: number }>(
   query: SelectQueryBuilder<Tables, Table, Row>,
   { page_size, page_token }: PageQuery,
+  direction: "asc" | "desc" = "asc",
 ): Promise<Page<Row>> {
-  let ordered = query.orderBy(sql`created_at`).orderBy(sql`id`);
+  let ordered = query.orderBy(sql`created_at`, direction).orderBy(sql`id`, direction);
   if (page_token) {
     const [createdAt, id] = positionOf(page_token);
-    ordered = ordered.where(sql<boolean>`(created_at, id) > (${createdAt}, ${id})`);
+    ordered = ordered.where(
+      sql<boolean>`(created_at, id) ${sql.raw(direction === "asc" ? ">" : "<")} (${createdAt}, ${id})`,
+    );
   }
   const rows = (await ordered.limit(page_size + 1).execute()) as Row[];
   const items = rows.slice(0, page_size);

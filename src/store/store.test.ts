@@ -25,7 +25,10 @@ async function addRun(store, id, parentId = null) {
     owner: "first",
     request: { agent: "a" },
   };
-  await store.interactions.insert({ ...run, origin: null }, { type: "input", content: [{ type: "text", text: id }] });
+  await store.interactions.insert(
+    { ...run, title: id, origin: null },
+    { type: "input", content: [{ type: "text", text: id }] },
+  );
   return store.events.writer(run);
 }
 

@@ -1,18 +1,22 @@
-import type { AgentStore } from "./agent-store.ts";
+import type { AgentStore, TemplateStore } from "./agent-store.ts";
 import { BundleStore } from "./bundle-store.ts";
 import type { CredentialStore } from "./credential-store.ts";
 import { DocumentStore } from "./document-store.ts";
 import { EnvironmentStore } from "./environment-store.ts";
 import { EventLog } from "./event-log.ts";
 import { InteractionStore } from "./interaction-store.ts";
+import { KeyStore } from "./key-store.ts";
 import { OwnerStore } from "./owner-store.ts";
 import type { Sealer } from "./sealer.ts";
 import { SourceCacheStore } from "./source-cache-store.ts";
 import type { Database } from "./tables.ts";
 import { UsageStore } from "./usage-store.ts";
+import { VersionedStore } from "./versioned-store.ts";
 
 export class Store {
   readonly agents: AgentStore;
+  readonly templates: TemplateStore;
+  readonly keys: KeyStore;
   readonly bundles: BundleStore;
   readonly credentials: CredentialStore;
   readonly environments: EnvironmentStore;
@@ -26,7 +30,15 @@ export class Store {
     private readonly db: Database,
     sealer: Sealer,
   ) {
-    this.agents = new DocumentStore(db, sealer, "agents");
+    this.agents = new VersionedStore(
+      new DocumentStore(db, sealer, "agents"),
+      new DocumentStore(db, sealer, "agent_versions"),
+    );
+    this.templates = new VersionedStore(
+      new DocumentStore(db, sealer, "templates"),
+      new DocumentStore(db, sealer, "template_versions"),
+    );
+    this.keys = new KeyStore(db);
     this.bundles = new BundleStore(db);
     this.credentials = new DocumentStore(db, sealer, "credentials");
     this.environments = new EnvironmentStore(db, sealer);

@@ -7,7 +7,7 @@ type Json = string;
 /** JSON that can hold a secret, encrypted by the `Sealer`. */
 type Sealed = string;
 
-export type DocumentTable = "agents" | "credentials";
+export type DocumentTable = "agents" | "agent_versions" | "templates" | "template_versions" | "credentials";
 
 interface DocumentRow {
   project: string;
@@ -21,6 +21,7 @@ export interface Tables extends Record<DocumentTable, DocumentRow> {
   /** One sealed value, by which a wrong key is noticed before anything is written with it. */
   key_check: { id: number; sealed: Sealed };
   projects: { id: string; created_at: number };
+  api_keys: { project: string; id: string; created_at: number; name: string; hash: string; revoked_at: number | null };
   bundles: { project: string; digest: string; files: Json; parsed: Json };
   environments: {
     project: string;
@@ -50,6 +51,9 @@ export interface Tables extends Record<DocumentTable, DocumentRow> {
     request: Sealed;
     /** The local folder that `berth run` ran, for `--continue`. */
     origin: string | null;
+    agent: string;
+    /** The start of the input, for lists. */
+    title: string;
     tokens: number;
     owner: string;
     cancel_reason: string | null;

@@ -55,7 +55,7 @@ export async function startServer(flags = {}) {
   const models = Object.assign(ModelCatalogue.of(model), { resolve: () => model });
   const settings = readSettings({ dataDir: data.path, ...flags }, {});
   const runtime = await openRuntime(settings, { models, log, variables: {}, wiring: await loopbackWiring() });
-  const listener = await listen(createApp(runtime, byKey(API_KEY), log), "127.0.0.1", 0);
+  const listener = await listen(createApp(runtime, byKey(API_KEY, runtime.keys), log), "127.0.0.1", 0);
   await runtime.startChores();
   return {
     ...client(listener.url),

@@ -4,13 +4,10 @@ import { loadAgentFolder } from "../../bundle/agent-folder.ts";
 import { BerthError, messageOf } from "../../protocol/errors.ts";
 import type { HookVerdict } from "../../protocol/events.ts";
 import { findingText } from "../../runtime/bundles.ts";
-import { configuredModels } from "../../runtime/configured-parts.ts";
-import { DEFAULT_PROJECT, openRuntime } from "../../runtime/runtime.ts";
 import { type HookSimulation, toolNamed } from "../../runtime/simulate-hooks.ts";
 import type { Settings } from "../../settings/settings.ts";
 import { EXIT } from "../exit-codes.ts";
-import { ERRORS_ONLY } from "../local-runtime.ts";
-import { providerVariables } from "../provider-variables.ts";
+import { openLocalRuntime } from "../local-runtime.ts";
 import { plain, printJson } from "../terminal.ts";
 
 type Arguments = Record<string, unknown>;
@@ -36,14 +33,12 @@ export async function testHooks(words: string[], options: { json?: boolean }, se
   const { bundle, manifest, files, dotenv } = await loadAgentFolder(folder, process.env);
   const error = bundle.findings.find(({ severity }) => severity === "error");
   if (error) throw new BerthError("invalid_request", findingText({ ...error, file: join(folder, error.file) }));
-  const variables = await providerVariables(dotenv);
-  const models = await configuredModels(settings, variables);
-  const runtime = await openRuntime(settings, { models, variables, log: ERRORS_ONLY });
+  const runtime = await openLocalRuntime(settings, dotenv);
   const stop = new AbortController();
   for (const name of ["SIGINT", "SIGTERM"]) process.once(name, () => stop.abort());
   try {
     const subject = { config: manifest.environment, files };
-    const simulation = await runtime.simulateHooks(DEFAULT_PROJECT, subject, call, stop.signal);
+    const simulation = await runtime.simulateHooks(settings.project, subject, call, stop.signal);
     if (options.json) printJson(simulation);
     else process.stdout.write(`${linesOf(simulation, tool).map(oneSafeLine).join("\n")}\n`);
     return simulation.decision === "allow" ? EXIT.done : EXIT.failed;

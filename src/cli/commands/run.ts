@@ -4,7 +4,6 @@ import { text } from "node:stream/consumers";
 import { textOf } from "../../protocol/conversation.ts";
 import { BerthError } from "../../protocol/errors.ts";
 import type { Interaction } from "../../protocol/interaction.ts";
-import { DEFAULT_PROJECT } from "../../runtime/runtime.ts";
 import type { Settings } from "../../settings/settings.ts";
 import { EXIT, exitCodeOf } from "../exit-codes.ts";
 import { checkExportFolder, type ExportResult, exportFiles } from "../export-files.ts";
@@ -40,7 +39,7 @@ export async function run(
 
     let files: ExportResult | undefined;
     if (options.out) {
-      const changes = await environments.snapshot(DEFAULT_PROJECT, session.environment.id, before);
+      const changes = await environments.snapshot(settings.project, session.environment.id, before);
       files = await exportFiles(changes, options.out, { overwrite: options.overwrite ?? false });
       showFiles(files, options.out);
     }

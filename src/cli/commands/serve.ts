@@ -18,7 +18,7 @@ export async function serve(settings: Settings): Promise<number> {
   const models = await configuredModels(settings, variables);
   const runtime = await openRuntime(settings, { models, log, variables });
   const stopped = once(stopSignal(), "abort");
-  const app = createApp(runtime, byKey(settings.apiKey ?? (await runtime.data.apiKey())), log);
+  const app = createApp(runtime, byKey(settings.apiKey ?? (await runtime.data.apiKey()), runtime.keys), log);
   const listener = await listen(app, settings.host, settings.port);
 
   // The key itself stays out of this output, which often ends up in a log.

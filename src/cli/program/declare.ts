@@ -8,6 +8,8 @@ const SERVER_ONLY: SettingName[] = [
   "port",
   "logLevel",
   "allowedProviders",
+  "maxAgents",
+  "runDays",
   "maxRuns",
   "maxQueuedRuns",
   "drainSeconds",
@@ -16,9 +18,9 @@ const ALL = SETTINGS.map(({ name }) => name).filter((name) => name !== "server")
 
 /** The settings that each kind of command shows as flags. Variables reach every command. */
 export const FLAGS = {
-  serve: ALL,
+  serve: ALL.filter((name) => name !== "project"),
   run: ALL.filter((name) => !SERVER_ONLY.includes(name)),
-  manage: ["server", "dataDir"],
+  manage: ["server", "dataDir", "project"],
 } satisfies Record<string, SettingName[]>;
 
 export function exitWith(command: (...args: Parameters<Action>) => Promise<number>): Action {

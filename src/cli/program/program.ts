@@ -2,7 +2,9 @@ import { Command } from "commander";
 import manifest from "../../../package.json" with { type: "json" };
 import { declareAgentCommands } from "./agent-commands.ts";
 import { declareHostCommands } from "./host-commands.ts";
+import { declareKeyCommands } from "./key-commands.ts";
 import { declareSecretCommands } from "./secret-commands.ts";
+import { declareDeployCommand, declareRunCommands, declareSavedAgentCommands } from "./stored-commands.ts";
 
 /** Each command's code is loaded only when it runs, which keeps `berth --help` quick. */
 export function createProgram(): Command {
@@ -14,8 +16,12 @@ export function createProgram(): Command {
   declareAgentCommands(program);
 
   program.commandsGroup("Manage what is stored, here or on a server:");
+  declareDeployCommand(program);
+  declareSavedAgentCommands(program);
+  declareRunCommands(program);
   declareSecretCommands(program);
 
   declareHostCommands(program);
+  declareKeyCommands(program);
   return program;
 }

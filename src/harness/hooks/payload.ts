@@ -3,6 +3,7 @@ import type { Skill } from "../../bundle/bundle.ts";
 import { TOOL_NAMES } from "../../bundle/hooks/matcher.ts";
 import { shorten } from "../../bundle/text.ts";
 import { textOf } from "../../protocol/conversation.ts";
+import { PASCAL_CASE_TOOLS } from "../../protocol/published-tools.ts";
 import type { Tool, ToolOutput } from "../tool.ts";
 
 type Arguments = Record<string, unknown>;
@@ -11,23 +12,10 @@ export type ToolIdentity = Pick<Tool, "name" | "mcp">;
 const MAX_ERROR_LENGTH = 16_000;
 const STDERR_HEADING = "[STDERR]\n";
 
-/** The keys that hooks written for either of Google's base agents read, added beside our own. */
-const PUBLISHED: Record<string, (args: Arguments) => Arguments> = {
+/** Keys that hooks written for Google's base agents read, besides those of PASCAL_CASE_TOOLS. */
+const MORE_KEYS: Record<string, (args: Arguments) => Arguments> = {
   code_execution: ({ language }) => ({ language: language ?? "bash" }),
-  read_file: ({ path, start_line, end_line, byte_offset }) => ({
-    AbsolutePath: path,
-    StartLine: start_line,
-    EndLine: end_line,
-    ContentOffset: byte_offset,
-  }),
-  write_file: ({ path, content }) => ({ TargetFile: path, CodeContent: content, Overwrite: true }),
-  edit_file: ({ path, old_text, new_text }) => ({
-    content: new_text,
-    TargetFile: path,
-    TargetContent: old_text,
-    ReplacementContent: new_text,
-  }),
-  list_files: ({ path }) => ({ DirectoryPath: path }),
+  edit_file: ({ new_text }) => ({ content: new_text }),
   delete_file: ({ path }) => ({ TargetFile: path }),
 };
 
@@ -36,10 +24,9 @@ export function namesOf({ name, mcp }: ToolIdentity): string[] {
 }
 
 export function hookArguments({ name, mcp }: ToolIdentity, given: Arguments, skills: Skill[]): Arguments {
-  const published = mcp ? undefined : PUBLISHED[name];
-  if (!published) return given;
+  if (mcp) return given;
   const args = typeof given.path === "string" ? { ...given, path: oneSpelling(given.path, skills) } : given;
-  return { ...args, ...published(args) };
+  return { ...args, ...MORE_KEYS[name]?.(args), ...PASCAL_CASE_TOOLS.get(name)?.arguments(args) };
 }
 
 /** What a post hook is told: a command's stderr, or why the tool failed. */

@@ -1,6 +1,9 @@
 import { type Agent, isBaseAgent } from "../../protocol/agent.ts";
+import { textOf } from "../../protocol/conversation.ts";
+import type { EnvironmentRef } from "../../protocol/environment.ts";
 import { BerthError } from "../../protocol/errors.ts";
 import type { RunEvent } from "../../protocol/events.ts";
+import type { Input } from "../../protocol/input.ts";
 import type { CreateInteraction } from "../../protocol/interaction.ts";
 import type { InteractionRecord, StoredRequest } from "../../store/interaction-store.ts";
 import type { Agents } from "../agents.ts";
@@ -17,6 +20,7 @@ export interface LocalAgent {
 export interface PreparedRun {
   request: StoredRequest;
   environmentId: string;
+  title: string;
   input: RunEvent;
 }
 
@@ -39,14 +43,20 @@ export async function prepareRun(
     const message = "The project has used its tokens for today (UTC). Wait, or raise BERTH_MAX_DAILY_TOKENS.";
     throw new BerthError("quota_exceeded", message);
   }
-  const environment = await environments.resolve(project, asked.environment, saved?.blueprint);
+  const environment = await environments.resolve(
+    project,
+    placeOf(asked.environment, saved?.definition),
+    saved?.blueprint,
+  );
 
   return {
     environmentId: environment.id,
+    title: titleOf(input) ?? parent?.title ?? "",
     input: { type: "input", content: input.content, results },
     request: {
       ...asked,
       tools,
+      base_agent: isBaseAgent(asked.agent) ? asked.agent : saved?.definition.base_agent,
       agent_instruction: agent?.system_instruction,
       agent_config: { type: "antigravity", ...agent?.agent_config, ...asked.agent_config, model: model.name },
     },
@@ -57,4 +67,21 @@ export async function prepareRun(
 function inheritedFrom({ request, environmentId }: InteractionRecord): Partial<Omit<CreateInteraction, "input">> {
   const { tools, system_instruction, agent_config } = request;
   return { tools, system_instruction, agent_config, environment: environmentId };
+}
+
+/** An agent that was created with a lasting sandbox runs there, unless the call names another. */
+function placeOf(asked: EnvironmentRef | undefined, agent: Agent | undefined): EnvironmentRef | undefined {
+  const environment_id = agent?.environment_id;
+  if (!environment_id) return asked;
+  if (typeof asked === "object") return { environment_id, ...asked };
+  return asked === undefined || asked === "remote" ? environment_id : asked;
+}
+
+function titleOf({ content }: Input): string | undefined {
+  const start = textOf(content).trimStart().slice(0, 200);
+  return (
+    Buffer.from(start.replace(/[\s\p{Cc}]+/gu, " "))
+      .toString()
+      .trim() || undefined
+  );
 }

@@ -37,7 +37,7 @@ export async function interactionOf(
   options: { withRequest: boolean },
 ): Promise<Interaction> {
   const interaction = openingOf(run);
-  const stepEvents = new StepEvents();
+  const stepEvents = new StepEvents(run.request.base_agent);
   const output = new StepAssembler();
   const input: Step[] = [];
   let updatedAt = run.createdAt;
@@ -75,7 +75,7 @@ export async function* streamOf(
 ): AsyncGenerator<StreamEvent> {
   let position = 0;
   const next = (): { event_id: string } => ({ event_id: String(++position) });
-  const stepEvents = new StepEvents();
+  const stepEvents = new StepEvents(run.request.base_agent);
 
   yield { event_type: "interaction.created", interaction: openingOf(run), ...next() };
   yield { event_type: "interaction.status_update", interaction_id: run.id, status: "in_progress", ...next() };

@@ -1,3 +1,4 @@
+import type { BaseAgent } from "../../protocol/agent.ts";
 import { addUsage, NO_TOKENS, type TokenUsage } from "../../protocol/conversation.ts";
 import type { RunEvent } from "../../protocol/events.ts";
 import type { Usage } from "../../protocol/interaction.ts";
@@ -24,6 +25,8 @@ export class StepEvents {
   private open: "text" | "thought" | undefined;
   private started: StartedCall | undefined;
 
+  constructor(private readonly base: BaseAgent | undefined) {}
+
   from(event: RunEvent): StepEvent[] {
     if ("usage" in event && event.usage) {
       this.usage = addUsage(this.usage, event.usage);
@@ -39,11 +42,11 @@ export class StepEvents {
         return this.close({ abandoned: true });
       case "tool_started":
         this.started = event;
-        return this.whole(callStep(event));
+        return this.whole(callStep(event, this.base));
       case "tool_requested":
         return this.whole(callStep(event));
       case "tool_result":
-        return this.started ? this.whole(resultStep(this.started, event.result)) : [];
+        return this.started ? this.whole(resultStep(this.started, event.result, this.base)) : [];
       default:
         return [];
     }

@@ -1,5 +1,7 @@
+import type { BaseAgent } from "../../protocol/agent.ts";
 import { type ToolCall, type ToolResult, textOf } from "../../protocol/conversation.ts";
 import type { McpOrigin } from "../../protocol/events.ts";
+import { PASCAL_CASE_TOOLS } from "../../protocol/published-tools.ts";
 import type { Typed } from "../../protocol/stream.ts";
 
 /** A step that is streamed as its start and one delta. */
@@ -17,11 +19,16 @@ function mcpNames({ server, tool }: McpOrigin): object {
   return { name: `${server}:${tool}`, server_name: server };
 }
 
+function publishedAs(name: string, base?: BaseAgent): ReturnType<typeof PASCAL_CASE_TOOLS.get> {
+  const isNewer = base === "antigravity-preview-09-2026" || base === "antigravity-preview-latest";
+  return isNewer ? PASCAL_CASE_TOOLS.get(name) : undefined;
+}
+
 function whole(type: string, identity: object, body: object): WholeStep {
   return { start: { type, ...identity }, delta: { type, ...body } };
 }
 
-export function callStep({ call: { id, name, arguments: args }, mcp }: StartedCall): WholeStep {
+export function callStep({ call: { id, name, arguments: args }, mcp }: StartedCall, base?: BaseAgent): WholeStep {
   if (mcp) return whole("mcp_server_tool_call", { id }, { ...mcpNames(mcp), arguments: args });
   if (name === "code_execution") {
     const language = args.language === "python" ? "python" : "bash";
@@ -32,13 +39,14 @@ export function callStep({ call: { id, name, arguments: args }, mcp }: StartedCa
   if (name === "google_search") {
     return whole("google_search_call", { id }, { arguments: { queries: texts(args.queries) } });
   }
+  const published = publishedAs(name, base);
   return {
-    start: { type: "function_call", id, name, arguments: {} },
-    delta: { type: "arguments_delta", arguments: JSON.stringify(args) },
+    start: { type: "function_call", id, name: published?.name ?? name, arguments: {} },
+    delta: { type: "arguments_delta", arguments: JSON.stringify(published?.arguments(args) ?? args) },
   };
 }
 
-export function resultStep({ call: { name }, mcp }: StartedCall, result: ToolResult): WholeStep {
+export function resultStep({ call: { name }, mcp }: StartedCall, result: ToolResult, base?: BaseAgent): WholeStep {
   const { call_id, content, is_error, step_result } = result;
   if (mcp) {
     const body = step_result ?? { result: textOf(content), is_error };
@@ -49,7 +57,8 @@ export function resultStep({ call: { name }, mcp }: StartedCall, result: ToolRes
   }
   if (name === "code_execution")
     return whole("code_execution_result", { call_id }, { result: textOf(content), is_error });
-  return whole("function_result", { call_id, name, is_error }, { name, is_error, result: content });
+  const shown = publishedAs(name, base)?.name ?? name;
+  return whole("function_result", { call_id, name: shown, is_error }, { name: shown, is_error, result: content });
 }
 
 /** A step keeps its documented shape even when the model's arguments did not. */

@@ -5,11 +5,17 @@ import { credentialRoutes } from "./credentials.ts";
 import { environmentRoutes } from "./environments.ts";
 import { hookRoutes } from "./hooks.ts";
 import { interactionRoutes } from "./interactions.ts";
+import { runRoutes } from "./runs.ts";
+import { templateRoutes } from "./templates.ts";
+import { unsupportedRoutes } from "./unsupported.ts";
 
 /** Of two that match, the earlier answers. */
 export function allRoutes(runtime: Runtime): Route[] {
   return [
+    ...unsupportedRoutes(),
     ...interactionRoutes(runtime),
+    ...runRoutes(runtime),
+    ...templateRoutes(runtime),
     ...agentRoutes(runtime),
     ...hookRoutes(runtime),
     ...environmentRoutes(runtime),

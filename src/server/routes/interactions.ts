@@ -39,13 +39,5 @@ export function interactionRoutes({ interactions }: Runtime): Route[] {
       path: "/{v}/interactions/{id}",
       handle: ({ project, param }) => interactions.delete(project, param("id")).then(() => ({})),
     }),
-    route({
-      method: "GET",
-      path: "/berth/v1/interactions/{id}/events",
-      query: z.object({ after: z.coerce.number().int().min(0).default(0) }),
-      async handle({ project, param, query }) {
-        return { events: await interactions.events(await interactions.find(project, param("id")), query.after) };
-      },
-    }),
   ];
 }

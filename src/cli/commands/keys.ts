@@ -1,0 +1,46 @@
+import type { Keys } from "../../runtime/keys.ts";
+import { DEFAULT_PROJECT } from "../../runtime/runtime.ts";
+import type { Settings } from "../../settings/settings.ts";
+import { EXIT } from "../exit-codes.ts";
+import { openLocalRuntime } from "../local-runtime.ts";
+import { type ListOptions, printList } from "../table.ts";
+import { plain, tell } from "../terminal.ts";
+
+export function createKey(name: string, settings: Settings): Promise<number> {
+  return withKeys(settings, async (keys) => {
+    const { id, key } = await keys.create(settings.project, name);
+    tell(`Made key ${id} for the project ${settings.project}. It is shown only this once:`);
+    console.log(key);
+  });
+}
+
+export function listKeys(options: ListOptions, settings: Settings): Promise<number> {
+  return withKeys(settings, async (keys) =>
+    printList(
+      await keys.list(),
+      {
+        ID: ({ id }) => id,
+        PROJECT: ({ project }) => project,
+        NAME: ({ name }) => name || undefined,
+        MADE: ({ created_at }) => new Date(created_at).toISOString(),
+        STATUS: ({ revoked_at }) => (revoked_at ? "revoked" : "active"),
+      },
+      options,
+      "There is only the server's own key. Make another with: berth keys create NAME --project PROJECT",
+    ),
+  );
+}
+
+export function revokeKey(id: string, settings: Settings): Promise<number> {
+  return withKeys(settings, async (keys) => {
+    await keys.revoke(id);
+    tell(`Revoked ${plain(id)}. Its next request is refused.`);
+  });
+}
+
+async function withKeys(settings: Settings, work: (keys: Keys) => Promise<void>): Promise<number> {
+  if (settings.server) tell(`Keys are kept in the data folder ${settings.dataDir}; BERTH_SERVER does not apply.`);
+  const runtime = await openLocalRuntime({ ...settings, project: DEFAULT_PROJECT });
+  await work(runtime.keys).finally(runtime.close);
+  return EXIT.done;
+}

@@ -1,0 +1,33 @@
+import { z } from "zod";
+import { StatusSchema } from "./interaction.ts";
+import { PageQuerySchema } from "./paging.ts";
+
+export const RunQuerySchema = PageQuerySchema.extend({
+  agent: z.string().optional(),
+  status: StatusSchema.optional(),
+  environment_id: z.string().optional(),
+  /** An id, or words from the start of the task. */
+  search: z.string().max(200).optional(),
+});
+export type RunQuery = z.infer<typeof RunQuerySchema>;
+
+/** A run as lists show it. */
+export const RunSummarySchema = z.object({
+  id: z.string(),
+  agent: z.string(),
+  status: StatusSchema,
+  /** The start of its input. */
+  title: z.string(),
+  model: z.string().optional(),
+  /** As budgets count them. */
+  tokens: z.int(),
+  budget: z.int(),
+  environment_id: z.string(),
+  previous_interaction_id: z.string().optional(),
+  created: z.string(),
+  updated: z.string(),
+});
+export type RunSummary = z.infer<typeof RunSummarySchema>;
+
+export const DailyUsageSchema = z.object({ day: z.string(), agent: z.string(), tokens: z.int() });
+export type DailyUsage = z.infer<typeof DailyUsageSchema>;

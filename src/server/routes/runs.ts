@@ -1,0 +1,52 @@
+import { z } from "zod";
+import type { LoggedEvent } from "../../protocol/events.ts";
+import { listBody, listSchema } from "../../protocol/paging.ts";
+import { DailyUsageSchema, RunQuerySchema, RunSummarySchema } from "../../protocol/run-summary.ts";
+import type { Runtime } from "../../runtime/runtime.ts";
+import { type Route, route } from "../route.ts";
+import { eventStream } from "../slow-responses.ts";
+
+/** What Google's format has no place for. */
+export function runRoutes({ interactions, history }: Runtime): Route[] {
+  return [
+    route({
+      method: "GET",
+      path: "/berth/v1/interactions",
+      summary: "List runs, newest first",
+      query: RunQuerySchema,
+      answer: listSchema("interactions", RunSummarySchema),
+      handle: async ({ project, query }) => listBody("interactions", await history.list(project, query)),
+    }),
+    route({
+      method: "GET",
+      path: "/berth/v1/interactions/{id}",
+      summary: "Read a run without its steps",
+      answer: RunSummarySchema,
+      handle: async ({ project, param }) => history.summary(await interactions.find(project, param("id"))),
+    }),
+    route({
+      method: "GET",
+      path: "/berth/v1/interactions/{id}/events",
+      summary: "Read or stream a run's own events, after the one whose seq is given",
+      query: z.object({ after: z.coerce.number().int().min(0).default(0), stream: z.stringbool().default(false) }),
+      answer: listSchema("events", z.looseObject({ type: z.string(), seq: z.int(), at: z.int() })),
+      async handle({ project, param, query, signal }) {
+        const run = await interactions.find(project, param("id"));
+        if (query.stream) return eventStream(framed(interactions.follow(run, signal, query.after)));
+        return { events: await interactions.events(run, query.after) };
+      },
+    }),
+    route({
+      method: "GET",
+      path: "/berth/v1/usage",
+      summary: "Tokens by day and agent",
+      query: z.object({ days: z.coerce.number().int().min(1).max(3660).default(30) }),
+      answer: listSchema("usage", DailyUsageSchema),
+      handle: async ({ project, query }) => ({ usage: await history.usage(project, query.days) }),
+    }),
+  ];
+}
+
+async function* framed(events: AsyncIterable<LoggedEvent>): AsyncGenerator<LoggedEvent & { event_type: string }> {
+  for await (const event of events) yield { event_type: event.type, ...event };
+}
