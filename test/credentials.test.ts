@@ -157,6 +157,12 @@ test("OAuth2 refreshes at once, renews when the token has expired, and keeps the
 
 test.each([
   [{ type: "bearer_token", token: "two\nlines" }, /one line/],
+  [{ type: "bearer_token", token: "Bearer pasted-whole" }, /bare token/],
+  [{ type: "bearer_token", token: "x", header_name: "Host" }, /sets Host itself/],
+  [
+    { type: "environment_variable", value: "x\n", injection_location: "header", trusted_domains: ["a.test"] },
+    /one line/,
+  ],
   [{ type: "environment_variable", value: "x", injection_location: "header" }, /trusted_domains/],
   [
     { type: "environment_variable", value: "x", injection_location: "body", trusted_domains: ["https://a.test/"] },

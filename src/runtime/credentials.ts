@@ -1,4 +1,5 @@
 import { randomUUID } from "node:crypto";
+import { CONNECTION_HEADERS } from "../egress/headers.ts";
 import { checkHostPattern } from "../egress/rules.ts";
 import type { Secret } from "../egress/secrets.ts";
 import {
@@ -94,6 +95,8 @@ export class Credentials {
 
   /** Fails now for what would fail in the middle of a run. */
   private async proven(fields: CredentialFields): Promise<Omit<CredentialRecord, "shown">> {
+    const problem = problemWith(fields);
+    if (problem) throw new BerthError("invalid_request", problem);
     if (fields.type === "environment_variable") fields.trusted_domains.forEach(checkHostPattern);
     if (fields.type !== "oauth2") return { fields };
     const { access, refreshToken } = await refreshGrant(fields, this.fetch);
@@ -122,6 +125,21 @@ export class Credentials {
       throw error;
     }
   }
+}
+
+/** Never quotes the secret. */
+function problemWith(fields: CredentialFields): string | undefined {
+  if (fields.type === "bearer_token") {
+    const { header_name: name = "", prefix = "Bearer", token } = fields;
+    if ([...CONNECTION_HEADERS, "host", "content-length"].includes(name.toLowerCase()))
+      return `The proxy sets ${name} itself. Use another header.`;
+    if (prefix && /^(bearer|basic|token) /i.test(token)) {
+      return 'The token starts with a scheme, so the header would have two. Give the bare token, or the prefix "".';
+    }
+  }
+  if (fields.type !== "environment_variable" || ![fields.injection_location].flat().includes("header"))
+    return undefined;
+  return /[\r\n\0]/.test(fields.value) ? "A header holds one line. Take the line break out of the value." : undefined;
 }
 
 function missing(id: string): BerthError {

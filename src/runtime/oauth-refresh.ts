@@ -12,7 +12,10 @@ const RENEW_EARLY_SECONDS = 60;
 
 const GrantSchema = z.object({
   access_token: z.string().regex(/^[\x20-\x7e]+$/),
-  expires_in: z.coerce.number().nonnegative().catch(ASSUMED_LIFE_SECONDS),
+  expires_in: z
+    .union([z.number(), z.string().min(1).transform(Number)])
+    .pipe(z.number().nonnegative())
+    .catch(ASSUMED_LIFE_SECONDS),
   refresh_token: z.string().min(1).optional().catch(undefined),
 });
 /** Only the standard codes are passed on: a server's own words may quote the secret. */
