@@ -6,19 +6,25 @@ import type { Network, NetworkRule } from "../../protocol/environment.ts";
  * alone. The first of `networks` that has a secret for the host gives it.
  */
 export function sourceNetwork(url: URL, networks: (Network | undefined)[]): Network {
-  const rule = networks.map((network) => ruleFor(url, network)).find((each) => each?.credential || each?.transform);
+  const rule = networks.map((network) => ruleFor(url, network)).find((each) => each && signsIn(each));
   const own = rule ? [{ domain: url.hostname, credential: rule.credential, transform: rule.transform }] : [];
   return { allowlist: [...own, { domain: "*" }] };
 }
 
-/** Of the most specific rules for the host, the one whose paths say most about the URL. */
+function signsIn({ credential, transform }: NetworkRule): boolean {
+  return Boolean(credential || transform);
+}
+
+/** Of the most specific rules for the host, the one whose paths say most about the URL, and then one with a secret. */
 function ruleFor(url: URL, network: Network | undefined): NetworkRule | undefined {
   const hostRank = ({ domain }: NetworkRule): number => (domain.includes("*") ? domain.length : Number.MAX_VALUE);
   const pathRank = ({ paths = ["/"] }: NetworkRule): number =>
     Math.max(0, ...paths.map((path) => sharedLength(path, url.pathname)));
   return rulesOf(network)
     .filter(({ domain }) => matchesHost(domain, url.hostname))
-    .sort((a, b) => hostRank(b) - hostRank(a) || pathRank(b) - pathRank(a))[0];
+    .sort(
+      (a, b) => hostRank(b) - hostRank(a) || pathRank(b) - pathRank(a) || Number(signsIn(b)) - Number(signsIn(a)),
+    )[0];
 }
 
 /** A rule may name a folder above a repository, or some of the requests inside it. */
