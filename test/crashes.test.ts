@@ -6,6 +6,7 @@ import { dataFolder } from "./support/data-folder.ts";
 import { fileTree } from "./support/file-tree.ts";
 import { mockCompatibleServer } from "./support/mock-provider.ts";
 import { obeyChat } from "./support/obedient-model.ts";
+import { startOrigin } from "./support/origin.ts";
 
 const STEPS = 6;
 
@@ -99,6 +100,19 @@ test("SIGTERM lets a short run finish, refuses new ones, and hands a long backgr
   expect((await second.ended(long.id)).steps.at(-1).content[0].text).toMatch(/was cancelled.*after/s);
   expect((await second.events(short.id)).map(({ code }) => code)).not.toContain("resumed");
   expect((await second.ended(short.id)).steps.at(-1).content[0].text).toBe("done");
+});
+
+test("SIGTERM does not wait for a source that never answers", async () => {
+  const silent = await startOrigin(["silent.test"], () => {}, { tls: false });
+  onTestFinished(() => silent.close());
+  const { start } = await setUp({ BERTH_DRAIN_SECONDS: "0", BERTH_EGRESS_HOSTS: silent.hosts.join() });
+  const server = await start();
+  const sources = [{ type: "repository", source: "http://silent.test/a.git", target: "/workspace/a" }];
+  const created = server.run("hi", { environment: { sources } });
+  while (silent.requests.length === 0) await sleep(25);
+  const stopped = server.stop();
+  expect((await created).http).toBe(503);
+  expect((await stopped).code).toBe(0);
 });
 
 test("a second server leaves a living owner's run alone, and can cancel it", async () => {

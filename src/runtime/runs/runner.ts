@@ -13,6 +13,8 @@ import { cancelled, INTERRUPTED, RunStop, timedOut } from "./run-stop.ts";
 
 /** How often to look for cancels that were sent to another process. */
 const CANCEL_POLL_MS = 250;
+/** Enough to store a run. One that takes longer is fetching its sources, which can take many minutes. */
+const ACQUIRE_GRACE_MS = 2000;
 
 interface ActiveRun {
   stop: AbortController;
@@ -20,6 +22,8 @@ interface ActiveRun {
   record?: InteractionRecord;
   hasSlot: boolean;
   done?: Promise<unknown>;
+  /** Fails the call that is still waiting for it to be stored. */
+  refuse?: (error: BerthError) => void;
 }
 
 /** The runs that this process owns: it queues them, stops them, and carries each to its `finished` event. */
@@ -44,7 +48,7 @@ export class Runner {
   /** Why no further run can be taken now, if so. */
   refusal(): BerthError | undefined {
     const { maxRuns, maxQueuedRuns } = this.parts.settings;
-    if (this.isDraining) return new BerthError("service_unavailable", "The server is shutting down. Try again.");
+    if (this.isDraining) return shuttingDown();
     if (this.active.size < maxRuns + maxQueuedRuns) return undefined;
     const message = `The queue of runs is full. Try again later, or raise BERTH_MAX_RUNS or BERTH_MAX_QUEUED_RUNS.`;
     return new BerthError("too_many_requests", message);
@@ -65,7 +69,10 @@ export class Runner {
       )
       .catch((err) => this.log.error({ err, interaction: id }, "the end of a run could not be stored"))
       .finally(() => this.active.delete(id));
-    return acquired;
+    return new Promise((resolve, reject) => {
+      run.refuse = reject;
+      acquired.then(resolve, reject);
+    });
   }
 
   /** Resolves when the run has ended, or at once if it is not ours. */
@@ -84,8 +91,19 @@ export class Runner {
       const isLate = Date.now() >= deadline;
       const due = [...this.active].filter(([, run]) => run.record && (isLate || !run.hasSlot));
       await Promise.all(due.map(([id, run]) => interrupt(id, run)));
+      if (Date.now() >= deadline + ACQUIRE_GRACE_MS) this.abandonUnstored();
     }
     clearInterval(this.cancelPoll);
+  }
+
+  private abandonUnstored(): void {
+    for (const [id, run] of this.active) {
+      if (run.record) continue;
+      // Should it be stored after all, it must not run: its client was told to try again.
+      run.stop.abort(new RunStop(INTERRUPTED));
+      run.refuse?.(shuttingDown());
+      this.active.delete(id);
+    }
   }
 
   private async carry(record: InteractionRecord, run: ActiveRun): Promise<void> {
@@ -133,4 +151,8 @@ export class Runner {
     this.log.error({ err: error, interaction: run.id }, "run failed unexpectedly");
     return failed("api_error", "Berth hit an internal error. Its log has the cause.");
   }
+}
+
+function shuttingDown(): BerthError {
+  return new BerthError("service_unavailable", "The server is shutting down. Try again.");
 }
