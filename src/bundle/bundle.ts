@@ -3,6 +3,8 @@ import type { HookPolicy } from "./hooks/policy.ts";
 export interface Skill {
   name: string;
   description: string;
+  /** As its author wrote it, such as `1.0`. Most skills have none. */
+  version?: string;
   /** The skill's folder in the sandbox, such as `/.agents/skills/report`. */
   folder: string;
   /** SKILL.md without its frontmatter. */
@@ -19,6 +21,14 @@ export interface Finding {
   message: string;
 }
 
+/** Something that a run must have. Declaring it grants nothing. */
+export interface Need {
+  kind: "program" | "host" | "credential";
+  name: string;
+  /** A skill's name, or `AGENTS.md`. */
+  by: string;
+}
+
 /** An agent's instructions, skills and hooks, parsed. It holds only JSON, and is stored by digest. */
 export interface Bundle {
   name?: string;
@@ -28,6 +38,7 @@ export interface Bundle {
   instructions: string;
   skills: Skill[];
   hooks?: HookPolicy;
+  needs?: Need[];
   findings: Finding[];
 }
 
