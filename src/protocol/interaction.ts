@@ -4,6 +4,7 @@ import { EnvironmentRefSchema } from "./environment.ts";
 import { InputSchema } from "./input.ts";
 import { StepSchema } from "./steps.ts";
 import { ToolDeclarationSchema } from "./tools.ts";
+import { WebhookConfigSchema } from "./webhook.ts";
 
 /** A field of Google's API that an agent cannot honour. Accepting it in silence would mislead. */
 function refused(reason: string): z.ZodOptional<z.ZodNever> {
@@ -32,6 +33,7 @@ export const CreateInteractionSchema = z
     store: z.boolean().optional(),
     labels: LabelsSchema.optional(),
     service_tier: z.enum(["standard", "flex", "priority"]).optional(),
+    webhook_config: WebhookConfigSchema.optional(),
     environment_id: refused('send the id as "environment"'),
     max_total_tokens: refused('put it inside "agent_config"'),
     generation_config: refused(
@@ -46,6 +48,10 @@ export const CreateInteractionSchema = z
   .refine(({ background, store }) => !background || store !== false, {
     error: 'a background run is read back later, so it cannot have "store": false',
     path: ["background"],
+  })
+  .refine(({ background, webhook_config }) => background || !webhook_config, {
+    error: 'only a background run is announced; add "background": true',
+    path: ["webhook_config"],
   });
 export type CreateInteraction = z.infer<typeof CreateInteractionSchema>;
 
@@ -79,6 +85,8 @@ export const InteractionSchema = z.object({
   agent: z.string(),
   /** `model` names the model that ran, which may not be the one asked for. */
   agent_config: AgentConfigSchema,
+  /** Ours: the digest of the instructions, skills, hooks, tools and network policy that ran. */
+  agent_digest: z.string().optional(),
   environment_id: z.string(),
   previous_interaction_id: z.string().optional(),
   created: z.string(),
@@ -88,6 +96,7 @@ export const InteractionSchema = z.object({
   system_instruction: z.string().optional(),
   tools: z.array(ToolDeclarationSchema).optional(),
   labels: LabelsSchema.optional(),
+  webhook_config: WebhookConfigSchema.optional(),
   steps: z.array(StepSchema).optional(),
   usage: UsageSchema.optional(),
   errors: z.array(RunErrorSchema).optional(),

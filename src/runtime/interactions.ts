@@ -21,15 +21,23 @@ interface Parts extends RunParts {
   recovery: Recovery;
 }
 
+export function newInteractionId(): string {
+  return `v1_${randomBytes(18).toString("base64url")}`;
+}
+
 export class Interactions {
   constructor(private readonly parts: Parts) {}
 
   /** Stores the interaction and starts its run. */
-  async create(project: string, asked: CreateInteraction, local?: LocalAgent): Promise<InteractionRecord> {
+  async create(
+    project: string,
+    asked: CreateInteraction,
+    local?: LocalAgent,
+    id = newInteractionId(),
+  ): Promise<InteractionRecord> {
     const { store, runner } = this.parts;
     const refusal = runner.refusal();
     if (refusal) throw refusal;
-    const id = `v1_${randomBytes(18).toString("base64url")}`;
     return runner.start(id, async (owner) => {
       const { previous_interaction_id: parentId = null } = asked;
       const parent = parentId ? await this.finished(project, parentId) : undefined;

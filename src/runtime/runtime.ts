@@ -1,6 +1,7 @@
 import type { ModelCatalogue } from "../models/catalogue.ts";
 import { SandboxPool } from "../sandbox/pool.ts";
 import type { Settings, Variables } from "../settings/settings.ts";
+import { VERSION } from "../settings/version.ts";
 import type { Jobs } from "../store/jobs.ts";
 import { Sealer } from "../store/sealer.ts";
 import { openSqlite } from "../store/sqlite.ts";
@@ -14,6 +15,7 @@ import { configuredDriver } from "./configured-parts.ts";
 import { configuredSearch } from "./configured-search.ts";
 import { Credentials } from "./credentials.ts";
 import { DataFolder } from "./data-folder.ts";
+import { type EnvironmentServices, environmentServices } from "./environments/services.ts";
 import { Environments } from "./environments.ts";
 import { Interactions } from "./interactions.ts";
 import { Keys } from "./keys.ts";
@@ -27,23 +29,34 @@ import { Runner } from "./runs/runner.ts";
 import { hookSimulator, type SimulateHooks } from "./simulate-hooks.ts";
 import { LayerCache } from "./sources/layer-cache.ts";
 import { RemoteLayers } from "./sources/remote-layers.ts";
+import { Telemetry } from "./telemetry/telemetry.ts";
+import type { Traces } from "./telemetry/traces.ts";
 import { Templates } from "./templates.ts";
-import { type DescribeVersion, versionDescriber } from "./views/agent-version.ts";
+import { Scheduler } from "./triggers/scheduler.ts";
+import { Triggers } from "./triggers/triggers.ts";
+import { AgentVersions } from "./views/agent-version.ts";
+import { Courier } from "./webhooks/courier.ts";
+import { Webhooks } from "./webhooks/webhooks.ts";
 
 export { DEFAULT_PROJECT } from "../store/tables.ts";
 
 /** All that Berth can do. The server and the commands are thin layers over it. */
-export interface Runtime {
+export interface Runtime extends EnvironmentServices {
+  /** Of Berth. */
+  version: string;
   data: DataFolder;
   agents: Agents;
-  describeVersion: DescribeVersion;
+  versions: AgentVersions;
   templates: Templates;
   keys: Keys;
   history: RunHistory;
   credentials: Credentials;
   environments: Environments;
   interactions: Interactions;
+  triggers: Triggers;
+  webhooks: Webhooks;
   simulateHooks: SimulateHooks;
+  telemetry: Telemetry;
   /** Rejects, with the fix, when no sandbox can start on this machine. */
   checkSandbox(): Promise<void>;
   /** Begins what only a server does, such as adopting abandoned runs. */
@@ -59,6 +72,7 @@ export interface Surroundings {
   /** For providers' keys and the upstream proxy. */
   variables: Variables;
   wiring?: Wiring;
+  traces?: Traces;
 }
 
 export async function openRuntime(settings: Settings, surroundings: Surroundings): Promise<Runtime> {
@@ -77,7 +91,7 @@ export async function openRuntime(settings: Settings, surroundings: Surroundings
   const networks = new Networks(egress, credentials, certificates);
   const bundles = new Bundles(store.bundles);
   const remote = new RemoteLayers(new LayerCache(store.sourceCache, pool), pool, networks);
-  const environments = new Environments(store.environments, bundles, pool, networks, remote);
+  const environments = new Environments(store, bundles, pool, networks, remote);
   const mcp = new McpServers(egress, credentials);
   const templates = new Templates(store, environments, mcp);
   const agents = new Agents({ store: store.agents, templates, environments, mcp, maxAgents: settings.maxAgents });
@@ -85,8 +99,12 @@ export async function openRuntime(settings: Settings, surroundings: Surroundings
   const search = configuredSearch(settings, models, variables);
   const runParts = { settings, store, environments, bundles, models, mcp, search };
   const ownership = new Ownership(store.owners, log);
-  const runner = new Runner(runParts, ownership, log);
+  const telemetry = new Telemetry(() => pool.alive, surroundings.traces);
+  const runner = new Runner(runParts, ownership, telemetry, log);
   const recovery = new Recovery(store, ownership, runner);
+  const services = environmentServices(runParts, pool);
+  const interactions = new Interactions({ ...runParts, agents, runner, recovery });
+  const triggerParts = { ...runParts, agents, interactions };
   const chores = new Chores(log);
 
   async function drain(seconds: number): Promise<void> {
@@ -94,19 +112,26 @@ export async function openRuntime(settings: Settings, surroundings: Surroundings
   }
 
   return {
+    ...services,
     data,
     agents,
-    describeVersion: versionDescriber(bundles),
+    versions: new AgentVersions(agents, bundles),
     templates,
     keys: new Keys(store.keys),
     history,
     credentials,
     environments,
-    interactions: new Interactions({ ...runParts, agents, runner, recovery }),
+    interactions,
+    triggers: new Triggers(triggerParts),
+    webhooks: new Webhooks(store, settings),
     simulateHooks: hookSimulator(environments, bundles, settings.hookErrors),
+    telemetry,
     checkSandbox: () => pool.check(),
     async startChores() {
+      chores.every(60_000, "expiring environments", () => services.environmentResources.expire());
       chores.every(1000, "adopting runs", () => recovery.adoptAbandoned());
+      await new Scheduler(triggerParts, log).start(jobs, chores);
+      await new Courier(store, egress.fetch, log).start(jobs, chores);
       chores.every(60_000, "expiring runs", () => history.expire());
     },
     drain,

@@ -3,6 +3,7 @@ import { costOf } from "../protocol/conversation.ts";
 import type { Emit, LoggedEvent, RunEvent } from "../protocol/events.ts";
 import type { Database, Tables } from "./tables.ts";
 import { dayOf, UsageStore } from "./usage-store.ts";
+import { WebhookOutbox } from "./webhook-outbox.ts";
 
 /** Small, because one event can hold an image and a reader keeps a whole page. */
 const PAGE_SIZE = 64;
@@ -16,7 +17,7 @@ interface RunKey {
 
 interface OwnedRun extends RunKey {
   owner: string;
-  request: { agent: string };
+  request: { agent: string; background?: boolean };
 }
 
 /** The run has ended or has another owner, so this process may not write to it. */
@@ -158,6 +159,7 @@ export class EventLog {
         .executeTakeFirst();
       if (!numUpdatedRows) throw new LostRun();
       await db.insertInto("events").values(row).execute();
+      if (event.type === "finished" && request.background) await WebhookOutbox.noteEnding(db, id, event);
       if (tokens > 0) await UsageStore.add(db, { project, day: dayOf(row.at), agent: request.agent, tokens });
     });
   }

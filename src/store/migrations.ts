@@ -74,7 +74,7 @@ async function createFirstTables(db: Database): Promise<void> {
   });
   await createIndex(db, "api_keys", ["hash"]);
   await createTable(db, "bundles", ["project", "digest"], { digest: "text", files: "text", parsed: "text" });
-  for (const table of ["agents", "agent_versions", "templates", "template_versions", "credentials"]) {
+  for (const table of ["agents", "agent_versions", "templates", "template_versions", "credentials", "webhooks"]) {
     await createTable(db, table, ["project", "id"], { id: "text", created_at: "bigint", document: "text" });
   }
   await createTable(db, "environments", ["id"], {
@@ -87,9 +87,11 @@ async function createFirstTables(db: Database): Promise<void> {
     installed: "text",
     updated_at: "bigint",
     expired_at: "bigint?",
+    measured: "text?",
   });
   await createTable(db, "environment_holds", ["environment_id", "holder"], { environment_id: "text", holder: "text" });
-  await createTable(db, "uploads", ["id"], { id: "text", used_at: "bigint", document: "text" });
+  await createIndex(db, "environments", ["project", "created_at"]);
+  await createTable(db, "loose_disks", ["id"], { id: "text", due_at: "bigint", note: "text" });
   await createTable(db, "interactions", ["id"], {
     id: "text",
     created_at: "bigint",
@@ -112,6 +114,29 @@ async function createFirstTables(db: Database): Promise<void> {
   await createIndex(db, "interactions", ["project", "agent", "created_at", "id"]);
   await createIndex(db, "interactions", ["hidden", "updated_at"]);
   await createIndex(db, "interactions", ["origin", "created_at"]);
+  await createTable(db, "triggers", ["id"], { id: "text", created_at: "bigint", due_at: "bigint?", document: "text" });
+  await createIndex(db, "triggers", ["due_at"]);
+  await createTable(db, "trigger_executions", ["id"], {
+    id: "text",
+    created_at: "bigint",
+    trigger_id: "text",
+    status: "text",
+    run_id: "text",
+    timeout_ms: "bigint",
+    document: "text",
+  });
+  await createIndex(db, "trigger_executions", ["trigger_id", "created_at", "id"]);
+  await createIndex(db, "trigger_executions", ["status"]);
+  await createTable(db, "webhook_endings", ["id"], { id: "text", at: "bigint", outcome: "text", request: "text" });
+  await createTable(db, "webhook_deliveries", ["id"], {
+    id: "text",
+    lane: "text",
+    due_at: "bigint",
+    attempts: "integer",
+    message: "text",
+  });
+  await createIndex(db, "webhook_deliveries", ["due_at"]);
+  await sql`create table webhook_key (id integer primary key, sealed text not null)`.execute(db);
   await createTable(db, "source_cache", ["disk"], {
     disk: "text",
     used_at: "bigint",

@@ -6,12 +6,16 @@ import { EnvironmentStore } from "./environment-store.ts";
 import { EventLog } from "./event-log.ts";
 import { InteractionStore } from "./interaction-store.ts";
 import { KeyStore } from "./key-store.ts";
+import { LooseDiskStore } from "./loose-disk-store.ts";
 import { OwnerStore } from "./owner-store.ts";
 import type { Sealer } from "./sealer.ts";
 import { SourceCacheStore } from "./source-cache-store.ts";
 import type { Database } from "./tables.ts";
+import { TriggerStore } from "./trigger-store.ts";
 import { UsageStore } from "./usage-store.ts";
 import { VersionedStore } from "./versioned-store.ts";
+import { WebhookOutbox } from "./webhook-outbox.ts";
+import type { WebhookStore } from "./webhook-store.ts";
 
 export class Store {
   readonly agents: AgentStore;
@@ -22,7 +26,11 @@ export class Store {
   readonly environments: EnvironmentStore;
   readonly events: EventLog;
   readonly interactions: InteractionStore;
+  readonly looseDisks: LooseDiskStore;
   readonly owners: OwnerStore;
+  readonly triggers: TriggerStore;
+  readonly webhooks: WebhookStore;
+  readonly outbox: WebhookOutbox;
   readonly usage: UsageStore;
   readonly sourceCache: SourceCacheStore;
 
@@ -44,7 +52,11 @@ export class Store {
     this.environments = new EnvironmentStore(db, sealer);
     this.events = new EventLog(db);
     this.interactions = new InteractionStore(db, sealer);
+    this.looseDisks = new LooseDiskStore(db);
     this.owners = new OwnerStore(db);
+    this.triggers = new TriggerStore(db, sealer);
+    this.webhooks = new DocumentStore(db, sealer, "webhooks");
+    this.outbox = new WebhookOutbox(db, sealer);
     this.usage = new UsageStore(db);
     this.sourceCache = new SourceCacheStore(db, sealer);
   }

@@ -5,7 +5,8 @@ const POLL_MS = 250;
 /** A job in hand is put off by this much, again and again, so that it comes due if its handler dies. */
 const LEASE_MS = 15_000;
 const RETRY_MS = 5000;
-const MAX_IN_HAND = 16;
+/** Most jobs only wait, some for a host that never answers, and those must not crowd out the rest. */
+const MAX_IN_HAND = 256;
 
 type Job = Tables["jobs"];
 

@@ -7,7 +7,8 @@ type Json = string;
 /** JSON that can hold a secret, encrypted by the `Sealer`. */
 type Sealed = string;
 
-export type DocumentTable = "agents" | "agent_versions" | "templates" | "template_versions" | "credentials";
+export type DocumentTable =
+  "agents" | "agent_versions" | "templates" | "template_versions" | "credentials" | "webhooks";
 
 interface DocumentRow {
   project: string;
@@ -36,10 +37,10 @@ export interface Tables extends Record<DocumentTable, DocumentRow> {
     updated_at: number;
     /** An expired environment keeps its row, so that its id gets a clear answer, but not its disk. */
     expired_at: number | null;
+    measured: Json | null;
   };
   environment_holds: { project: string; environment_id: string; holder: string };
-  /** Resumable uploads. The bytes so far are on a disk of their own. */
-  uploads: { project: string; id: string; used_at: number; document: Json };
+  loose_disks: { project: string; id: string; due_at: number; note: Json };
   interactions: {
     project: string;
     id: string;
@@ -63,6 +64,21 @@ export interface Tables extends Record<DocumentTable, DocumentRow> {
   /** `place`, `pid` and `started` identify the process to others that can see it. */
   owners: { id: string; place: string; pid: number; started: string; seen_at: number };
   jobs: { queue: string; key: string; data: Json; due_at: number };
+  /** `due_at` is null unless the trigger is active. */
+  triggers: DocumentRow & { due_at: number | null };
+  trigger_executions: {
+    project: string;
+    id: string;
+    created_at: number;
+    trigger_id: string;
+    status: string;
+    run_id: string;
+    timeout_ms: number;
+    document: Json;
+  };
+  webhook_endings: { project: string; id: string; at: number; outcome: Json; request: Sealed };
+  webhook_deliveries: { project: string; id: string; lane: string; due_at: number; attempts: number; message: Sealed };
+  webhook_key: { id: number; sealed: Sealed };
   usage: { project: string; day: string; agent: string; tokens: number };
   source_cache: {
     project: string;

@@ -1,10 +1,12 @@
 import { Command } from "commander";
 import manifest from "../../../package.json" with { type: "json" };
 import { declareAgentCommands } from "./agent-commands.ts";
+import { declareEnvCommands } from "./env-commands.ts";
 import { declareHostCommands } from "./host-commands.ts";
 import { declareKeyCommands } from "./key-commands.ts";
 import { declareSecretCommands } from "./secret-commands.ts";
-import { declareDeployCommand, declareRunCommands, declareSavedAgentCommands } from "./stored-commands.ts";
+import { declareDeployCommands, declareRunCommands, declareSavedAgentCommands } from "./stored-commands.ts";
+import { declareTriggerCommands } from "./trigger-commands.ts";
 
 /** Each command's code is loaded only when it runs, which keeps `berth --help` quick. */
 export function createProgram(): Command {
@@ -16,9 +18,11 @@ export function createProgram(): Command {
   declareAgentCommands(program);
 
   program.commandsGroup("Manage what is stored, here or on a server:");
-  declareDeployCommand(program);
+  declareDeployCommands(program);
   declareSavedAgentCommands(program);
   declareRunCommands(program);
+  declareEnvCommands(program);
+  declareTriggerCommands(program);
   declareSecretCommands(program);
 
   declareHostCommands(program);

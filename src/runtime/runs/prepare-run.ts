@@ -7,6 +7,7 @@ import type { Input } from "../../protocol/input.ts";
 import type { CreateInteraction } from "../../protocol/interaction.ts";
 import type { InteractionRecord, StoredRequest } from "../../store/interaction-store.ts";
 import type { Agents } from "../agents.ts";
+import { checkUri } from "../webhooks/check-uri.ts";
 import type { RunParts } from "./execute-run.ts";
 import { matchResults } from "./function-results.ts";
 import { checkTools } from "./toolset.ts";
@@ -38,6 +39,7 @@ export async function prepareRun(
 
   const tools = asked.tools ?? agent?.tools;
   await checkTools(mcp, project, tools);
+  for (const uri of asked.webhook_config?.uris ?? []) checkUri(settings, uri);
   const model = models.resolve(agent?.agent_config?.model ?? asked.agent_config?.model);
   if (settings.maxDailyTokens && (await store.usage.today(project)) >= settings.maxDailyTokens) {
     const message = "The project has used its tokens for today (UTC). Wait, or raise BERTH_MAX_DAILY_TOKENS.";

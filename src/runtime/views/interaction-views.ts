@@ -27,6 +27,7 @@ export function openingOf(run: InteractionRecord): Interaction {
     created: wireTime(run.createdAt),
     updated: wireTime(run.createdAt),
     service_tier,
+    webhook_config: run.request.webhook_config,
   };
 }
 
@@ -46,6 +47,7 @@ export async function interactionOf(
     for (const stepEvent of stepEvents.from(event)) output.add(stepEvent);
     updatedAt = event.at;
     if (event.type === "input") input.push(...inputSteps(event));
+    if (event.type === "agent") interaction.agent_digest = event.digest;
     if (event.type === "finished") {
       interaction.status = event.status;
       interaction.errors = event.error && [event.error];

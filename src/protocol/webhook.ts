@@ -1,0 +1,60 @@
+import { z } from "zod";
+
+const UriSchema = z.string().max(2048);
+
+/** Berth never sends the last four, but a program written for Google may subscribe to them. */
+const EventTypeSchema = z.enum([
+  "interaction.completed",
+  "interaction.requires_action",
+  "interaction.failed",
+  "interaction.cancelled",
+  "interaction.incomplete",
+  "batch.succeeded",
+  "batch.failed",
+  "batch.expired",
+  "video.generated",
+]);
+
+export const CreateWebhookSchema = z.strictObject({
+  uri: UriSchema,
+  subscribed_events: z.array(EventTypeSchema).min(1, "name at least one event").max(50),
+  name: z.string().max(256).optional(),
+});
+export type CreateWebhook = z.infer<typeof CreateWebhookSchema>;
+
+export const UpdateWebhookSchema = CreateWebhookSchema.partial().extend({
+  state: z.enum(["enabled", "disabled"]).optional(),
+});
+export type UpdateWebhook = z.infer<typeof UpdateWebhookSchema>;
+
+export const WebhookSchema = z.object({
+  id: z.string(),
+  ...CreateWebhookSchema.shape,
+  state: z.enum(["enabled", "disabled", "disabled_due_to_failed_deliveries"]),
+  signing_secrets: z.array(z.object({ truncated_secret: z.string(), expire_time: z.string().optional() })),
+  /** Only in the answer to a create. */
+  new_signing_secret: z.string().optional(),
+  create_time: z.string(),
+  update_time: z.string(),
+});
+export type Webhook = z.infer<typeof WebhookSchema>;
+
+/** The SDKs send lower case, and Google's REST samples upper case. */
+export const RotateSecretSchema = z.strictObject({
+  revocation_behavior: z
+    .string()
+    .toLowerCase()
+    .pipe(z.enum(["revoke_previous_secrets_after_h24", "revoke_previous_secrets_immediately"]))
+    .optional(),
+});
+export type RotateSecret = z.infer<typeof RotateSecretSchema>;
+
+/** One interaction's own receivers, which replace the registered ones. */
+export const WebhookConfigSchema = z.strictObject({
+  uris: z.array(UriSchema).max(20).optional(),
+  user_metadata: z
+    .record(z.string(), z.unknown())
+    .refine((metadata) => JSON.stringify(metadata).length <= 64_000, "it holds at most 64 kB; send an id instead")
+    .optional(),
+});
+export type WebhookConfig = z.infer<typeof WebhookConfigSchema>;

@@ -1,0 +1,109 @@
+import { BerthError } from "../../protocol/errors.ts";
+import { SandboxError } from "../../sandbox/sandbox.ts";
+import type { InteractionRecord } from "../../store/interaction-store.ts";
+import type { Jobs } from "../../store/jobs.ts";
+import type { ExecutionRecord, Key } from "../../store/trigger-store.ts";
+import type { Chores } from "../chores.ts";
+import type { Log } from "../log.ts";
+import { Schedule } from "./schedule.ts";
+import { claimDue, settle, timeText, type Verdict, withShown } from "./transitions.ts";
+import { configOf, deleted, readyEnvironment, type TriggerParts } from "./trigger-environment.ts";
+
+const DUE_QUEUE = "trigger-times";
+const STEP_QUEUE = "trigger-executions";
+const SWEEP_MS = 250;
+const TIMED_OUT = "The run took longer than its trigger's execution_timeout_seconds.";
+
+/** Fires triggers. The tables say what is left to do and a job does one step of it, so any job may be lost or repeated. */
+export class Scheduler {
+  constructor(
+    private readonly parts: TriggerParts,
+    private readonly log: Log,
+  ) {}
+
+  async start(jobs: Jobs, chores: Chores): Promise<void> {
+    const { triggers } = this.parts.store;
+    await jobs.work<Key>(DUE_QUEUE, (key) => this.claim(key));
+    await jobs.work<Key>(STEP_QUEUE, (key) => this.step(key));
+    chores.every(SWEEP_MS, "firing triggers", async () => {
+      for (const key of await triggers.due()) await jobs.send(DUE_QUEUE, key.id, key);
+      for (const key of await triggers.needingAStep()) await jobs.send(STEP_QUEUE, key.id, key);
+    });
+  }
+
+  private async claim(key: Key): Promise<void> {
+    const { triggers } = this.parts.store;
+    const trigger = await triggers.find(key);
+    if (!trigger) return;
+    const schedule = await Schedule.of(trigger.shown);
+    await triggers.change(key, (current) => claimDue(current, schedule, Date.now()));
+  }
+
+  private async step({ project, id }: Key): Promise<void> {
+    const { triggers, interactions } = this.parts.store;
+    const execution = await triggers.findExecution({ project, id });
+    if (execution?.shown.status !== "in_progress") return;
+    const run = await interactions.find(project, execution.runId);
+    if (run?.status === "in_progress") {
+      const isLate = Date.now() >= run.createdAt + execution.timeoutSeconds * 1000;
+      if (isLate) await interactions.requestCancel(run.id, TIMED_OUT);
+    } else if (run) await this.end(project, withRun(execution, run), await this.verdictOn(run));
+    else if (!execution.shown.interaction_id) await this.launch(project, execution);
+    else await this.end(project, execution, { status: "failed", error: "Its interaction was deleted." });
+  }
+
+  private async launch(project: string, execution: ExecutionRecord): Promise<void> {
+    const { store, interactions } = this.parts;
+    const key = { project, id: execution.shown.trigger_id };
+    const signal = AbortSignal.timeout(execution.timeoutSeconds * 1000);
+    let run: InteractionRecord;
+    try {
+      const trigger = (await store.triggers.find(key)) ?? deleted();
+      const environment_id = await readyEnvironment(this.parts, key, trigger, signal);
+      const environment = { environment_id, network: configOf(trigger.request).network };
+      run = await interactions.create(project, { ...trigger.request, environment }, undefined, execution.runId);
+    } catch (error) {
+      // A full queue or a shutdown is no fault of the trigger's, and the next sweep brings the execution back.
+      if (error instanceof BerthError && ["too_many_requests", "service_unavailable"].includes(error.code)) return;
+      if (await store.interactions.find(project, execution.runId)) return;
+      const isExpected = error instanceof BerthError || error instanceof SandboxError;
+      if (signal.aborted) return this.end(project, execution, { status: "timed_out", error: TIMED_OUT });
+      if (!isExpected) this.log.error({ err: error, trigger: key.id }, "a trigger's run could not start");
+      const message = isExpected ? error.message : "Berth hit an internal error. Its log has the cause.";
+      return this.end(project, execution, { status: "failed", error: message });
+    }
+    await store.triggers.change(key, (current) => ({
+      trigger: withShown(current, { previous_interaction_id: run.id }),
+    }));
+    await store.triggers.saveExecution(project, withRun(execution, run));
+  }
+
+  private async verdictOn({ id, status, cancelReason, updatedAt }: InteractionRecord): Promise<Verdict> {
+    const end_time = timeText(updatedAt);
+    if (status === "completed") return { status, end_time };
+    const [last] = await this.parts.store.events.ofTypes(id, ["finished"]);
+    const cause = last?.type === "finished" ? last.error : undefined;
+    const isLate = cancelReason === TIMED_OUT || cause?.code === "deadline_exceeded";
+    return {
+      status: isLate ? "timed_out" : "failed",
+      end_time,
+      error: cause?.message ?? `The run ended as ${status}.`,
+    };
+  }
+
+  private async end(project: string, execution: ExecutionRecord, verdict: Verdict): Promise<void> {
+    const { triggers } = this.parts.store;
+    const ended = withShown(execution, { end_time: timeText(Date.now()), ...verdict });
+    const id = ended.shown.trigger_id;
+    const change = await triggers.change({ project, id }, (current) => settle(current, ended, Date.now()));
+    if (!change) await triggers.saveExecution(project, ended);
+    const fields = { trigger: id, execution: ended.shown.id, status: verdict.status };
+    if (change?.trigger.shown.status === "error") this.log.warn(fields, "trigger is stopped by its failure limit");
+    else this.log.info(fields, "trigger execution ended");
+  }
+}
+
+function withRun(execution: ExecutionRecord, run: InteractionRecord): ExecutionRecord {
+  const start_time = timeText(run.createdAt);
+  return withShown(execution, { interaction_id: run.id, environment_id: run.environmentId, start_time });
+}

@@ -1,0 +1,79 @@
+import { isBaseAgent } from "../../protocol/agent.ts";
+import type { EnvironmentConfig } from "../../protocol/environment.ts";
+import { BerthError } from "../../protocol/errors.ts";
+import type { CreateInteraction } from "../../protocol/interaction.ts";
+import type { AgentRecord } from "../../store/agent-store.ts";
+import type { Key, TriggerRecord } from "../../store/trigger-store.ts";
+import type { Agents } from "../agents.ts";
+import type { Interactions } from "../interactions.ts";
+import type { RunParts } from "../runs/execute-run.ts";
+import { markOf, renewAgent, suppliedIn } from "./renew-agent.ts";
+import { withShown } from "./transitions.ts";
+
+export interface TriggerParts extends RunParts {
+  agents: Agents;
+  interactions: Interactions;
+}
+
+export function holderOf(id: string): string {
+  return `trigger "${id}"`;
+}
+
+export function configOf({ environment = "remote" }: CreateInteraction): EnvironmentConfig {
+  if (typeof environment !== "string") return environment;
+  return environment === "remote" ? {} : { environment_id: environment };
+}
+
+export async function savedAgent(parts: TriggerParts, project: string, id: string): Promise<AgentRecord | undefined> {
+  return isBaseAgent(id) ? undefined : parts.agents.get(project, id);
+}
+
+export function deleted(): never {
+  throw new BerthError("not_found", "The trigger was deleted before the run began.");
+}
+
+/** The id of a trigger's one environment: made by the first run, held, and with the agent's newest files. */
+export async function readyEnvironment(
+  parts: TriggerParts,
+  key: Key,
+  trigger: TriggerRecord,
+  signal: AbortSignal,
+): Promise<string> {
+  const { environments, store } = parts;
+  const { project } = key;
+  const { request, isBorrowed, supplied: before } = trigger;
+  const agent = await savedAgent(parts, project, request.agent);
+  const id = trigger.shown.environment_id ?? (await makeEnvironment(parts, key, request, agent));
+  await environments.hold(project, id, holderOf(key.id));
+  if (!(await store.triggers.find(key))) {
+    await environments.letGo(project, id, holderOf(key.id));
+    deleted();
+  }
+
+  const isOwnedByAgent = agent?.definition.environment_id === id;
+  if (!agent || !trigger.shown.environment_id || isOwnedByAgent || markOf(agent.blueprint) === before?.mark) return id;
+  const asked = configOf(request);
+  const supplied = await renewAgent(parts, {
+    environment: await environments.get(project, id),
+    blueprint: agent.blueprint,
+    config: isBorrowed ? { network: asked.network } : asked,
+    before,
+    signal,
+  });
+  await store.triggers.change(key, (current) => ({ trigger: { ...current, supplied } }));
+  return id;
+}
+
+async function makeEnvironment(
+  parts: TriggerParts,
+  key: Key,
+  request: CreateInteraction,
+  agent: AgentRecord | undefined,
+): Promise<string> {
+  const made = await parts.environments.resolve(key.project, request.environment, agent?.blueprint);
+  const supplied = agent && (await suppliedIn(parts, made, agent.blueprint));
+  const stored = await parts.store.triggers.change(key, (current) => ({
+    trigger: current.shown.environment_id ? current : { ...withShown(current, { environment_id: made.id }), supplied },
+  }));
+  return stored?.trigger.shown.environment_id ?? deleted();
+}

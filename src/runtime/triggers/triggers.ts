@@ -1,0 +1,120 @@
+import { randomUUID } from "node:crypto";
+import { setTimeout as sleep } from "node:timers/promises";
+import { BerthError } from "../../protocol/errors.ts";
+import { mapPage, type Page, type PageQuery } from "../../protocol/paging.ts";
+import { redacted } from "../../protocol/redact.ts";
+import type { CreateTrigger, Execution, Trigger, UpdateTrigger } from "../../protocol/trigger.ts";
+import type { TriggerRecord, TriggerStore } from "../../store/trigger-store.ts";
+import { checkTools } from "../runs/toolset.ts";
+import { checkUri } from "../webhooks/check-uri.ts";
+import { Schedule } from "./schedule.ts";
+import { begin, timeText, updated } from "./transitions.ts";
+import { configOf, holderOf, savedAgent, type TriggerParts } from "./trigger-environment.ts";
+
+/** "Run now" waits this many rounds for a server to start the run, so that it can name the interaction. */
+const START_POLLS = 60;
+const START_POLL_MS = 50;
+
+export class Triggers {
+  private readonly store: TriggerStore;
+
+  constructor(private readonly parts: TriggerParts) {
+    this.store = parts.store.triggers;
+  }
+
+  async create(project: string, asked: CreateTrigger): Promise<Trigger> {
+    const schedule = await Schedule.of(asked);
+    const environment_id = await this.check(project, asked);
+    const { interaction: request, ...settings } = asked;
+    const [id, now] = [randomUUID(), Date.now()];
+    const times = {
+      create_time: timeText(now),
+      update_time: timeText(now),
+      next_run_time: timeText(schedule.after(now)),
+    };
+    const trigger: TriggerRecord = {
+      shown: { id, ...settings, environment_id, status: "active", consecutive_failure_count: 0, ...times },
+      request,
+      isBorrowed: environment_id !== undefined,
+    };
+    await this.store.insert(project, trigger);
+    if (environment_id) await this.parts.environments.hold(project, environment_id, holderOf(id));
+    return viewOf(trigger);
+  }
+
+  async get(project: string, id: string): Promise<Trigger> {
+    return viewOf((await this.store.find({ project, id })) ?? missing(id));
+  }
+
+  async list(project: string, query: PageQuery): Promise<Page<Trigger>> {
+    return mapPage(await this.store.list(project, query), viewOf);
+  }
+
+  async update(project: string, id: string, changes: UpdateTrigger): Promise<Trigger> {
+    const schedule = await Schedule.of(await this.get(project, id));
+    const change = await this.store.change({ project, id }, (current) => ({
+      trigger: updated(current, changes, schedule, Date.now()),
+    }));
+    return viewOf(change?.trigger ?? missing(id));
+  }
+
+  /** Its history stays, a run under way goes on, and its environment begins to age. */
+  async delete(project: string, id: string): Promise<void> {
+    const { environment_id } = ((await this.store.delete({ project, id })) ?? missing(id)).shown;
+    if (environment_id) await this.parts.environments.letGo(project, environment_id, holderOf(id));
+  }
+
+  async runNow(project: string, id: string): Promise<Execution> {
+    const change = await this.store.change({ project, id }, (current) => begin(current, Date.now()));
+    let { shown } = change?.executions?.[0] ?? missing(id);
+    for (let polls = 0; polls < START_POLLS && shown.status === "in_progress" && !shown.interaction_id; polls++) {
+      await sleep(START_POLL_MS);
+      shown = (await this.store.findExecution({ project, id: shown.id }))?.shown ?? shown;
+    }
+    return shown;
+  }
+
+  async executions(project: string, id: string, query: PageQuery): Promise<Page<Execution>> {
+    const page = await this.store.executions({ project, id }, query);
+    if (page.items.length === 0 && !query.page_token) await this.get(project, id);
+    return mapPage(page, ({ shown }) => shown);
+  }
+
+  /** None unless the trigger is active. */
+  async upcoming(project: string, id: string, count: number): Promise<string[]> {
+    const trigger = await this.get(project, id);
+    return trigger.status === "active" ? (await Schedule.of(trigger)).upcoming(Date.now(), count).map(timeText) : [];
+  }
+
+  /** Refuses what an interaction would be refused for. Returns the environment's id, if it is one that exists. */
+  private async check(project: string, { interaction, environment_id }: CreateTrigger): Promise<string | undefined> {
+    const { settings, environments, interactions, models, mcp } = this.parts;
+    const agent = (await savedAgent(this.parts, project, interaction.agent))?.definition;
+    await checkTools(mcp, project, interaction.tools ?? agent?.tools);
+    models.resolve(agent?.agent_config?.model ?? interaction.agent_config?.model);
+    for (const uri of interaction.webhook_config?.uris ?? []) checkUri(settings, uri);
+    if (interaction.previous_interaction_id) await interactions.find(project, interaction.previous_interaction_id);
+
+    const config = configOf(interaction);
+    const named = environment_id ?? config.environment_id ?? agent?.environment_id;
+    if (!named) {
+      await environments.discardBase(await environments.base(project, config));
+      return undefined;
+    }
+    const { id } = await environments.resolve(project, { ...config, environment_id: named });
+    if (!config.environment_id || (await environments.get(project, config.environment_id)).id === id) return id;
+    throw new BerthError("invalid_request", '"environment_id" and "interaction.environment" differ. Keep one.');
+  }
+}
+
+function viewOf({ shown, request: { input, background: _, webhook_config, ...request } }: TriggerRecord): Trigger {
+  const steps = [{ type: "user_input", content: input.content }];
+  return {
+    ...shown,
+    interaction: { ...redacted(request), webhook_config, input: steps, store: true, object: "interaction" },
+  };
+}
+
+function missing(id: string): never {
+  throw new BerthError("not_found", `There is no trigger "${id}". See those that exist with: berth triggers list`);
+}

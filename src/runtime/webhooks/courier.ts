@@ -1,0 +1,108 @@
+import { messageOf } from "../../protocol/errors.ts";
+import type { Fetch } from "../../protocol/fetch.ts";
+import type { Jobs } from "../../store/jobs.ts";
+import type { Store } from "../../store/store.ts";
+import type { Delivery, Lane } from "../../store/webhook-outbox.ts";
+import type { WebhookRecord } from "../../store/webhook-store.ts";
+import type { Chores } from "../chores.ts";
+import type { Log } from "../log.ts";
+import { deliveriesOf } from "./messages.ts";
+import { type Signable, signWithKey, signWithSecrets } from "./signatures.ts";
+import { MAX_WEBHOOKS } from "./webhooks.ts";
+
+const QUEUE = "webhook-lanes";
+const SWEEP_MS = 250;
+const ANSWER_MS = 10_000;
+const FIRST_RETRY_MS = 2000;
+const LONGEST_RETRY_MS = 3600_000;
+const GIVE_UP_MS = 24 * 3600_000;
+
+interface Receiver {
+  uri: string;
+  sign(message: Signable): Promise<string>;
+}
+
+/** Empties the outbox. A job serves one receiver, so a slow one takes up one job however much waits for it. */
+export class Courier {
+  constructor(
+    private readonly store: Store,
+    private readonly fetch: Fetch,
+    private readonly log: Log,
+  ) {}
+
+  async start(jobs: Jobs, chores: Chores): Promise<void> {
+    const { outbox, webhooks } = this.store;
+    await jobs.work<Lane>(QUEUE, async (lane) => {
+      await Promise.all((await outbox.dueIn(lane)).map((delivery) => this.attempt(delivery)));
+    });
+    chores.every(SWEEP_MS, "announcing runs", async () => {
+      for (const ending of await outbox.endings()) {
+        const { items } = await webhooks.list(ending.project, { page_size: MAX_WEBHOOKS });
+        await outbox.announce(ending, deliveriesOf(ending, items));
+      }
+      for (const lane of await outbox.dueLanes()) await jobs.send(QUEUE, `${lane.project}/${lane.lane}`, lane);
+    });
+  }
+
+  private async attempt(delivery: Delivery): Promise<void> {
+    const { outbox } = this.store;
+    const receiver = await this.receiverOf(delivery);
+    if (!receiver) return outbox.remove(delivery);
+    const { id, lane, message } = delivery;
+    const { firstTriedAt = Date.now(), isPing } = message;
+
+    const failure = await this.post(receiver, delivery).catch(messageOf);
+    if (failure === undefined) {
+      await this.changeWebhook(delivery, (webhook) => ({ ...webhook, deliveredAt: Date.now() }));
+      return outbox.remove(delivery);
+    }
+
+    const attempts = delivery.attempts + 1;
+    const isLast = isPing || Date.now() >= firstTriedAt + GIVE_UP_MS;
+    this.log.warn({ delivery: id, receiver: lane, attempts, failure }, `webhook ${isLast ? "given up" : "failed"}`);
+    if (!isLast) {
+      const wait = Math.min(FIRST_RETRY_MS * 2 ** delivery.attempts, LONGEST_RETRY_MS);
+      const dueAt = Math.min(Date.now() + wait, firstTriedAt + GIVE_UP_MS);
+      return outbox.putOff({ ...delivery, attempts, message: { ...message, firstTriedAt } }, dueAt);
+    }
+    if (!isPing) await this.changeWebhook(delivery, (webhook) => disabledIfSilent(webhook, firstTriedAt));
+    await outbox.remove(delivery);
+  }
+
+  /** Looked up for each attempt, so that a mended URI or a new secret applies to what is waiting. */
+  private async receiverOf({ project, message: { to, isPing } }: Delivery): Promise<Receiver | undefined> {
+    if ("uri" in to) return { uri: to.uri, sign: (message) => signWithKey(this.store.outbox, to.uri, message) };
+    const webhook = await this.store.webhooks.find(project, to.webhook);
+    if (!webhook || (webhook.shown.state !== "enabled" && !isPing)) return undefined;
+    return { uri: webhook.shown.uri, sign: (message) => signWithSecrets(webhook, message) };
+  }
+
+  /** What went wrong, if anything. */
+  private async post({ uri, sign }: Receiver, { id, message: { body } }: Delivery): Promise<string | undefined> {
+    const timestamp = Math.floor(Date.now() / 1000);
+    const headers = {
+      "content-type": "application/json",
+      "webhook-id": id,
+      "webhook-timestamp": String(timestamp),
+      "webhook-signature": await sign({ id, timestamp, body }),
+    };
+    const signal = AbortSignal.timeout(ANSWER_MS);
+    const response = await this.fetch(uri, { method: "POST", headers, body, redirect: "manual", signal });
+    await response.body?.cancel().catch(() => {});
+    return response.ok ? undefined : `It answered ${response.status}.`;
+  }
+
+  private async changeWebhook(
+    { project, message: { to } }: Delivery,
+    change: (webhook: WebhookRecord) => WebhookRecord,
+  ): Promise<void> {
+    if ("webhook" in to) await this.store.webhooks.update(project, to.webhook, change);
+  }
+}
+
+/** One event that a receiver chokes on does not cost it all the others. */
+function disabledIfSilent(webhook: WebhookRecord, since: number): WebhookRecord {
+  if ((webhook.deliveredAt ?? 0) > since) return webhook;
+  const update_time = new Date().toISOString();
+  return { ...webhook, shown: { ...webhook.shown, state: "disabled_due_to_failed_deliveries", update_time } };
+}

@@ -1,0 +1,51 @@
+import { createHash } from "node:crypto";
+import type { JWK } from "jose";
+import type { WebhookOutbox } from "../../store/webhook-outbox.ts";
+import type { WebhookRecord } from "../../store/webhook-store.ts";
+
+const ALGORITHM = "RS256";
+const TOKEN_SECONDS = 300;
+
+export interface Signable {
+  id: string;
+  /** Unix seconds. */
+  timestamp: number;
+  body: string;
+}
+
+export function liveSecrets({ secrets }: WebhookRecord): WebhookRecord["secrets"] {
+  return secrets.filter(({ expiresAt = Number.POSITIVE_INFINITY }) => expiresAt > Date.now());
+}
+
+/** Standard Webhooks: one signature for each secret that is still good. */
+export async function signWithSecrets(webhook: WebhookRecord, { id, timestamp, body }: Signable): Promise<string> {
+  const { Webhook } = await import("standardwebhooks");
+  const signedAt = new Date(timestamp * 1000);
+  return liveSecrets(webhook)
+    .map(({ secret }) => new Webhook(secret).sign(id, signedAt, body))
+    .join(" ");
+}
+
+/** A JWT that is good for this body at this URI only. */
+export async function signWithKey(outbox: WebhookOutbox, uri: string, message: Signable): Promise<string> {
+  const { SignJWT } = await import("jose");
+  const key = await outbox.signingKey(newKey);
+  return new SignJWT({ body_sha256: createHash("sha256").update(message.body).digest("hex") })
+    .setProtectedHeader({ alg: ALGORITHM, typ: "JWT", kid: key.kid })
+    .setAudience(uri)
+    .setJti(message.id)
+    .setIssuedAt(message.timestamp)
+    .setExpirationTime(message.timestamp + TOKEN_SECONDS)
+    .sign(key);
+}
+
+export async function publicKeys(outbox: WebhookOutbox): Promise<{ keys: JWK[] }> {
+  const { kty, n, e, kid } = await outbox.signingKey(newKey);
+  return { keys: [{ kty, n, e, kid, alg: ALGORITHM, use: "sig" }] };
+}
+
+async function newKey(): Promise<JWK> {
+  const { calculateJwkThumbprint, exportJWK, generateKeyPair } = await import("jose");
+  const key = await exportJWK((await generateKeyPair(ALGORITHM, { extractable: true })).privateKey);
+  return { ...key, kid: await calculateJwkThumbprint(key) };
+}

@@ -1,0 +1,156 @@
+import type { CreateInteraction } from "../protocol/interaction.ts";
+import type { Page, PageQuery } from "../protocol/paging.ts";
+import type { Execution, Trigger } from "../protocol/trigger.ts";
+import { readPage } from "./page.ts";
+import type { Sealer } from "./sealer.ts";
+import type { Database } from "./tables.ts";
+
+/** What a version of a saved agent put in an environment, and the next version therefore takes out. */
+export interface Supplied {
+  /** Tells one blueprint from another. */
+  mark: string;
+  paths: string[];
+  variables: string[];
+  hasNetwork: boolean;
+}
+
+export interface TriggerRecord {
+  shown: Omit<Trigger, "interaction">;
+  request: CreateInteraction;
+  /** The id of the execution that is in progress. */
+  running?: string;
+  /** The environment was there before the trigger. */
+  isBorrowed: boolean;
+  supplied?: Supplied;
+}
+
+export interface ExecutionRecord {
+  shown: Execution;
+  /** Its place in the history. */
+  at: number;
+  /** Chosen ahead, so that however often the start is tried, there is one run. */
+  runId: string;
+  timeoutSeconds: number;
+}
+
+export interface TriggerChange {
+  trigger: TriggerRecord;
+  executions?: ExecutionRecord[];
+}
+
+export interface Key {
+  project: string;
+  id: string;
+}
+
+/** Triggers and their executions, which outlive them. */
+export class TriggerStore {
+  constructor(
+    private readonly db: Database,
+    private readonly sealer: Sealer,
+  ) {}
+
+  async insert(project: string, trigger: TriggerRecord): Promise<void> {
+    const row = { project, id: trigger.shown.id, created_at: Date.now(), ...this.columnsOf(trigger) };
+    await this.db.insertInto("triggers").values(row).execute();
+  }
+
+  async find(key: Key): Promise<TriggerRecord | undefined> {
+    const sealed = await this.sealed(key);
+    return sealed === undefined ? undefined : this.sealer.open(sealed);
+  }
+
+  async list(project: string, query: PageQuery): Promise<Page<TriggerRecord>> {
+    const page = await readPage(this.db.selectFrom("triggers").selectAll().where("project", "=", project), query);
+    return { ...page, items: page.items.map((row) => this.sealer.open(row.document)) };
+  }
+
+  /** Stores a trigger and executions together. `change` is called again if another writer came first. */
+  async change(
+    { project, id }: Key,
+    change: (current: TriggerRecord) => TriggerChange | undefined,
+  ): Promise<TriggerChange | undefined> {
+    for (;;) {
+      const sealed = await this.sealed({ project, id });
+      const next = sealed === undefined ? undefined : change(this.sealer.open(sealed));
+      if (!next) return undefined;
+      const isStored = await this.db.transaction().execute(async (db) => {
+        const { numUpdatedRows } = await db
+          .updateTable("triggers")
+          .set(this.columnsOf(next.trigger))
+          .where((row) => row.and({ project, id, document: sealed }))
+          .executeTakeFirst();
+        if (!numUpdatedRows) return false;
+        for (const execution of next.executions ?? []) await this.saveExecution(project, execution, db);
+        return true;
+      });
+      if (isStored) return next;
+    }
+  }
+
+  async delete({ project, id }: Key): Promise<TriggerRecord | undefined> {
+    const query = this.db.deleteFrom("triggers").where((row) => row.and({ project, id }));
+    const row = await query.returning("document").executeTakeFirst();
+    return row && this.sealer.open(row.document);
+  }
+
+  /** Of every project. */
+  due(): Promise<Key[]> {
+    return this.db.selectFrom("triggers").select(["project", "id"]).where("due_at", "<=", Date.now()).execute();
+  }
+
+  /** An execution that has ended never changes. */
+  async saveExecution(project: string, execution: ExecutionRecord, db = this.db): Promise<void> {
+    const { shown, at, runId, timeoutSeconds } = execution;
+    const state = { status: shown.status, document: JSON.stringify(execution) };
+    const fixed = { id: shown.id, trigger_id: shown.trigger_id, run_id: runId, timeout_ms: timeoutSeconds * 1000 };
+    await db
+      .insertInto("trigger_executions")
+      .values({ project, created_at: at, ...fixed, ...state })
+      .onConflict((same) => same.column("id").doUpdateSet(state).where("trigger_executions.status", "=", "in_progress"))
+      .execute();
+  }
+
+  async findExecution({ project, id }: Key): Promise<ExecutionRecord | undefined> {
+    const query = this.db.selectFrom("trigger_executions").select("document");
+    const row = await query.where((row) => row.and({ project, id })).executeTakeFirst();
+    return row && JSON.parse(row.document);
+  }
+
+  /** Newest first. */
+  async executions({ project, id }: Key, query: PageQuery): Promise<Page<ExecutionRecord>> {
+    const rows = this.db.selectFrom("trigger_executions").selectAll();
+    const page = await readPage(rows.where("project", "=", project).where("trigger_id", "=", id), query, "desc");
+    return { ...page, items: page.items.map((row) => JSON.parse(row.document)) };
+  }
+
+  /** Executions in progress whose run is still to start, has ended, or is past its time. Of every project. */
+  needingAStep(): Promise<Key[]> {
+    return this.db
+      .selectFrom("trigger_executions as execution")
+      .leftJoin("interactions as run", "run.id", "execution.run_id")
+      .select(["execution.project", "execution.id"])
+      .where("execution.status", "=", "in_progress")
+      .where((row) =>
+        row.or([
+          row("run.id", "is", null),
+          row("run.status", "!=", "in_progress"),
+          row.and([
+            row("run.cancel_reason", "is", null),
+            row(row("run.created_at", "+", row.ref("execution.timeout_ms")), "<=", Date.now()),
+          ]),
+        ]),
+      )
+      .execute();
+  }
+
+  private columnsOf(trigger: TriggerRecord): { due_at: number | null; document: string } {
+    const { next_run_time } = trigger.shown;
+    return { due_at: next_run_time ? Date.parse(next_run_time) : null, document: this.sealer.seal(trigger) };
+  }
+
+  private async sealed({ project, id }: Key): Promise<string | undefined> {
+    const query = this.db.selectFrom("triggers").select("document");
+    return (await query.where((row) => row.and({ project, id })).executeTakeFirst())?.document;
+  }
+}

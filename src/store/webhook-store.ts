@@ -1,0 +1,11 @@
+import type { Webhook } from "../protocol/webhook.ts";
+import type { DocumentStore } from "./document-store.ts";
+
+export interface WebhookRecord {
+  shown: Omit<Webhook, "signing_secrets">;
+  /** Newest first. */
+  secrets: { secret: string; expiresAt?: number }[];
+  deliveredAt?: number;
+}
+
+export type WebhookStore = DocumentStore<WebhookRecord>;
