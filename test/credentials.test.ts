@@ -155,6 +155,17 @@ test("OAuth2 refreshes at once, renews when the token has expired, and keeps the
   expect(api.requests.slice(-4).map(({ headers }) => headers.authorization)).toEqual(Array(4).fill("Bearer access-3"));
 });
 
+test("a new token_url does not get the secrets that were stored for another server", async () => {
+  const secrets = { client_secret: "shh", refresh_token: `refresh-${grants.count}` };
+  await create({ id: "moving", type: "oauth2", client_id: "me", token_url: "https://login.test/token", ...secrets });
+  const moved = { type: "oauth2", token_url: "https://other.test/token" };
+  const before = api.requests.length;
+  expect((await patch("moving", moved)).error.message).toMatch(/Send client_secret and refresh_token/);
+  expect((await patch("moving", { ...moved, ...secrets }, "?update_mask=token_url")).http).toBe(400);
+  expect(api.requests).toHaveLength(before);
+  expect((await patch("moving", { type: "oauth2", token_url: "https://login.test/v2" })).http).toBe(200);
+});
+
 test.each([
   [{ type: "bearer_token", token: "two\nlines" }, /one line/],
   [{ type: "bearer_token", token: "Bearer pasted-whole" }, /bare token/],

@@ -51,7 +51,12 @@ export class Credentials {
     if (changes.type !== current.type) {
       throw new BerthError("invalid_request", `"${id}" is a ${current.type}. To change its type, delete it first.`);
     }
-    const next = await this.proven(validate(CreateCredentialSchema, patched<object>(current, changes, mask)));
+    const fields = validate(CreateCredentialSchema, patched<object>(current, changes, mask));
+    if (movesStoredSecrets(current, fields, changes)) {
+      const message = `"${id}" was made for another token server. Send client_secret and refresh_token with the new token_url.`;
+      throw new BerthError("invalid_request", message);
+    }
+    const next = await this.proven(fields);
     const update_time = new Date().toISOString();
     await this.store.update(project, id, ({ shown }) => ({ shown: { ...shown, update_time }, ...next }));
     return this.get(project, id);
@@ -125,6 +130,13 @@ export class Credentials {
       throw error;
     }
   }
+}
+
+/** Whether a change of `token_url` would hand another server secrets that the caller did not give. */
+function movesStoredSecrets(current: CredentialFields, next: CredentialFields, given: UpdateCredential): boolean {
+  if (current.type !== "oauth2" || next.type !== "oauth2" || given.type !== "oauth2") return false;
+  const areGiven = next.client_secret === given.client_secret && next.refresh_token === given.refresh_token;
+  return !areGiven && new URL(next.token_url).origin !== new URL(current.token_url).origin;
 }
 
 /** Never quotes the secret. */

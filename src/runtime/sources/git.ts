@@ -111,7 +111,7 @@ async function run(
   if (/could not read Username|Authentication failed/.test(stderr)) {
     throw new FetchFailure(
       "the host wants a valid token, or has no such repository. Check the URL, and the credential in the network " +
-        "rule for that host",
+        "rule for that host. Hosts other than github.com usually want it as a Basic login",
     );
   }
   const fromProxy = /^remote: ((?:Berth blocked|Could not reach) .*)/m.exec(stderr)?.[1];
