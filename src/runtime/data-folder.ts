@@ -7,12 +7,16 @@ import { BerthError, messageOf } from "../protocol/errors.ts";
 /** Marks the keys that Berth makes, so that one is never mistaken for a provider's. */
 export const KEY_PREFIX = "berth_";
 
+/** Exists in a data folder until a restore is whole. */
+export const RESTORING = "restoring";
+const ENCRYPTION_KEY = "encryption-key";
+
 /** Where everything that Berth stores lives. */
 export class DataFolder {
   readonly sandboxes: string;
   readonly database: string;
   readonly apiKeyFile: string;
-  private readonly secrets: string;
+  readonly secrets: string;
 
   private constructor(root: string) {
     this.sandboxes = join(root, "sandboxes");
@@ -21,7 +25,16 @@ export class DataFolder {
     this.apiKeyFile = join(this.secrets, "api-key");
   }
 
+  /** Makes nothing. */
+  static at(root: string): DataFolder {
+    return new DataFolder(root);
+  }
+
   static async open(root: string): Promise<DataFolder> {
+    if (existsSync(join(root, RESTORING))) {
+      const message = `A restore into ${root} has not ended. Wait for it or, if it was killed, empty the folder and restore again.`;
+      throw new BerthError("failed_precondition", message);
+    }
     const folder = new DataFolder(root);
     try {
       // The sandbox's own id must be able to pass through, but not to list.
@@ -40,7 +53,11 @@ export class DataFolder {
   }
 
   encryptionKey(): Promise<string> {
-    return this.secret("encryption-key", () => randomBytes(32).toString("base64url"));
+    return this.secret(ENCRYPTION_KEY, () => randomBytes(32).toString("base64url"));
+  }
+
+  async storedEncryptionKey(): Promise<string | undefined> {
+    return existsSync(join(this.secrets, ENCRYPTION_KEY)) ? this.encryptionKey() : undefined;
   }
 
   /** The text of a private file, which is made at its first use. */

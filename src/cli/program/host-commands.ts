@@ -12,6 +12,18 @@ export function declareHostCommands(program: Command): void {
     exitWith(async (options) => (await import("../commands/doctor.ts")).doctor(settingsFrom(options))),
   );
 
+  withSettings(program.command("backup <file>").description("write the whole data folder to one archive"), [
+    "dataDir",
+  ]).action(
+    exitWith(async (file, options) => (await import("../commands/backup.ts")).backup(file, settingsFrom(options))),
+  );
+
+  withSettings(program.command("restore <file>").description("unpack a backup into an empty data folder"), [
+    "dataDir",
+  ]).action(
+    exitWith(async (file, options) => (await import("../commands/restore.ts")).restore(file, settingsFrom(options))),
+  );
+
   program
     .command("setup")
     .description("install bubblewrap and the sandbox's basic tools with the system's package manager")

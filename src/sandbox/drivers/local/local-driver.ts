@@ -4,6 +4,8 @@ import { BerthError } from "../../../protocol/errors.ts";
 import type { Driver, FrozenContents, LockedDisk } from "../../driver.ts";
 import { baseId } from "./base-image.ts";
 import { type Diagnosis, diagnose } from "./diagnose.ts";
+import { DiskCapture } from "./disk-capture.ts";
+import { DiskRestore } from "./disk-restore.ts";
 import { lockFile } from "./file-lock.ts";
 import { MAX_MOUNTABLE } from "./flatten.ts";
 import { hasCode, newId } from "./host.ts";
@@ -35,6 +37,14 @@ export class LocalDriver implements Driver {
 
   diagnose(): Promise<Diagnosis[]> {
     return diagnose(this.launcher, this.options.limits);
+  }
+
+  capture(): DiskCapture {
+    return new DiskCapture(this, this.launcher);
+  }
+
+  restore(): DiskRestore {
+    return new DiskRestore(this, this.launcher);
   }
 
   async create(disk: string, contents: FrozenContents[]): Promise<void> {

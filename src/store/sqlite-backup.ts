@@ -1,0 +1,49 @@
+import { sql } from "kysely";
+import Libsql from "libsql";
+import type { Sealer } from "./sealer.ts";
+import { openSqlite } from "./sqlite.ts";
+import { Store } from "./store.ts";
+
+/** Copies the database as it is at one instant. It holds up no writer, and migrates nothing under a running server. */
+export function copySqlite(path: string, target: string): void {
+  const file = new Libsql(path);
+  try {
+    file.exec("pragma busy_timeout = 30000");
+    file.prepare("vacuum into ?").run([target]);
+  } finally {
+    file.close();
+  }
+}
+
+export function isSealedBy(path: string, sealer: Sealer): boolean {
+  const file = new Libsql(path);
+  const rows = file.prepare("select sealed from key_check").all() as { sealed: string }[];
+  file.close();
+  try {
+    for (const { sealed } of rows) sealer.open(sealed);
+    return true;
+  } catch {
+    return false;
+  }
+}
+
+/**
+ * Readies a copy for use in another place, and returns how many runs it had under way. Those are cancelled: the
+ * original went on with them, so to resume them would repeat what their tools did.
+ */
+export async function adoptSqlite(path: string, sealer: Sealer): Promise<number> {
+  const db = await openSqlite(path);
+  try {
+    await Store.open(db, sealer);
+    await db.deleteFrom("owners").execute();
+    const { numUpdatedRows } = await db
+      .updateTable("interactions")
+      .set({ cancel_reason: "The run was under way when the backup was made." })
+      .where("status", "=", "in_progress")
+      .executeTakeFirst();
+    await sql`pragma wal_checkpoint(truncate)`.execute(db);
+    return Number(numUpdatedRows);
+  } finally {
+    await db.destroy();
+  }
+}

@@ -1,0 +1,222 @@
+import { execFileSync } from "node:child_process";
+import * as fs from "node:fs";
+import { tmpdir } from "node:os";
+import { join } from "node:path";
+import { buffer } from "node:stream/consumers";
+import { gunzipSync, gzipSync } from "node:zlib";
+import { afterAll, beforeAll, describe, expect, onTestFinished, test } from "vitest";
+import { writeMembers } from "../src/runtime/backup/archive.ts";
+import { IS_ROOT, removeTree } from "../src/sandbox/drivers/local/host.ts";
+import { packagePath } from "../src/settings/package-path.ts";
+import { berth, modelVariables, serve, spawnBerth } from "./support/cli.ts";
+import { mockCompatibleServer } from "./support/mock-provider.ts";
+import { obeyChat } from "./support/obedient-model.ts";
+import { startOrigin, testAuthority } from "./support/origin.ts";
+import { shareBaseImages } from "./support/sandbox.ts";
+
+const ORDINARY_ID = 61_235;
+const home = fs.mkdtempSync(join(tmpdir(), "berth-backup-"));
+const at = (...names) => join(home, ...names);
+const layersIn = (dataDir) => fs.readdirSync(join(dataDir, "sandboxes/layers"));
+
+const FIRST_TURN = [
+  "cd /workspace; echo kept >notes; echo doomed >doomed; mkdir old; touch old/a",
+  "head -c 3000000 /dev/urandom >big; truncate -s 1G sparse; ln notes twin; mkfifo pipe",
+  `ln -s ${at("host-secret")} link; ln -s ${home} folder-link; ln -s ../etc up`,
+  String.raw`touch $'new\nline' $'latin\xe9' 'é' 'back\name' ./-dash; touch -d '2001-02-03 04:05:06.789' notes`,
+  "mkdir closed; echo hidden >closed/file; chmod 0 closed/file closed; cp notes tool; chmod 4750 tool",
+  "rm /usr/bin/tac /etc/hosts; echo mine >/usr/local/bin/mine",
+].join("; ");
+/** Deletes from a frozen layer: a file, and a folder that is then made anew. */
+const FORK_TURN = "cd /workspace; rm doomed; rm -r old; mkdir old; touch old/b";
+const LOOK = [
+  "cd /workspace; find . -mindepth 1 -printf '%p %y %m %U %T@ %l\\n' ! -type d -printf '%p %s %n\\n' | sort | cat -v",
+  "cat notes closed/file /usr/local/bin/mine; sha256sum big; ls /usr/bin/tac /etc/hosts 2>&1; true",
+].join("; ");
+
+let model;
+let api;
+let original;
+/** What the original server showed just before the backup. */
+let made;
+
+async function start(dataDir, { env, ...options } = {}) {
+  const network = { BERTH_EGRESS_HOSTS: api.hosts.join(), NODE_EXTRA_CA_CERTS: at("ca.pem") };
+  if (!options.uid && !fs.existsSync(join(dataDir, "sandboxes/bases/"))) shareBaseImages(join(dataDir, "sandboxes"));
+  return serve({ env: { BERTH_DATA_DIR: dataDir, ...modelVariables(model), ...network, ...env }, ...options });
+}
+
+async function startForTest(...args) {
+  const server = await start(...args);
+  onTestFinished(() => server.stop());
+  return server;
+}
+
+async function succeed(args, options?) {
+  const result = await berth(args, options);
+  expect(result.code, result.stderr).toBe(0);
+  return result;
+}
+
+/** The conversation goes on in its sandbox, and the fork and the credential are as they were. */
+async function expectIntact(server) {
+  const { first, fork } = made;
+  const turn = { previous_interaction_id: first.id, environment: first.environment_id };
+  expect((await server.run("Go on.", turn)).answer).toContain("echo kept >notes");
+  expect((await server.run(`$ ${LOOK}`, turn)).answer).toBe(made.firstLook);
+  expect((await server.run(`$ ${LOOK}`, { environment: fork.environment_id })).answer).toBe(made.forkLook);
+  expect((await server.run("$ ls /workspace/doomed", { agent: "saved" })).answer).toBe("/workspace/doomed");
+  api.requests.length = 0;
+  expect((await server.run("$ curl -sS https://api.test/ | tee /tmp/new", turn)).answer).toBe("reached");
+  expect(api.requests[0].headers.authorization).toBe("Bearer planted-token");
+}
+
+beforeAll(async () => {
+  fs.chmodSync(home, 0o755);
+  fs.writeFileSync(at("ca.pem"), (await testAuthority()).certificate);
+  fs.writeFileSync(at("host-secret"), "only-on-the-host");
+  model = await mockCompatibleServer(obeyChat);
+  api = await startOrigin(["api.test"], (_, response) => response.end("reached"));
+  original = await start(at("original"));
+  await original.call("/credentials", { body: { id: "token", type: "bearer_token", token: "planted-token" } });
+  const network = { allowlist: [{ domain: "api.test", credential: "token" }] };
+  const first = await original.run(`$ ${FIRST_TURN}`, { environment: { network } });
+  await original.call("/agents", {
+    body: { id: "saved", base_agent: "berth", base_environment: first.environment_id },
+  });
+  const fork = await original.run(`$ ${FORK_TURN}`, { agent: "saved" });
+  const look = async ({ environment_id }) => (await original.run(`$ ${LOOK}`, { environment: environment_id })).answer;
+  made = { first, fork, firstLook: await look(first), forkLook: await look(fork) };
+  await succeed(["backup", at("backup.tgz"), "--data-dir", at("original")]);
+}, 120_000);
+
+afterAll(async () => {
+  await Promise.all([original?.stop(), model.close(), api.close()]);
+  await removeTree(home);
+});
+
+test("a backup of a running server, restored elsewhere, continues a conversation in its sandbox", async () => {
+  expect(made.firstLook).toMatch(/doomed.*old\/a.*tool f 4750.*hidden.*tac': No such file/s);
+  expect(made.forkLook).toContain("old/b");
+  expect(made.forkLook).not.toMatch(/doomed|old\/a/);
+
+  await succeed(["restore", at("backup.tgz"), "--data-dir", at("far/away")]);
+  expect(fs.readdirSync(at("far/away"))).toEqual(["private", "sandboxes"]);
+  expect(layersIn(at("far/away"))).toHaveLength(layersIn(at("original")).length);
+  await expectIntact(await startForTest(at("far/away")));
+  await expectIntact(original);
+}, 120_000);
+
+test("the archive is private, has shared files once, and nothing that a link points to", () => {
+  const { mode, size } = fs.statSync(at("backup.tgz"));
+  expect(mode & 0o777).toBe(0o600);
+  expect(size).toBeGreaterThan(3e6);
+  expect(size).toBeLessThan(4e6);
+  expect(gunzipSync(fs.readFileSync(at("backup.tgz"))).includes("only-on-the-host")).toBe(false);
+  const names = execFileSync("tar", ["-tzf", at("backup.tgz")], { encoding: "utf8" });
+  expect(names).toContain("private/encryption-key");
+  expect(names).not.toContain("bases");
+  expect(fs.readdirSync(at("original/sandboxes/pins"))).toEqual([]);
+  expect(fs.readdirSync(at("original/private")).join()).not.toContain("partial");
+});
+
+// Only root can play both parts, and CI runs as root.
+test.runIf(IS_ROOT)(
+  "a backup moves from root to an ordinary user and back",
+  async () => {
+    const inside = (name) => at("user", name);
+    fs.mkdirSync(inside("berth"), { recursive: true });
+    const files = ["bin", "dist", "package.json", "node_modules"].map((name) => packagePath(name));
+    execFileSync("cp", ["-r", ...files, inside("berth")]);
+    fs.copyFileSync(at("backup.tgz"), inside("from-root.tgz"));
+    for (const name of ["", "from-root.tgz"]) fs.chownSync(inside(name), ORDINARY_ID, ORDINARY_ID);
+    const user = { uid: ORDINARY_ID, gid: ORDINARY_ID, bin: inside("berth/bin/berth.js") };
+
+    await succeed(["restore", inside("from-root.tgz"), "--data-dir", inside("data")], user);
+    await expectIntact(await startForTest(inside("data"), user));
+    await succeed(["backup", inside("from-user.tgz"), "--data-dir", inside("data")], user);
+    await succeed(["restore", inside("from-user.tgz"), "--data-dir", at("back")]);
+    await expectIntact(await startForTest(at("back")));
+  },
+  240_000,
+);
+
+test("a backup waits for a run under way, and one that begins meanwhile is restored as cancelled", async () => {
+  const dataDir = at("busy");
+  const gates = new Map();
+  const origin = await startOrigin(["gate.test"], ({ url }, response) => gates.set(url, () => response.end()));
+  onTestFinished(() => origin.close());
+  const server = await startForTest(dataDir, { env: { BERTH_EGRESS_HOSTS: origin.hosts.join() } });
+  const begin = async (name) => {
+    const run = await server.run(`$ curl -s https://gate.test/${name}; echo ${name} >>/log`, { background: true });
+    await expect.poll(() => gates.has(`/${name}`), { timeout: 30_000 }).toBe(true);
+    return run;
+  };
+  const early = await begin("early");
+  const backup = spawnBerth(["backup", at("busy.tgz"), "--data-dir", dataDir]);
+  await backup.printed(new RegExp(`Waiting for .*${early.environment_id}`));
+  const late = await begin("late");
+  gates.get("/early")();
+  await backup.printed(new RegExp(`Waiting for .*${late.environment_id}`));
+  gates.get("/late")();
+  expect((await backup.ended).code).toBe(0);
+  expect((await server.ended(late.id)).status).toBe("completed");
+
+  expect((await succeed(["restore", at("busy.tgz"), "--data-dir", at("calm")])).stdout).toContain("cancelled: 1");
+  const restored = await startForTest(at("calm"));
+  expect((await restored.ended(early.id)).status).toBe("completed");
+  expect((await restored.ended(late.id)).status).toBe("cancelled");
+  const turn = { previous_interaction_id: late.id, environment: late.environment_id };
+  expect((await restored.run("$ cat /log", turn)).answer).toBe("late");
+}, 120_000);
+
+test("a key from BERTH_ENCRYPTION_KEY stays out, and a path too long to unpack spoils nothing else", async () => {
+  const env = { BERTH_ENCRYPTION_KEY: "a key of more than thirty-two characters" };
+  const server = await startForTest(at("keyed"), { env });
+  const deep = "echo near >/near; for i in {1..30}; do d=$(printf %0200d $i); mkdir $d; cd $d; done";
+  const { environment_id: environment } = await server.run(`$ ${deep}`);
+  const { stdout, stderr } = await succeed(["backup", at("keyed.tgz"), "--data-dir", at("keyed")], { env });
+  expect(stdout).toContain("Keep BERTH_ENCRYPTION_KEY");
+  expect(stderr).toContain(`over 4000 bytes in ${environment}`);
+  expect(gunzipSync(fs.readFileSync(at("keyed.tgz"))).includes(env.BERTH_ENCRYPTION_KEY)).toBe(false);
+
+  const restore = ["restore", at("keyed.tgz"), "--data-dir", at("rekeyed")];
+  for (const wrong of [{}, { BERTH_ENCRYPTION_KEY: "x".repeat(32) }]) {
+    expect((await berth(restore, { env: wrong })).stderr).toContain("Set BERTH_ENCRYPTION_KEY");
+  }
+  await succeed(restore, { env });
+  expect((await (await startForTest(at("rekeyed"), { env })).run("$ cat /near", { environment })).answer).toBe("near");
+}, 120_000);
+
+describe("a restore leaves nothing behind when the archive is", () => {
+  const flipped = (bytes, position) => bytes.with(position, bytes.at(position) ^ 1);
+  const newer = () => buffer(writeMembers([{ name: "backup.json", bytes: [Buffer.from('{"format":2}')] }]));
+  test.each([
+    ["cut in half", (bytes) => bytes.subarray(0, bytes.length >> 1), "cut short"],
+    ["cut by one byte", (bytes) => bytes.subarray(0, -1), "cut short"],
+    ["damaged in a file", (bytes) => flipped(bytes, bytes.length >> 1), "damaged"],
+    ["damaged near its start", (bytes) => flipped(bytes, 600), "damaged"],
+    ["empty", () => "", "not a backup"],
+    ["another tar", () => execFileSync("tar", ["-cz", "-C", home, "ca.pem"]), "not a backup"],
+    ["newer", async () => gzipSync(await newer()), "Upgrade Berth"],
+  ])("%s", async (_, spoil, message) => {
+    fs.writeFileSync(at("bad.tgz"), await spoil(fs.readFileSync(at("backup.tgz"))));
+    const { code, stderr } = await berth(["restore", at("bad.tgz"), "--data-dir", at("never")]);
+    expect(stderr).toContain(message);
+    expect(code).not.toBe(0);
+    expect(fs.existsSync(at("never"))).toBe(false);
+  });
+});
+
+test("nothing that exists is overwritten, and a restore that was killed is not served", async () => {
+  const errorOf = async (...args) => (await berth(args)).stderr;
+  expect(await errorOf("restore", at("backup.tgz"), "--data-dir", at("original"))).toContain("is not empty");
+  expect(await errorOf("backup", at("backup.tgz"), "--data-dir", at("original"))).toContain("exists already");
+  expect(await errorOf("backup", at("none.tgz"), "--data-dir", at("typo"))).toContain("holds no data");
+  expect(await errorOf("restore", at("none.tgz"), "--data-dir", at("typo"))).toContain("no such file");
+  expect(fs.existsSync(at("typo"))).toBe(false);
+  expect((await original.call("/credentials/token")).id).toBe("token");
+
+  fs.mkdirSync(at("killed/restoring"), { recursive: true });
+  expect(await errorOf("serve", "--port", "0", "--data-dir", at("killed"))).toContain("has not ended");
+});
