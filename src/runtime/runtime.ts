@@ -113,6 +113,7 @@ export async function openRuntime(settings: Settings, surroundings: Surroundings
 
   return {
     ...services,
+    version: VERSION,
     data,
     agents,
     versions: new AgentVersions(agents, bundles),

@@ -42,6 +42,10 @@ export class Seats {
     this.room = new Semaphore(options.maxAlive);
   }
 
+  get alive(): number {
+    return [...this.seats.values()].filter(({ keeper }) => keeper).length;
+  }
+
   async take(name: string, given?: AbortSignal): Promise<Turn> {
     if (this.closed) throw this.closed;
     given?.throwIfAborted();

@@ -40,6 +40,11 @@ export class SandboxPool {
     setMaxListeners(Number.POSITIVE_INFINITY, this.closing.signal);
   }
 
+  /** Sandboxes that run, idle ones included. */
+  get alive(): number {
+    return this.seats.alive;
+  }
+
   /** Rejects with the cause and the fix when no sandbox can start. Only a success is remembered. */
   check(): Promise<void> {
     this.checked ??= this.driver.check().catch((error: unknown) => {

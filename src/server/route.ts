@@ -26,8 +26,8 @@ interface Description<Body = unknown, Query = unknown> {
   isOpen?: boolean;
   body?: z.ZodType<Body>;
   query?: z.ZodType<Query>;
-  /** For the OpenAPI document: the JSON's schema, or the media type of anything else. */
-  answer?: z.ZodType | string;
+  /** For the OpenAPI document: the JSON's schema, or the media type of anything else. Unset if it always refuses. */
+  answer?: z.ZodType | string | (z.ZodType | string)[];
 }
 
 interface Definition<Body, Query> extends Description<Body, Query> {
@@ -45,8 +45,11 @@ export function route<Body = undefined, Query = undefined>({ handle, ...descript
     ...description,
     async respond(context, authenticate) {
       const request = context.req.raw;
+      context.set("route", path);
+      const project = isOpen ? "" : await authenticate(context);
+      context.set("project", project || undefined);
       const answer = await handle({
-        project: isOpen ? "" : await authenticate(context),
+        project,
         body: (body && validate(body, await readJsonBody(request))) as Body,
         query: (query && validate(query, context.req.query())) as Query,
         param: pathParameters(path, context),

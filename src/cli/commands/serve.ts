@@ -4,6 +4,7 @@ import type { ModelCatalogue } from "../../models/catalogue.ts";
 import { messageOf } from "../../protocol/errors.ts";
 import { configuredModels } from "../../runtime/configured-parts.ts";
 import { openRuntime } from "../../runtime/runtime.ts";
+import { configuredTraces } from "../../runtime/telemetry/configured-traces.ts";
 import { createApp } from "../../server/app.ts";
 import { byKey } from "../../server/authenticate.ts";
 import { listen } from "../../server/listen.ts";
@@ -16,7 +17,8 @@ export async function serve(settings: Settings): Promise<number> {
   const log = pino({ level: settings.logLevel, base: null }, process.stderr);
   const variables = await providerVariables();
   const models = await configuredModels(settings, variables);
-  const runtime = await openRuntime(settings, { models, log, variables });
+  const traces = await configuredTraces(log);
+  const runtime = await openRuntime(settings, { models, log, variables, traces });
   const stopped = once(stopSignal(), "abort");
   const app = createApp(runtime, byKey(settings.apiKey ?? (await runtime.data.apiKey()), runtime.keys), log);
   const listener = await listen(app, settings.host, settings.port);
@@ -39,6 +41,7 @@ Point a Google SDK at it:
   await runtime.drain(settings.drainSeconds);
   await listener.close();
   await runtime.close();
+  await traces?.close();
   return EXIT.done;
 }
 

@@ -6,6 +6,7 @@ import { SandboxError } from "../../sandbox/sandbox.ts";
 import { LostRun } from "../../store/event-log.ts";
 import type { InteractionRecord } from "../../store/interaction-store.ts";
 import type { Log } from "../log.ts";
+import type { RunWatch, Telemetry } from "../telemetry/telemetry.ts";
 import { executeRun, type RunParts } from "./execute-run.ts";
 import type { Ownership } from "./ownership.ts";
 import { RunQueue } from "./run-queue.ts";
@@ -36,6 +37,7 @@ export class Runner {
   constructor(
     private readonly parts: RunParts,
     private readonly ownership: Ownership,
+    private readonly telemetry: Telemetry,
     private readonly log: Log,
   ) {
     this.queue = new RunQueue(parts.settings.maxRuns);
@@ -108,22 +110,29 @@ export class Runner {
 
   private async carry(record: InteractionRecord, run: ActiveRun): Promise<void> {
     run.record = record;
-    const emit = await this.parts.store.events.writer(record);
-    const outcome = await this.inTurn(record, run, emit).catch((error) =>
-      this.outcomeOf(error, record, run.stop.signal),
-    );
-    if (!outcome) return;
-    await emit({ type: "finished", ...outcome });
-    this.log.info({ interaction: record.id, status: outcome.status, code: outcome.error?.code }, "run finished");
+    const watch = this.telemetry.watch(record);
+    try {
+      const write = await this.parts.store.events.writer(record);
+      const emit: Emit = (event) => write(event).then(() => watch.stored(event));
+      const outcome = await this.inTurn(record, run, emit, watch).catch((error) =>
+        this.outcomeOf(error, record, run.stop.signal),
+      );
+      if (!outcome) return;
+      await emit({ type: "finished", ...outcome });
+      this.log.info({ interaction: record.id, status: outcome.status, code: outcome.error?.code }, "run finished");
+    } finally {
+      watch.end();
+    }
   }
 
-  private async inTurn(record: InteractionRecord, run: ActiveRun, emit: Emit): Promise<Outcome> {
+  private async inTurn(record: InteractionRecord, run: ActiveRun, emit: Emit, watch: RunWatch): Promise<Outcome> {
     const { signal } = run.stop;
     if (!this.queue.isFree(record.environmentId)) {
       await emit({ type: "notice", code: "queued", message: "The run waits for other runs to end." });
     }
     const leave = await this.queue.enter(record.environmentId, signal);
     run.hasSlot = true;
+    watch.admitted();
     const seconds = this.parts.settings.maxRunSeconds;
     const timer = seconds && setTimeout(() => run.stop.abort(new RunStop(timedOut(seconds))), seconds * 1000);
     try {

@@ -5,14 +5,15 @@ import { openingOf } from "../../runtime/views/interaction-views.ts";
 import { type Route, route } from "../route.ts";
 import { eventStream, slowJson } from "../slow-responses.ts";
 
-export function interactionRoutes({ interactions }: Runtime): Route[] {
+export function interactionRoutes({ interactions, telemetry }: Runtime): Route[] {
   return [
     route({
       method: "POST",
       path: "/{v}/interactions",
       body: CreateInteractionSchema,
-      async handle({ project, body, signal }) {
+      async handle({ project, body, request, signal }) {
         const run = await interactions.create(project, body);
+        telemetry.join(run, request.headers);
         if (!body.background) interactions.cancelOnAbort(run, signal, "The client closed its connection.");
         if (body.stream) return eventStream(interactions.stream(run, signal));
         return body.background ? openingOf(run) : slowJson(() => interactions.result(run));

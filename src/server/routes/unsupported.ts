@@ -26,7 +26,6 @@ export function unsupportedRoutes(): Route[] {
       method,
       path,
       summary: "Left out on purpose; answers 400",
-      answer: "application/json",
       handle: () => Promise.reject(new BerthError("invalid_request", `Berth does not support ${what}.`)),
     }),
   );
