@@ -5,7 +5,7 @@ import { errno, hasCode } from "./failure.ts";
 import type { EntryAnswer, Requests } from "./messages.ts";
 
 /** A recursive listing of `/` names these but does not enter them. */
-const KERNEL_FOLDERS = ["/proc", "/sys", "/dev"];
+export const KERNEL_FOLDERS = ["/proc", "/sys", "/dev"];
 
 export async function statPath({ path }: Requests["stat"]): Promise<EntryAnswer> {
   return entryOf(resolve(path), await fs.stat(path));
@@ -37,6 +37,22 @@ export async function writeFile({ path, size }: Requests["write"], content: Asyn
     await fs.rm(draft, { force: true }).catch(() => {});
     (error as Error).message = (error as Error).message.replace(draft, path);
     throw error;
+  }
+}
+
+/** Cuts the file at the offset and goes on from there. Returns its size. */
+export async function appendFile(
+  { path, offset }: Requests["append"],
+  content: AsyncIterable<Buffer>,
+): Promise<number> {
+  const file = await fs.open(path, "a");
+  try {
+    if ((await file.stat()).size < offset) throw errno("EIO", "Part of the upload was lost. Start it again.");
+    await file.truncate(offset);
+    await fs.writeFile(file, content);
+    return (await file.stat()).size;
+  } finally {
+    await file.close();
   }
 }
 
@@ -87,7 +103,7 @@ function requireRegularFile(path: string, stats: Stats): void {
   if (!stats.isFile()) throw errno("EINVAL", `${path} is a device, FIFO or socket, not a regular file.`);
 }
 
-function entryOf(path: string, stats: Stats): EntryAnswer {
+export function entryOf(path: string, stats: Stats): EntryAnswer {
   const type = stats.isFile() ? "file" : stats.isDirectory() ? "directory" : stats.isSymbolicLink() ? "link" : "other";
   return { path, type, size: stats.size, modifiedMs: stats.mtimeMs };
 }

@@ -79,6 +79,14 @@ export interface Requests {
   unpack: { folder: string };
   pack: { folder: string };
   snapshot: { folder: string };
+  export: { folder: string; recursive: boolean };
+  /** `after` is an earlier answer's `next`. */
+  browse: { path: string; recursive: boolean; limit: number; after?: string };
+  append: { path: string; offset: number };
+  extract: { archive: string; folder: string; maxBytes: number; maxMembers: number };
+  receive: { member: string; path: string; overwrite: boolean };
+  /** The upload is the program's input, and the download its output. */
+  attach: { argv: string[]; env?: Record<string, string> };
 }
 
 export type Operation = keyof Requests;
@@ -103,6 +111,11 @@ export interface EntryAnswer {
   type: "file" | "directory" | "link" | "other";
   size: number;
   modifiedMs: number;
+}
+
+export interface BrowseAnswer {
+  entries: EntryAnswer[];
+  next?: string;
 }
 
 export interface Failure {

@@ -4,17 +4,20 @@ import { Header, type HeaderData } from "tar/header";
 import { Pax } from "tar/pax";
 import { containedTarget, type TreeNode } from "./contained-links.ts";
 import { errno, hasCode } from "./failure.ts";
+import { KERNEL_FOLDERS } from "./files.ts";
 
 // Paths in this file are latin1 strings, one character a byte, because a name need not be UTF-8.
 
 const BLOCK_BYTES = 512;
 const CHUNK_BYTES = 256 * 1024;
 const LATEST_TIME_MS = (8 ** 11 - 1) * 1000;
+const NOT_ON_DISK = [...KERNEL_FOLDERS, "/run"];
 
 interface Rules {
   modeMask: number;
   /** What a link points to in the archive. Nothing leaves the link out. */
   linkTarget(path: string[], target: string): string | undefined;
+  skipsFolder?(path: string[]): boolean;
 }
 
 /** A folder as it is, for unpacking in another sandbox. */
@@ -27,6 +30,21 @@ export function snapshot(folder: string): Iterable<Buffer> {
   const root = rootOf(folder);
   const look = (path: string[]): TreeNode => nodeAt(locate(root, path));
   return archive(root, { modeMask: 0o777, linkTarget: (path, target) => containedTarget(path, target, look) });
+}
+
+/** A folder of a running sandbox, in a form that is safe to extract anywhere. */
+export function exportFolder(folder: string, recursive: boolean): Iterable<Buffer> {
+  const root = rootOf(folder);
+  const prefix = root.replace(/\/?$/, "/");
+  const look = (path: string[]): TreeNode => nodeAt(locate(root, path));
+  return archive(root, {
+    modeMask: 0o777,
+    linkTarget(path, target) {
+      if (!target.startsWith("/")) return containedTarget(path, target, look);
+      return target.startsWith(prefix) ? containedTarget(path, target.slice(prefix.length - 1), look) : undefined;
+    },
+    skipsFolder: (path) => path.length > 0 && (!recursive || NOT_ON_DISK.includes(prefix + path.join("/"))),
+  });
 }
 
 function rootOf(folder: string): string {
@@ -46,6 +64,7 @@ function* archive(root: string, rules: Rules): Generator<Buffer> {
       mtime: new Date(Math.min(Math.max(stats.mtimeMs, 0), LATEST_TIME_MS)),
     };
     if (stats.isDirectory()) {
+      if (rules.skipsFolder?.(path)) continue;
       yield header({ ...member, type: "Directory" });
       for (const name of namesIn(location).reverse()) pending.push([...path, name]);
     } else if (stats.isSymbolicLink()) {
@@ -104,7 +123,7 @@ function locate(root: string, path: string[]): Buffer {
   return Buffer.from([root, ...path].join("/"), "latin1");
 }
 
-function nodeAt(location: Buffer): TreeNode {
+export function nodeAt(location: Buffer): TreeNode {
   try {
     const stats = fs.lstatSync(location);
     if (stats.isSymbolicLink()) return { target: fs.readlinkSync(location, "latin1") };

@@ -11,7 +11,7 @@ import { OutputPipe } from "./output-pipe.ts";
 const LINGER_MS = 50;
 
 // Marks the process for `killDescendants`, and has the kernel pick it before the guest when memory runs out.
-const LAUNCH = '{ ulimit -x "$1"; echo 1000 >/proc/self/oom_score_adj; } 2>/dev/null; shift; exec -- "$@"';
+export const LAUNCH = '{ ulimit -x "$1"; echo 1000 >/proc/self/oom_score_adj; } 2>/dev/null; shift; exec -- "$@"';
 // Node hands a child a socket, on which opening /dev/stdin fails. `cat` turns it into a pipe.
 const LAUNCH_WITH_INPUT = `${LAUNCH} < <(exec /bin/cat 2>/dev/null)`;
 

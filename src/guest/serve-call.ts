@@ -1,7 +1,9 @@
 import type { IncomingHttpHeaders, ServerHttp2Stream } from "node:http2";
+import { attach } from "./attach.ts";
+import { browse } from "./browse.ts";
 import { changeFiles } from "./exclusive.ts";
 import { errno, failureOf } from "./failure.ts";
-import { listFolder, readFile, removePath, statPath, writeFile } from "./files.ts";
+import { appendFile, listFolder, readFile, removePath, statPath, writeFile } from "./files.ts";
 import { OK, type Operation, OUTCOME_TRAILER, REQUEST_SIZE_HEADER, type Requests } from "./messages.ts";
 import { openNetwork } from "./network.ts";
 import { runCommand } from "./run-command.ts";
@@ -27,6 +29,13 @@ const HANDLERS: { [Name in Operation]: Handler<Requests[Name]> } = {
     json(await changeFiles(async () => (await import("./unpack.ts")).unpack(folder, upload(stream)))),
   pack: async ({ folder }) => (await import("./pack.ts")).pack(folder),
   snapshot: async ({ folder }) => (await import("./pack.ts")).snapshot(folder),
+  export: async ({ folder, recursive }) => (await import("./pack.ts")).exportFolder(folder, recursive),
+  browse: async (request) => json(await browse(request)),
+  append: async (request, stream) => json(await appendFile(request, upload(stream))),
+  extract: async (request) => json(await changeFiles(async () => (await import("./extract.ts")).extract(request))),
+  receive: async (request, stream) =>
+    json(await changeFiles(async () => (await import("./receive.ts")).receive(request, upload(stream)))),
+  attach,
 };
 
 export async function serveCall(stream: ServerHttp2Stream, headers: IncomingHttpHeaders): Promise<void> {

@@ -6,12 +6,24 @@ import { errno, hasCode } from "./failure.ts";
 
 // Tar's own extractors do not fit: one queues small files without limit, the other misses a short write on a full disk.
 
-export async function unpack(folder: string, archive: AsyncIterable<Buffer>): Promise<void> {
+/** `admit` sees each member before it is written, and throws to refuse the archive. */
+export async function unpack(
+  folder: string,
+  archive: AsyncIterable<Buffer>,
+  admit?: (entry: ReadEntry) => void,
+): Promise<void> {
   fs.mkdirSync(folder, { recursive: true });
   const extraction = new Extraction(fs.realpathSync(folder));
   let failure: unknown;
   let complete = false;
-  const parser = new Parser({ strict: true, onReadEntry: (entry) => extraction.add(entry) });
+  const parser = new Parser({
+    strict: true,
+    onReadEntry(entry) {
+      admit?.(entry);
+      extraction.add(entry);
+    },
+  });
+  parser.on("ignoredEntry", (entry) => (failure ??= unsupported(entry)));
   parser.on("error", (error) => (failure ??= error));
   parser.on("eof", () => (complete = true));
   try {
@@ -47,7 +59,7 @@ class Extraction {
       if (mtime) fs.lutimesSync(path, mtime, mtime);
     } else if (type === "Link") fs.linkSync(this.locate(linkpath), vacate(path));
     else if (type === "File" || type === "OldFile" || type === "ContiguousFile") this.addFile(vacate(path), entry);
-    else throw errno("EINVAL", `The archive's member ${entry.path} is not a file, folder or link.`);
+    else throw unsupported(entry);
     entry.resume();
   }
 
@@ -86,6 +98,10 @@ class Extraction {
     }
     return resolve(this.root, member);
   }
+}
+
+function unsupported({ path }: ReadEntry): Error {
+  return errno("EINVAL", `The archive's member ${path} is not a file, folder or link.`);
 }
 
 /** Makes room for a new member. A folder with something in it is never given up for one. */

@@ -8,12 +8,20 @@ export interface Limits {
   diskMb: number;
 }
 
+/** The regular files that differ from the base image. */
+export interface DiskSize {
+  files: number;
+  bytes: number;
+}
+
 /** Keeps disks, and starts the guest on them with no network. Taking turns and restarting are the pool's job. */
 export interface Driver {
   /** Rejects with a `failed_precondition` when no sandbox can start. */
   check(): Promise<void>;
   /** A disk that holds the given contents, later ones on top. */
   create(disk: string, contents: FrozenContents[]): Promise<void>;
+  /** Works without the lock, while a sandbox writes. */
+  measure(disk: string): Promise<DiskSize>;
   /** Waits until no other process holds the disk. `onWanted` is called when one asks for it in turn. */
   lock(disk: string, signal: AbortSignal, onWanted: () => void): Promise<LockedDisk>;
 }

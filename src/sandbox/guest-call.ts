@@ -83,6 +83,12 @@ export class GuestCall<Name extends Operation> {
     }
   }
 
+  /** Unlike `upload`, this goes on while the guest answers. */
+  converse(input: Readable): Promise<Readable> {
+    input.pipe(this.stream);
+    return this.download();
+  }
+
   async json<Answer>(schema: z.ZodType<Answer>, maxBytes: number, limitMs = STEP_LIMIT_MS): Promise<Answer> {
     await this.accepted(limitMs);
     // One limit for the whole answer, or a guest could drip it for ever.

@@ -1,6 +1,6 @@
 import { Readable } from "node:stream";
 import { z } from "zod";
-import type { EntryAnswer, ExecAnswer, Operation, Requests } from "../guest/messages.ts";
+import type { BrowseAnswer, EntryAnswer, ExecAnswer, Operation, Requests } from "../guest/messages.ts";
 import { messageOf } from "../protocol/errors.ts";
 import { GuestCall, STEP_LIMIT_MS } from "./guest-call.ts";
 import { GuestConnection, type GuestPipe } from "./guest-connection.ts";
@@ -24,6 +24,7 @@ const MAX_ENTRY_BYTES = MAX_PATH_LENGTH * JSON_GROWTH;
 const MAX_LIST_BYTES = 64 * 1024 * 1024;
 /** Room for the line that says where cut output is saved. */
 const CUT_NOTE_BYTES = 512;
+const MAX_NUMBER_BYTES = 16;
 const KILLED = 137;
 
 const EntrySchema: z.ZodType<EntryAnswer> = z.object({
@@ -105,17 +106,34 @@ export class GuestClient implements Sandbox {
   }
 
   async unpack(folder: string, archive: Readable): Promise<void> {
-    let call: GuestCall<"unpack"> | undefined;
-    try {
-      call = this.call("unpack", { folder });
-      await call.upload(archive);
-    } catch (error) {
-      archive.destroy();
-      // Lets the guest finish with what it got, so that nothing is written after the rejection.
-      if (call) await acknowledged(call).catch(() => {});
-      throw error instanceof SandboxError ? error : new SandboxError("EIO", messageOf(error));
-    }
-    await acknowledged(call);
+    await acknowledged(await this.send("unpack", { folder }, archive));
+  }
+
+  async receive(request: Requests["receive"], archive: Readable): Promise<void> {
+    await acknowledged(await this.send("receive", request, archive));
+  }
+
+  async append(request: Requests["append"], content: Readable): Promise<number> {
+    return (await this.send("append", request, content)).json(z.int().nonnegative(), MAX_NUMBER_BYTES);
+  }
+
+  async extract(request: Requests["extract"]): Promise<void> {
+    await acknowledged(this.call("extract", request).endRequest());
+  }
+
+  async browse(request: Requests["browse"]): Promise<BrowseAnswer> {
+    const page = z.object({ entries: z.array(EntrySchema).max(request.limit), next: z.base64url().optional() });
+    return this.call("browse", request)
+      .endRequest()
+      .json(page, (request.limit + 1) * MAX_ENTRY_BYTES);
+  }
+
+  async attach(argv: string[], input: Readable, env?: Record<string, string>): Promise<Readable> {
+    return this.call("attach", { argv, env }).converse(input);
+  }
+
+  async export(folder: string, { recursive }: { recursive: boolean }): Promise<Readable> {
+    return this.call("export", { folder, recursive }).endRequest().download();
   }
 
   async pack(folder: string): Promise<Readable> {
@@ -125,6 +143,24 @@ export class GuestClient implements Sandbox {
   /** A tar that is safe to extract, of a folder that stands for `/`: only files, folders and links that stay inside. */
   async snapshot(folder: string): Promise<Readable> {
     return this.call("snapshot", { folder }).endRequest().download();
+  }
+
+  private async send<Name extends Operation>(
+    operation: Name,
+    request: Requests[Name],
+    content: Readable,
+  ): Promise<GuestCall<Name>> {
+    let call: GuestCall<Name> | undefined;
+    try {
+      call = this.call(operation, request);
+      await call.upload(content);
+      return call;
+    } catch (error) {
+      content.destroy();
+      // Lets the guest finish with what it got, so that nothing is written after the rejection.
+      await call?.json(z.unknown(), MAX_NUMBER_BYTES).catch(() => {});
+      throw error instanceof SandboxError ? error : new SandboxError("EIO", messageOf(error));
+    }
   }
 
   private call<Name extends Operation>(operation: Name, request: Requests[Name]): GuestCall<Name> {

@@ -1,4 +1,5 @@
 import type { Readable } from "node:stream";
+import type { Requests } from "../guest/messages.ts";
 import type { Guest } from "./driver.ts";
 import { type Connected, type GuestKeeper, stoppedError } from "./pool-guest.ts";
 import { LeasedNetwork } from "./pool-network.ts";
@@ -61,22 +62,53 @@ export class LeasedSandbox implements Sandbox {
     return this.call(({ client }) => client.remove(path, options));
   }
 
-  async unpack(folder: string, archive: Readable): Promise<void> {
-    // An archive that fails while the guest boots must not go unhandled. Reading it later throws the same error.
-    archive.on("error", () => {});
-    try {
-      await this.call(async ({ client, guest }) => {
-        await requireSpace(guest);
-        await client.unpack(folder, archive);
-      });
-    } catch (error) {
-      archive.destroy();
-      throw error;
-    }
+  unpack(folder: string, archive: Readable): Promise<void> {
+    return this.send(archive, (client) => client.unpack(folder, archive));
+  }
+
+  receive(request: Requests["receive"], archive: Readable): Promise<void> {
+    return this.send(archive, (client) => client.receive(request, archive));
+  }
+
+  append(request: Requests["append"], content: Readable): Promise<number> {
+    return this.send(content, (client) => client.append(request, content));
+  }
+
+  extract(request: Requests["extract"]): Promise<void> {
+    return this.call(({ client }) => client.extract(request));
   }
 
   pack(folder: string): Promise<Readable> {
     return this.call(({ client }) => client.pack(folder));
+  }
+
+  export(folder: string, options: { recursive: boolean }): Promise<Readable> {
+    return this.call(({ client }) => client.export(folder, options));
+  }
+
+  browse(request: Requests["browse"]): ReturnType<Sandbox["browse"]> {
+    return this.call(({ client }) => client.browse(request));
+  }
+
+  attach(argv: string[], input: Readable): Promise<Readable> {
+    return this.call(async ({ client }) => {
+      await this.network?.attach(client);
+      return client.attach(argv, input, this.network?.variables);
+    });
+  }
+
+  private async send<T>(content: Readable, action: (client: Connected["client"]) => Promise<T>): Promise<T> {
+    // Content that fails while the guest boots must not go unhandled. Reading it later throws the same error.
+    content.on("error", () => {});
+    try {
+      return await this.call(async ({ client, guest }) => {
+        await requireSpace(guest);
+        return action(client);
+      });
+    } catch (error) {
+      content.destroy();
+      throw error;
+    }
   }
 
   private async call<T>(action: (connected: Connected) => Promise<T>): Promise<T> {

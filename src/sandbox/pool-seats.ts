@@ -13,6 +13,10 @@ interface Seat {
   keeper?: GuestKeeper;
   /** Let go of the disk at the end of the present turn. */
   yielding: boolean;
+  /** They use the sandbox without a turn. It stays alive for them, unless a turn needs it stopped. */
+  visitors: number;
+  /** Aborted, and replaced, whenever the sandbox starts. */
+  started: AbortController;
 }
 
 /** The sole use of a disk, until `end`. */
@@ -69,6 +73,26 @@ export class Seats {
     };
   }
 
+  /** Joins the sandbox if it is alive, whoever has the turn, and else starts it. */
+  async visit(name: string): Promise<{ keeper: GuestKeeper; leave(): Promise<void> }> {
+    if (this.closed) throw this.closed;
+    const seat = this.seatOf(name);
+    seat.visitors++;
+    this.endIdleness(seat);
+    const leave = async (): Promise<void> => {
+      // Otherwise the end of the present turn decides what becomes of the sandbox.
+      if (--seat.visitors === 0 && seat.turns.isFree) await seat.turns.acquire().then(() => this.endTurn(seat));
+    };
+    try {
+      while (!seat.keeper) await this.startForVisit(seat);
+      seat.keeper.wake();
+      return { keeper: seat.keeper, leave };
+    } catch (error) {
+      await leave();
+      throw error;
+    }
+  }
+
   /** Turns away those who wait, and resolves when the present turns have ended. */
   async close(): Promise<void> {
     this.closed ??= new BerthError("aborted", "Berth is shutting down.");
@@ -78,10 +102,32 @@ export class Seats {
     await Promise.all(seats.map(({ turns }) => turns.acquire().then(() => turns.release())));
   }
 
+  /** Stops waiting as soon as somebody else's turn starts the sandbox. */
+  private async startForVisit(seat: Seat): Promise<void> {
+    const { signal } = seat.started;
+    const turn = await this.take(seat.name, signal).catch((error) =>
+      signal.aborted ? undefined : Promise.reject(error),
+    );
+    if (!turn) return;
+    try {
+      turn.disk.requireIntact();
+      if (!seat.keeper) await turn.startSandbox();
+    } finally {
+      await turn.end();
+    }
+  }
+
   private seatOf(name: string): Seat {
     let seat = this.seats.get(name);
     if (!seat) {
-      seat = { name, turns: new Semaphore(1), closing: new AbortController(), yielding: false };
+      seat = {
+        name,
+        turns: new Semaphore(1),
+        closing: new AbortController(),
+        yielding: false,
+        visitors: 0,
+        started: new AbortController(),
+      };
       setMaxListeners(Number.POSITIVE_INFINITY, seat.closing.signal);
       this.seats.set(name, seat);
     }
@@ -98,6 +144,8 @@ export class Seats {
     }
     signal.throwIfAborted();
     seat.keeper.wake();
+    seat.started.abort();
+    seat.started = new AbortController();
     return seat.keeper;
   }
 
@@ -112,14 +160,15 @@ export class Seats {
   }
 
   private async endTurn(seat: Seat): Promise<void> {
-    if (seat.yielding || this.closed || this.isRoomNeeded()) await this.stopSandbox(seat);
+    const isWanted = seat.yielding || this.isRoomNeeded();
+    if (this.closed || (isWanted && seat.visitors === 0)) await this.stopSandbox(seat);
     const awaited = seat.turns.waiting > 0;
     if (!seat.keeper && (seat.yielding || !awaited)) {
       seat.disk?.unlock();
       seat.disk = undefined;
       seat.yielding = false;
-      if (!awaited) this.seats.delete(seat.name);
-    } else if (!awaited) {
+      if (!awaited && seat.visitors === 0) this.seats.delete(seat.name);
+    } else if (!awaited && seat.visitors === 0) {
       seat.keeper?.setIdle(true);
       this.idle.set(seat, setTimeout(() => this.giveUp(seat), Math.min(this.options.idleMs, 2 ** 31 - 1)).unref());
     }

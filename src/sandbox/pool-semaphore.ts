@@ -8,6 +8,10 @@ export class Semaphore {
     return this.queue.size;
   }
 
+  get isFree(): boolean {
+    return this.free > 0;
+  }
+
   /** Takes a free permit, or a place in the queue, before it returns. */
   async acquire(signal?: AbortSignal): Promise<void> {
     signal?.throwIfAborted();

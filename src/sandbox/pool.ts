@@ -1,7 +1,7 @@
 import { setMaxListeners } from "node:events";
 import type { Readable } from "node:stream";
 import { BerthError } from "../protocol/errors.ts";
-import type { Driver, FrozenContents, Guest, LockedDisk } from "./driver.ts";
+import type { DiskSize, Driver, FrozenContents, Guest, LockedDisk } from "./driver.ts";
 import { connect } from "./pool-guest.ts";
 import { LeasedSandbox } from "./pool-sandbox.ts";
 import { Seats } from "./pool-seats.ts";
@@ -21,6 +21,12 @@ export interface Lease {
   /** Ends every process. The files stay. Only `release` may follow. */
   stop(): Promise<void>;
   release(): void;
+}
+
+/** A look into a sandbox, beside whoever has its turn. */
+export interface Visit {
+  sandbox: Sandbox;
+  leave(): void;
 }
 
 /** Disks, and the sandboxes that run on them. Whatever needs a disk waits for its turn. */
@@ -103,6 +109,24 @@ export class SandboxPool {
       await turn.end();
       throw error;
     }
+  }
+
+  /** Needs no turn while the sandbox is alive in this process. Whatever stops the sandbox also ends the visit's calls. */
+  async visit(disk: string): Promise<Visit> {
+    const { keeper, leave } = await this.seats.visit(disk);
+    const left = new AbortController();
+    const end = async (): Promise<void> => {
+      left.abort();
+      if (this.enders.delete(end)) await leave();
+    };
+    this.enders.add(end);
+    if (this.closing.signal.aborted) await end();
+    return { sandbox: new LeasedSandbox(keeper, left.signal), leave: () => void end() };
+  }
+
+  /** Needs no turn. */
+  measure(disk: string): Promise<DiskSize> {
+    return this.driver.measure(disk);
   }
 
   /** Marks the present state, for `since`. */

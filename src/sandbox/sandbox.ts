@@ -1,5 +1,5 @@
 import type { Duplex, Readable } from "node:stream";
-import type { PinnedFile } from "../guest/messages.ts";
+import type { PinnedFile, Requests } from "../guest/messages.ts";
 
 export { type PinnedFile, PRISTINE_ROOT } from "../guest/messages.ts";
 
@@ -50,6 +50,18 @@ export interface Sandbox {
   unpack(folder: string, archive: Readable): Promise<void>;
   /** A tar of a folder, with members named `./a/b`. */
   pack(folder: string): Promise<Readable>;
+  /** Like `pack`, but safe to extract anywhere: only files, folders and links that stay inside. */
+  export(folder: string, options: { recursive: boolean }): Promise<Readable>;
+  /** One page of a folder's files and folders, in an order that changes between pages do not shift. */
+  browse(request: Requests["browse"]): Promise<{ entries: FileEntry[]; next?: string }>;
+  /** Cuts a file at an offset and writes on from there. Resolves with its size. */
+  append(request: Requests["append"], content: Readable): Promise<number>;
+  /** Replaces an untrusted tar or tar.gz with a folder of its content. */
+  extract(request: Requests["extract"]): Promise<void>;
+  /** Puts one member of a tar, a file or a folder, at a path: all of it or nothing. `EEXIST` is a conflict. */
+  receive(request: Requests["receive"], archive: Readable): Promise<void>;
+  /** Starts a program and resolves with its output. Ending the input, or destroying the output, kills it. */
+  attach(argv: string[], input: Readable): Promise<Readable>;
 }
 
 /** How a program came to the guest: by the proxy variables, or straight to port 80 or 443 after a DNS look-up. */

@@ -1,7 +1,10 @@
 import { writeFileSync } from "node:fs";
+import type { DiskSize } from "../../driver.ts";
 import { readKernelFile } from "./host.ts";
 import { type LayerStore, PARTS } from "./layer-store.ts";
 import { lowerFolders, mountOverlay } from "./outer-stage.ts";
+
+const PLACES = { root: "/a", usr: "/b" };
 
 /** Runs a script in an outer stage, where no file mode can hide anything. */
 export type RunScript = (script: string) => Promise<string>;
@@ -30,9 +33,19 @@ export async function diskUsage(
   const stored = (await frozenSizes(frozen, store, run)).reduce((sum, size) => sum + size, written);
   if (stored < limitKb || frozen.length === 0) return stored;
   // Deleting a file of a frozen layer frees nothing, but it must bring the disk back under its limit.
-  const places = { root: "/a", usr: "/b" };
-  const mounts = PARTS.map((part) => mountOverlay(places[part], lowerFolders([...frozen, writable], part)));
-  return Number.parseInt(await run([...mounts, total(Object.values(places))].join("\n")), 10);
+  const mounts = PARTS.map((part) => mountOverlay(PLACES[part], lowerFolders([...frozen, writable], part)));
+  return Number.parseInt(await run([...mounts, total(Object.values(PLACES))].join("\n")), 10);
+}
+
+/** What the layers show together, bottom first. */
+export async function countFiles(layers: string[], run: RunScript): Promise<DiskSize> {
+  if (layers.length === 0) return { files: 0, bytes: 0 };
+  const mounts = layers.length > 1 ? PARTS.map((part) => mountOverlay(PLACES[part], lowerFolders(layers, part))) : [];
+  const folders = layers.length > 1 ? Object.values(PLACES) : PARTS.map((part) => `${layers[0]}/${part}`);
+  const find = `find ${folders.join(" ")} -type f 2>/dev/null`;
+  const counts = [`${find} -printf . | wc -c`, `${find} -print0 | du -blc --files0-from=- 2>/dev/null | tail -n 1`];
+  const [files = 0, bytes = 0] = (await run([...mounts, ...counts].join("\n"))).match(/\d+/g)?.map(Number) ?? [];
+  return { files, bytes };
 }
 
 function layerTotal(layer: string): string {

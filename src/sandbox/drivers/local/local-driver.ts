@@ -1,7 +1,8 @@
 import { mkdirSync, renameSync, rmSync, writeFileSync } from "node:fs";
 import { join } from "node:path";
+import { isDeepStrictEqual } from "node:util";
 import { BerthError } from "../../../protocol/errors.ts";
-import type { Driver, FrozenContents, LockedDisk } from "../../driver.ts";
+import type { DiskSize, Driver, FrozenContents, LockedDisk } from "../../driver.ts";
 import { baseId } from "./base-image.ts";
 import { type Diagnosis, diagnose } from "./diagnose.ts";
 import { DiskCapture } from "./disk-capture.ts";
@@ -11,8 +12,9 @@ import { MAX_MOUNTABLE } from "./flatten.ts";
 import { hasCode, newId } from "./host.ts";
 import { GUEST_COMMAND } from "./inner-stage.ts";
 import { Launcher, type LocalContents, type LocalOptions } from "./launcher.ts";
+import { countFiles } from "./layer-sizes.ts";
 import { LocalDisk, lostDisk } from "./local-disk.ts";
-import { findManifest, writeManifest } from "./manifest.ts";
+import { findManifest, type Manifest, writeManifest } from "./manifest.ts";
 import { requirePrograms } from "./requirements.ts";
 
 const DISK_NAME = /^[\w-][\w.:@+-]{0,199}$/;
@@ -76,6 +78,24 @@ export class LocalDriver implements Driver {
       rmSync(draft, { recursive: true, force: true });
       await store.release([...frozen, writable], user);
       throw hasCode(error, "ENOTEMPTY", "EEXIST") ? new BerthError("already_exists", `${disk} already exists.`) : error;
+    }
+  }
+
+  async measure(disk: string): Promise<DiskSize> {
+    const { store, folder, runScript } = this.launcher;
+    for (;;) {
+      const read = (): Manifest | undefined =>
+        DISK_NAME.test(disk) ? findManifest(join(folder, "disks", disk)) : undefined;
+      const manifest = read();
+      if (!manifest) throw lostDisk(disk);
+      const layers = [...manifest.frozen, manifest.writable];
+      try {
+        if (!layers.every((layer) => store.exists(layer))) throw lostDisk(disk);
+        return await countFiles(layers.filter((layer) => !store.isEmpty(layer)).slice(-MAX_MOUNTABLE), runScript);
+      } catch (error) {
+        // Unless the lock's holder has flattened the chain in the meantime.
+        if (isDeepStrictEqual(read(), manifest)) throw error;
+      }
     }
   }
 
