@@ -1,29 +1,23 @@
-import { randomBytes } from "node:crypto";
 import { readFile } from "node:fs/promises";
 import type { Readable } from "node:stream";
 import type { BundleFile } from "../bundle/bundle.ts";
 import type { LocalFile } from "../bundle/local-file.ts";
-import {
-  type EnvironmentConfig,
-  type EnvironmentRef,
-  type Network,
-  type Source,
-  variablesOf,
-} from "../protocol/environment.ts";
+import type { EnvironmentConfig, EnvironmentRef, Network } from "../protocol/environment.ts";
 import { BerthError } from "../protocol/errors.ts";
 import type { EgressDecision } from "../protocol/events.ts";
 import type { Fetch } from "../protocol/fetch.ts";
-import type { Lease, SandboxPool } from "../sandbox/pool.ts";
+import type { Lease, SandboxPool, Visit } from "../sandbox/pool.ts";
 import type { Sandbox } from "../sandbox/sandbox.ts";
 import type { Blueprint } from "../store/agent-store.ts";
-import type { EnvironmentRecord, EnvironmentStore, StoredConfig } from "../store/environment-store.ts";
-import { type Bundles, reopen } from "./bundles.ts";
+import type { EnvironmentRecord, EnvironmentStore } from "../store/environment-store.ts";
+import type { Store } from "../store/store.ts";
+import type { Bundles } from "./bundles.ts";
+import { Builder } from "./environments/builder.ts";
+import { BASE_PREFIX, Disks, newId } from "./environments/disks.ts";
 import type { Networks } from "./networks.ts";
 import { placeFiles } from "./place-files.ts";
 import { agentFilesIn } from "./sandbox-agent-files.ts";
-import { checkSources } from "./sources/check.ts";
 import { inlineFiles } from "./sources/inline.ts";
-import type { Layer } from "./sources/layer-cache.ts";
 import type { RemoteLayers } from "./sources/remote-layers.ts";
 
 /** An environment whose turn is ours. */
@@ -46,23 +40,69 @@ interface OpenOptions {
   signal?: AbortSignal;
 }
 
-function newId(): string {
-  return randomBytes(16).toString("hex");
-}
+/** An environment that is open counts as used this often, for the sake of other processes' expiry. */
+const KEEP_ALIVE_MS = 60_000;
 
 export class Environments {
+  readonly disks: Disks;
+  private readonly store: EnvironmentStore;
+  private readonly builder: Builder;
+  /** The sandbox of each environment whose turn is this process's. */
+  private readonly opened = new Map<string, Promise<Sandbox>>();
+
   constructor(
-    private readonly store: EnvironmentStore,
+    store: Store,
     private readonly bundles: Bundles,
     private readonly pool: SandboxPool,
     private readonly networks: Networks,
-    private readonly remote: RemoteLayers,
-  ) {}
+    remote: RemoteLayers,
+  ) {
+    this.store = store.environments;
+    this.disks = new Disks(store, pool);
+    this.builder = new Builder(bundles, this.disks, networks, remote);
+  }
 
-  async get(project: string, id: string): Promise<EnvironmentRecord> {
+  /** Even one that has expired. */
+  async find(project: string, id: string): Promise<EnvironmentRecord> {
     const environment = await this.store.find(project, id.replace(/^environments\//, ""));
     if (environment) return environment;
     throw new BerthError("not_found", `There is no environment "${id}". Send "remote" to start a new one.`);
+  }
+
+  async get(project: string, id: string): Promise<EnvironmentRecord> {
+    const environment = await this.find(project, id);
+    if (!environment.expiredAt) return environment;
+    const day = new Date(environment.expiredAt).toISOString().slice(0, 10);
+    const fix = 'Send "remote" to start a new one. BERTH_ENVIRONMENT_DAYS sets how long idle ones are kept.';
+    throw new BerthError("not_found", `The environment "${id}" expired on ${day}, and its files are gone. ${fix}`);
+  }
+
+  isOpen(id: string): boolean {
+    return this.opened.has(id);
+  }
+
+  /** A copy that shares the original's layers and bundle. It waits for the original's turn. */
+  async fork(project: string, from: string, network?: Network): Promise<EnvironmentRecord> {
+    await this.networks.check(project, { network });
+    await this.requireSeeded(await this.inUse(project, from));
+    const id = newId();
+    await this.disks.create({ project, id }, [(await this.get(project, from)).id]);
+    const { config, bundleDigest, installed } = await this.get(project, from);
+    const now = Date.now();
+    const times = { createdAt: now, updatedAt: now, usedAt: now };
+    const own = { ...config, network: network ?? config.network };
+    return this.keep({ project, id, ...times, config: own, bundleDigest, seeded: true, installed });
+  }
+
+  async delete(project: string, given: string): Promise<void> {
+    const { id } = await this.find(project, given);
+    if (!this.isOpen(id)) await this.disks.discard({ project, id }, () => this.store.delete(id));
+    if (!(await this.store.find(project, id))) return;
+    const holders = await this.store.holders(id);
+    const cause = holders.length
+      ? `is held by ${holders.join(" and ")}. Delete that first`
+      : "has a run, shell or upload in progress. Wait for it, or cancel it";
+    throw new BerthError("failed_precondition", `The environment "${id}" ${cause}.`);
   }
 
   /** Keeps an environment from expiring or being deleted. `holder` is shown to users, as in `trigger "nightly"`. */
@@ -80,7 +120,7 @@ export class Environments {
   async resolve(project: string, ref: EnvironmentRef = "remote", base?: Blueprint): Promise<EnvironmentRecord> {
     await this.pool.check();
     const config = configOf(ref);
-    if (!config.environment_id) return this.create(project, config, base);
+    if (!config.environment_id) return this.keep(await this.builder.build(project, config, base));
 
     if (config.sources?.length || config.env) {
       throw new BerthError(
@@ -89,19 +129,19 @@ export class Environments {
       );
     }
     await this.networks.check(project, config);
-    return this.get(project, config.environment_id);
+    return this.inUse(project, config.environment_id);
   }
 
   /** A saved agent's base. An environment that exists is frozen as it is now, with the instructions written in it. */
   async base(project: string, ref: EnvironmentRef = "remote"): Promise<Blueprint> {
-    if (typeof ref !== "string" || ref === "remote") return this.blueprint(project, configOf(ref));
+    if (typeof ref !== "string" || ref === "remote") return this.builder.blueprint(project, configOf(ref));
 
     const environment = await this.get(project, ref);
     const bundleDigest = await this.use(environment, async (sandbox, record) =>
       this.bundles.saveWritten(project, await agentFilesIn(sandbox), record.bundleDigest),
     );
-    const disk = newId();
-    await this.pool.create(disk, [environment.id]);
+    const disk = BASE_PREFIX + newId();
+    await this.disks.create({ project, id: disk }, [environment.id]);
     return { disk, config: { ...environment.config, sources: undefined }, bundleDigest };
   }
 
@@ -111,26 +151,52 @@ export class Environments {
 
   /** Waits for the environment's turn, and starts its sandbox without waiting for that. */
   async open({ project, id }: { project: string; id: string }, options: OpenOptions = {}): Promise<OpenEnvironment> {
-    const lease = await this.pool.lease(id, options.signal);
+    const lease = await this.pool.lease(id, options.signal).catch(async (error: unknown) => {
+      // That it has expired, or was deleted, says more than that its disk is missing.
+      await this.get(project, id);
+      throw error;
+    });
     try {
-      const record = await this.get(project, id);
-      if (options.network) record.config.network = options.network;
-      await this.store.update(id, { usedAt: Date.now(), config: options.network && record.config });
+      const record = await this.inUse(project, id);
+      if (options.network) {
+        record.config.network = options.network;
+        await this.store.update(id, { config: record.config });
+      }
       const network = this.networks.open(project, record.config, options.onDecision);
       lease.connect(network.sandbox);
       const sandbox = this.seed(record, lease.sandbox).then(() => lease.sandbox);
       const settled = sandbox.catch(() => {});
-      const release: OpenEnvironment["release"] = async (how) => {
+      const touch = (): Promise<unknown> => this.store.touch(project, id, { isChanged: true }).catch(() => {});
+      const keepAlive = setInterval(touch, KEEP_ALIVE_MS).unref();
+      this.opened.set(id, sandbox);
+      let released: Promise<void> | undefined;
+      const end = async (stop?: boolean): Promise<void> => {
         await settled;
+        clearInterval(keepAlive);
         network.close();
-        if (how?.stop) await lease.stop();
+        if (stop) await lease.stop();
+        await touch();
+        this.opened.delete(id);
         lease.release();
       };
+      const release: OpenEnvironment["release"] = (how) => (released ??= end(how?.stop));
       return { record, sandbox, fetch: network.fetch, notices: lease.notices, release };
     } catch (error) {
       lease.release();
       throw error;
     }
+  }
+
+  /** For reading files. It does not wait for a turn that this process has, and it disturbs nothing that runs. */
+  async visit(project: string, id: string): Promise<Visit> {
+    const environment = await this.inUse(project, id);
+    await this.requireSeeded(environment);
+    return this.pool.visit(environment.id);
+  }
+
+  /** Resolves once the inline sources are on the disk. */
+  async requireSeeded(environment: EnvironmentRecord): Promise<void> {
+    if (!environment.seeded) await (this.opened.get(environment.id) ?? this.use(environment, async () => {}));
   }
 
   /**
@@ -159,7 +225,7 @@ export class Environments {
     work: (environment: EnvironmentRecord, sandbox: Sandbox, fetch: Fetch) => Promise<T>,
   ): Promise<T> {
     await this.pool.check();
-    const environment = await this.build(project, asked, base);
+    const environment = await this.builder.build(project, asked, base);
     const { id, config, bundleDigest: earlier } = environment;
     const network = this.networks.open(project, config);
     let lease: Lease | undefined;
@@ -173,7 +239,7 @@ export class Environments {
     } finally {
       network.close();
       lease?.release();
-      await this.pool.remove(id);
+      await this.disks.discard(environment);
     }
   }
 
@@ -184,8 +250,8 @@ export class Environments {
 
   /** A tar of what differs from the base image, or from a checkpoint. */
   async snapshot(project: string, id: string, since?: string): Promise<Readable> {
-    const environment = await this.get(project, id);
-    if (!environment.seeded) await this.use(environment, async () => {});
+    const environment = await this.inUse(project, id);
+    await this.requireSeeded(environment);
     return this.pool.snapshot(environment.id, { since });
   }
 
@@ -201,66 +267,15 @@ export class Environments {
     }
   }
 
-  /** Holds nothing of the remote sources, so that each run gets their newest state. They are fetched to prove them. */
-  private async blueprint(project: string, asked: EnvironmentConfig): Promise<Blueprint> {
-    const config = await this.merged(project, asked);
-    return this.remote.use(project, config, undefined, async (layers) => {
-      if (layers.length > 0) await this.saveBundle(project, layers, config.sources);
-      return { config, bundleDigest: await this.saveBundle(project, [], config.sources) };
-    });
+  /** Like `get`, and its idle time starts anew. */
+  private async inUse(project: string, id: string): Promise<EnvironmentRecord> {
+    await this.store.touch(project, id.replace(/^environments\//, ""));
+    return this.get(project, id);
   }
 
-  private async create(project: string, asked: EnvironmentConfig, base?: Blueprint): Promise<EnvironmentRecord> {
-    const environment = await this.build(project, asked, base);
+  private async keep(environment: EnvironmentRecord): Promise<EnvironmentRecord> {
     await this.store.insert(environment);
     return environment;
-  }
-
-  private async build(project: string, asked: EnvironmentConfig, base?: Blueprint): Promise<EnvironmentRecord> {
-    const config = await this.merged(project, asked, base);
-    return this.remote.use(project, config, base, async (layers) => {
-      // The base's bundle has its inline files already, but they must also win over the layers.
-      const sources = layers.length > 0 ? config.sources : asked.sources;
-      const now = Date.now();
-      const environment = {
-        project,
-        id: newId(),
-        createdAt: now,
-        usedAt: now,
-        config,
-        bundleDigest: await this.saveBundle(project, layers, sources, base?.bundleDigest),
-        seeded: !config.sources?.length,
-        installed: {},
-      };
-      await this.pool.create(
-        environment.id,
-        [base, ...layers].flatMap((each) => each?.disk ?? []),
-      );
-      return environment;
-    });
-  }
-
-  /** Checks what a request asks for, and lays it over the agent's base. */
-  private async merged(project: string, asked: EnvironmentConfig, base?: Blueprint): Promise<StoredConfig> {
-    const { sources = [], network, env } = asked;
-    await this.networks.check(project, asked);
-    checkSources(sources);
-    return {
-      sources: [...(base?.config.sources ?? []), ...sources],
-      network: network ?? base?.config.network,
-      env: env ? { ...variablesOf(base?.config.env), ...variablesOf(env) } : base?.config.env,
-    };
-  }
-
-  /** In the order of the disk: the earlier bundle, the layers, then the inline sources. */
-  private saveBundle(project: string, layers: Layer[], sources?: Source[], earlier?: string): Promise<string> {
-    const inline = inlineFiles(sources).map(({ path, content }) => ({
-      path,
-      size: content.length,
-      read: async () => content,
-    }));
-    const remote = layers.flatMap(({ agentFiles }) => agentFiles.map(reopen));
-    return this.bundles.save(project, [...remote, ...inline], { earlier });
   }
 
   /** Done at first use, so that it overlaps the first model call, and done again if a crash cut it short. */

@@ -7,14 +7,23 @@ import { BerthError, messageOf } from "../protocol/errors.ts";
 
 /** How long answers that are under way get to reach their clients at shutdown. */
 const CLOSE_GRACE_MS = 2000;
+/** How long a client may send none of its request, or read none of its answer. */
+const STALL_MS = 5 * 60_000;
 
 export interface Listener {
   url: string;
   close(): Promise<void>;
 }
 
-export async function listen(app: Hono, host: string, port: number): Promise<Listener> {
-  const server = createServer(getRequestListener(app.fetch, { overrideGlobalObjects: false }));
+export async function listen(app: Hono, host: string, port: number, stallMs = STALL_MS): Promise<Listener> {
+  // A large upload may take hours, so its body is limited by silence and not by its whole time.
+  const limits = { requestTimeout: 0, headersTimeout: 60_000 };
+  const server = createServer(limits, getRequestListener(app.fetch, { overrideGlobalObjects: false }));
+  server.on("request", (request, response) =>
+    response.setTimeout(stallMs, () => {
+      if (!request.complete || response.writableNeedDrain) response.destroy();
+    }),
+  );
   try {
     await once(server.listen(port, host), "listening");
   } catch (cause) {

@@ -69,6 +69,12 @@ const SettingsSchema = z.object({
   sandboxCpus: z.coerce.number().positive().default(2).describe("CPU cores that a sandbox may use"),
   sandboxDiskMb: count.default(10_240).describe("limit on what an environment may write"),
   sandboxIdleSeconds: count.default(900).describe("idle time after which a sandbox stops; its files stay"),
+  environmentDays: z.coerce
+    .number()
+    .min(0)
+    .max(36_500)
+    .default(7)
+    .describe("idle days after which a server deletes an environment's files; 0 for never"),
   maxSandboxes: count.default(256).describe("sandboxes alive at once"),
 });
 

@@ -1,6 +1,9 @@
+import type { Expression, ExpressionBuilder, SqlBool } from "kysely";
 import type { EnvironmentConfig } from "../protocol/environment.ts";
+import { mapPage, type Page, type PageQuery } from "../protocol/paging.ts";
+import { readPage } from "./page.ts";
 import type { Sealer } from "./sealer.ts";
-import type { Database } from "./tables.ts";
+import type { Database, Tables } from "./tables.ts";
 
 export type StoredConfig = Pick<EnvironmentConfig, "sources" | "network" | "env">;
 
@@ -9,15 +12,18 @@ export interface EnvironmentRecord {
   project: string;
   id: string;
   createdAt: number;
+  updatedAt: number;
   usedAt: number;
+  expiredAt?: number;
   config: StoredConfig;
   bundleDigest: string;
   seeded: boolean;
   /** The size, time and mode of each file that was copied from a local agent folder, by its path. */
   installed: Record<string, string>;
+  measured?: { at: number; files: number; bytes: number };
 }
 
-type Changes = Partial<Pick<EnvironmentRecord, "usedAt" | "config" | "bundleDigest" | "seeded" | "installed">>;
+type Changes = Partial<Pick<EnvironmentRecord, "config" | "bundleDigest" | "seeded" | "installed" | "measured">>;
 
 export class EnvironmentStore {
   constructor(
@@ -33,7 +39,7 @@ export class EnvironmentStore {
         id: environment.id,
         created_at: environment.createdAt,
         used_at: environment.usedAt,
-        updated_at: environment.createdAt,
+        updated_at: environment.updatedAt,
         config: this.sealer.seal(environment.config),
         bundle_digest: environment.bundleDigest,
         seeded: Number(environment.seeded),
@@ -43,24 +49,41 @@ export class EnvironmentStore {
   }
 
   async find(project: string, id: string): Promise<EnvironmentRecord | undefined> {
-    const row = await this.db
-      .selectFrom("environments")
-      .selectAll()
-      .where("project", "=", project)
+    const query = this.db.selectFrom("environments").selectAll();
+    const row = await query.where((row) => row.and({ project, id })).executeTakeFirst();
+    return row && this.recordOf(row);
+  }
+
+  async list(project: string, query: PageQuery): Promise<Page<EnvironmentRecord>> {
+    const page = await readPage(this.db.selectFrom("environments").selectAll().where("project", "=", project), query);
+    return mapPage(page, (row) => this.recordOf(row));
+  }
+
+  async update(id: string, changes: Changes): Promise<void> {
+    await this.db
+      .updateTable("environments")
+      .set({
+        updated_at: changes.measured ? undefined : Date.now(),
+        config: changes.config && this.sealer.seal(changes.config),
+        bundle_digest: changes.bundleDigest,
+        seeded: changes.seeded === undefined ? undefined : Number(changes.seeded),
+        installed: changes.installed && JSON.stringify(changes.installed),
+        measured: changes.measured && JSON.stringify(changes.measured),
+      })
       .where("id", "=", id)
-      .executeTakeFirst();
-    return (
-      row && {
-        project,
-        id,
-        createdAt: row.created_at,
-        usedAt: row.used_at,
-        config: this.sealer.open(row.config),
-        bundleDigest: row.bundle_digest,
-        seeded: Boolean(row.seeded),
-        installed: JSON.parse(row.installed),
-      }
-    );
+      .execute();
+  }
+
+  /** Marks it as just used, and perhaps as changed. False if it is gone or has expired. */
+  async touch(project: string, id: string, { isChanged = false } = {}): Promise<boolean> {
+    const now = Date.now();
+    const { numUpdatedRows } = await this.db
+      .updateTable("environments")
+      .set({ used_at: now, updated_at: isChanged ? now : undefined })
+      .where((row) => row.and({ project, id }))
+      .where("expired_at", "is", null)
+      .executeTakeFirstOrThrow();
+    return numUpdatedRows > 0;
   }
 
   /** False if the environment is gone or has expired. Counts as a use, which an expiry under way then sees. */
@@ -78,35 +101,57 @@ export class EnvironmentStore {
     await this.touch(project, id);
     await this.db
       .deleteFrom("environment_holds")
-      .where("project", "=", project)
-      .where("environment_id", "=", id)
-      .where("holder", "=", holder)
+      .where((row) => row.and({ project, environment_id: id, holder }))
       .execute();
   }
 
-  /** Marks it as just used. False if it is gone or has expired. */
-  async touch(project: string, id: string): Promise<boolean> {
-    const { numUpdatedRows } = await this.db
-      .updateTable("environments")
-      .set({ used_at: Date.now() })
-      .where("project", "=", project)
-      .where("id", "=", id)
-      .where("expired_at", "is", null)
-      .executeTakeFirstOrThrow();
-    return numUpdatedRows > 0;
+  async holders(id: string): Promise<string[]> {
+    const query = this.db.selectFrom("environment_holds").select("holder").where("environment_id", "=", id);
+    return (await query.orderBy("holder").execute()).map(({ holder }) => holder);
   }
 
-  async update(id: string, changes: Changes): Promise<void> {
-    await this.db
-      .updateTable("environments")
-      .set({
-        used_at: changes.usedAt,
-        config: changes.config && this.sealer.seal(changes.config),
-        bundle_digest: changes.bundleDigest,
-        seeded: changes.seeded === undefined ? undefined : Number(changes.seeded),
-        installed: changes.installed && JSON.stringify(changes.installed),
-      })
-      .where("id", "=", id)
-      .execute();
+  /** Those of every project that `expire` would take. */
+  idleSince(time: number): Promise<{ project: string; id: string }[]> {
+    return this.db.selectFrom("environments").select(["project", "id"]).where(isIdleSince(time)).execute();
   }
+
+  /** Does nothing if it was used, or taken hold of, in the meantime. */
+  async expire(id: string, idleSince: number): Promise<void> {
+    const query = this.db.updateTable("environments").set({ expired_at: Date.now(), measured: null, installed: "{}" });
+    await query.where("id", "=", id).where(isIdleSince(idleSince)).execute();
+  }
+
+  /** False if it is held, or has a run in progress. */
+  async delete(id: string): Promise<boolean> {
+    const query = this.db.deleteFrom("environments").where("id", "=", id).where(isFree);
+    return (await query.executeTakeFirstOrThrow()).numDeletedRows > 0;
+  }
+
+  private recordOf(row: Tables["environments"]): EnvironmentRecord {
+    return {
+      project: row.project,
+      id: row.id,
+      createdAt: row.created_at,
+      updatedAt: row.updated_at,
+      usedAt: row.used_at,
+      expiredAt: row.expired_at ?? undefined,
+      config: this.sealer.open(row.config),
+      bundleDigest: row.bundle_digest,
+      seeded: Boolean(row.seeded),
+      installed: JSON.parse(row.installed),
+      measured: row.measured ? JSON.parse(row.measured) : undefined,
+    };
+  }
+}
+
+type Condition = (row: ExpressionBuilder<Tables, "environments">) => Expression<SqlBool>;
+
+const isFree: Condition = (row) => {
+  const holds = row.selectFrom("environment_holds").select("environment_id");
+  const runs = row.selectFrom("interactions").select("environment_id").where("status", "=", "in_progress");
+  return row.and([row("id", "not in", holds), row("id", "not in", runs)]);
+};
+
+function isIdleSince(time: number): Condition {
+  return (row) => row.and([row("expired_at", "is", null), row("used_at", "<", time), isFree(row)]);
 }

@@ -1,15 +1,68 @@
+import { z } from "zod";
+import {
+  CreateEnvironmentSchema,
+  EnvironmentListSchema,
+  EnvironmentSchema,
+  ListEnvironmentsSchema,
+} from "../../protocol/environment-resource.ts";
+import { OpenShellSchema, ShellInputSchema } from "../../protocol/environment-shell.ts";
+import { listBody } from "../../protocol/paging.ts";
 import type { Runtime } from "../../runtime/runtime.ts";
 import { type Route, route } from "../route.ts";
+import { eventStream } from "../slow-responses.ts";
 
-export function environmentRoutes({ environments }: Runtime): Route[] {
+export function environmentRoutes({ environmentResources: environments, shells }: Runtime): Route[] {
   return [
     route({
+      method: "POST",
+      path: "/{v}/environments",
+      summary: "Create or fork an environment",
+      body: CreateEnvironmentSchema,
+      answer: EnvironmentSchema,
+      handle: ({ project, body }) => environments.create(project, body),
+    }),
+    route({
       method: "GET",
-      path: "/{v}/files/environment-{id}:download",
-      async handle({ project, param }) {
-        const archive = await environments.snapshot(project, param("id"));
-        return new Response(ReadableStream.from(archive), { headers: { "content-type": "application/x-tar" } });
-      },
+      path: "/{v}/environments",
+      summary: "List environments",
+      query: ListEnvironmentsSchema,
+      answer: EnvironmentListSchema,
+      handle: async ({ project, query }) =>
+        listBody(
+          "environments",
+          query.mode === "self_hosted" ? { items: [] } : await environments.list(project, query),
+        ),
+    }),
+    route({
+      method: "GET",
+      path: "/{v}/environments/{id}",
+      summary: "Get an environment",
+      answer: EnvironmentSchema,
+      handle: ({ project, param }) => environments.get(project, param("id")),
+    }),
+    route({
+      method: "DELETE",
+      path: "/{v}/environments/{id}",
+      summary: "Delete an environment and its files",
+      answer: z.object({}),
+      handle: ({ project, param }) => environments.delete(project, param("id")).then(() => ({})),
+    }),
+    route({
+      method: "POST",
+      path: "/berth/v1/environments/{id}/shells",
+      summary: "Open a shell or run a command, and stream its output",
+      body: OpenShellSchema,
+      answer: "text/event-stream",
+      handle: async ({ project, param, body, signal }) =>
+        eventStream(await shells.open(project, param("id"), body, signal)),
+    }),
+    route({
+      method: "POST",
+      path: "/berth/v1/environments/{id}/shells/{shell}/input",
+      summary: "Send input or a window size to a shell",
+      body: ShellInputSchema,
+      answer: z.object({}),
+      handle: ({ project, param, body }) => shells.type(project, param("id"), param("shell"), body).then(() => ({})),
     }),
   ];
 }

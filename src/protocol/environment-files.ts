@@ -1,0 +1,32 @@
+import { z } from "zod";
+import { PageQuerySchema } from "./paging.ts";
+
+export const EnvironmentFileSchema = z.object({
+  name: z.string(),
+  /** Relative to `/`. */
+  path: z.string(),
+  type: z.enum(["FILE", "DIRECTORY"]),
+  size_bytes: z.string().optional(),
+  mime_type: z.string().optional(),
+  created: z.string(),
+  modified: z.string(),
+});
+export type EnvironmentFile = z.infer<typeof EnvironmentFileSchema>;
+
+export const FileListSchema = z.object({
+  files: z.array(EnvironmentFileSchema),
+  next_page_token: z.string().optional(),
+});
+
+export const FileQuerySchema = PageQuerySchema.extend({
+  recursive: z.stringbool().optional(),
+  alt: z.enum(["json", "media"]).optional(),
+});
+
+export const UploadQuerySchema = z.object({
+  overwrite: z.stringbool().default(false),
+  extract: z.stringbool().default(false),
+  uploadType: z.enum(["media", "resumable"]).optional(),
+});
+
+export const UploadSessionQuerySchema = z.object({ upload_id: z.string() });

@@ -1,0 +1,39 @@
+import { z } from "zod";
+
+const cells = z.int().min(1).max(10_000);
+const WindowSchema = z.strictObject({ rows: cells, columns: cells });
+
+export const OpenShellSchema = z.strictObject({
+  /** A program and its arguments. Without it, bash. */
+  command: z
+    .array(z.string().refine((word) => !word.includes("\0"), "an argument cannot hold a NUL"))
+    .min(1)
+    .refine((words) => words.join(" ").length <= 30_000, "a command has at most 30,000 characters")
+    .optional(),
+  /** Asks for a terminal of this size. */
+  window: WindowSchema.optional(),
+  term: z
+    .string()
+    .regex(/^[\w.+-]{1,64}$/)
+    .default("xterm-256color"),
+});
+export type OpenShell = z.infer<typeof OpenShellSchema>;
+
+export const ShellInputSchema = z.strictObject({
+  data: z.base64().optional(),
+  window: WindowSchema.optional(),
+  /** Closes standard input. */
+  end: z.boolean().optional(),
+});
+export type ShellInput = z.infer<typeof ShellInputSchema>;
+
+export const ShellOutputSchema = z.union([
+  z.object({ event_type: z.enum(["stdout", "stderr"]), data: z.base64() }),
+  z.object({ event_type: z.literal("exit"), code: z.int().min(0).max(255) }),
+]);
+
+export type ShellEvent =
+  | { event_type: "waiting" }
+  | { event_type: "opened"; id: string }
+  | { event_type: "error"; message: string }
+  | z.infer<typeof ShellOutputSchema>;
