@@ -76,3 +76,14 @@ test.each([
   const frame = Buffer.concat([Buffer.from(header), Buffer.alloc(length)]);
   expect((await maskFrames([frame], []).next()).value.equals(frame)).toBe(true);
 });
+
+test.each([
+  ["with its padding cut", "padded-secret ", "padded-secret"],
+  ["read as Latin-1", "pässword-secret", "pÃ¤ssword-secret"],
+  ["in JSON that is all ASCII", "pässword-secret", "p\\u00e4ssword-secret"],
+  ["both at once", "pässword-secret", "p\\u00c3\\u00a4ssword-secret"],
+  ["in Python's HTML", `it's-"secret"`, "it&#x27;s-&quot;secret&quot;"],
+  ["in Go's HTML", `it's-"secret"`, "it&#39;s-&#34;secret&#34;"],
+])("a secret is masked when it comes back %s", (_, secret, echo) => {
+  expect(new Masker(spellingsOf([secret])).end(Buffer.from(echo)).toString()).toMatch(/^\*+$/);
+});

@@ -6,7 +6,9 @@ const EMPTY: Buffer = Buffer.alloc(0);
 
 /** The byte strings to look for: each secret as it is, and as servers usually encode it. */
 export function spellingsOf(secrets: Iterable<string>): Buffer[] {
-  const long = [...secrets].filter((secret) => secret.length >= MIN_MASKED_LENGTH);
+  // Servers trim a header's value, and read its bytes as Latin-1.
+  const asRead = (secret: string) => [secret, secret.trim(), Buffer.from(secret.trim()).toString("latin1")];
+  const long = [...new Set([...secrets].flatMap(asRead))].filter((secret) => secret.length >= MIN_MASKED_LENGTH);
   return [...new Set(long.flatMap(encodings))].map((spelling) => Buffer.from(spelling));
 }
 
@@ -65,6 +67,7 @@ function encodings(secret: string): string[] {
   const percent = encodeURIComponent(bytes.toString());
   const json = JSON.stringify(secret).slice(1, -1);
   const hex = bytes.toString("hex");
+  const html = secret.replaceAll("&", "&amp;").replaceAll("<", "&lt;").replaceAll(">", "&gt;");
   return [
     secret,
     percent,
@@ -75,7 +78,9 @@ function encodings(secret: string): string[] {
     json.replaceAll("/", "\\/"),
     json.replace(/[<>&]/g, unicodeEscape),
     json.replace(/[<>&=']/g, unicodeEscape),
-    secret.replaceAll("&", "&amp;").replaceAll("<", "&lt;").replaceAll(">", "&gt;").replaceAll('"', "&quot;"),
+    json.replace(/[^ -~]/g, unicodeEscape),
+    ...["'", "&#39;", "&#x27;"].map((apostrophe) => html.replaceAll('"', "&quot;").replaceAll("'", apostrophe)),
+    html.replaceAll('"', "&#34;").replaceAll("'", "&#39;"),
     hex,
     hex.toUpperCase(),
     ...[0, 1, 2].flatMap((offset) => base64At(bytes, offset)),
