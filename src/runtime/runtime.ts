@@ -26,6 +26,7 @@ import { RunHistory } from "./run-history.ts";
 import { Ownership } from "./runs/ownership.ts";
 import { Recovery } from "./runs/recovery.ts";
 import { Runner } from "./runs/runner.ts";
+import { Sessions } from "./sessions.ts";
 import { hookSimulator, type SimulateHooks } from "./simulate-hooks.ts";
 import { LayerCache } from "./sources/layer-cache.ts";
 import { RemoteLayers } from "./sources/remote-layers.ts";
@@ -49,6 +50,7 @@ export interface Runtime extends EnvironmentServices {
   versions: AgentVersions;
   templates: Templates;
   keys: Keys;
+  sessions: Sessions;
   history: RunHistory;
   credentials: Credentials;
   environments: Environments;
@@ -105,9 +107,11 @@ export async function openRuntime(settings: Settings, surroundings: Surroundings
   const services = environmentServices(runParts, pool);
   const interactions = new Interactions({ ...runParts, agents, runner, recovery });
   const triggerParts = { ...runParts, agents, interactions };
+  const scheduler = new Scheduler(triggerParts, log);
   const chores = new Chores(log);
 
   async function drain(seconds: number): Promise<void> {
+    scheduler.stop();
     await Promise.all([runner.drain(seconds), chores.stop(), jobs.stop()]);
   }
 
@@ -119,11 +123,12 @@ export async function openRuntime(settings: Settings, surroundings: Surroundings
     versions: new AgentVersions(agents, bundles),
     templates,
     keys: new Keys(store.keys),
+    sessions: new Sessions(store.sessions),
     history,
     credentials,
     environments,
     interactions,
-    triggers: new Triggers(triggerParts),
+    triggers: new Triggers(triggerParts, scheduler),
     webhooks: new Webhooks(store, settings),
     simulateHooks: hookSimulator(environments, bundles, settings.hookErrors),
     telemetry,
@@ -131,7 +136,7 @@ export async function openRuntime(settings: Settings, surroundings: Surroundings
     async startChores() {
       chores.every(60_000, "expiring environments", () => services.environmentResources.expire());
       chores.every(1000, "adopting runs", () => recovery.adoptAbandoned());
-      await new Scheduler(triggerParts, log).start(jobs, chores);
+      await scheduler.start(jobs, chores);
       await new Courier(store, egress.fetch, log).start(jobs, chores);
       chores.every(60_000, "expiring runs", () => history.expire());
     },

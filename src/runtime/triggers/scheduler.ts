@@ -16,6 +16,8 @@ const TIMED_OUT = "The run took longer than its trigger's execution_timeout_seco
 
 /** Fires triggers. The tables say what is left to do and a job does one step of it, so any job may be lost or repeated. */
 export class Scheduler {
+  private readonly stopping = new AbortController();
+
   constructor(
     private readonly parts: TriggerParts,
     private readonly log: Log,
@@ -31,11 +33,25 @@ export class Scheduler {
     });
   }
 
+  /** Gives up starts that are waiting for their environment. The next server takes them up. */
+  stop(): void {
+    this.stopping.abort();
+  }
+
+  /** Done before a run begins, so that one which has only just ended is not taken for an overlap. */
+  async settleIfEnded({ project, id }: Key): Promise<void> {
+    const { triggers, interactions } = this.parts.store;
+    const running = (await triggers.find({ project, id }))?.running;
+    const execution = running && (await triggers.findExecution({ project, id: running }));
+    if (execution && (await interactions.find(project, execution.runId))) await this.step({ project, id: running });
+  }
+
   private async claim(key: Key): Promise<void> {
     const { triggers } = this.parts.store;
     const trigger = await triggers.find(key);
     if (!trigger) return;
     const schedule = await Schedule.of(trigger.shown);
+    await this.settleIfEnded(key);
     await triggers.change(key, (current) => claimDue(current, schedule, Date.now()));
   }
 
@@ -55,19 +71,22 @@ export class Scheduler {
   private async launch(project: string, execution: ExecutionRecord): Promise<void> {
     const { store, interactions } = this.parts;
     const key = { project, id: execution.shown.trigger_id };
-    const signal = AbortSignal.timeout(execution.timeoutSeconds * 1000);
+    const timeout = AbortSignal.timeout(execution.timeoutSeconds * 1000);
+    const signal = AbortSignal.any([timeout, this.stopping.signal]);
     let run: InteractionRecord;
     try {
       const trigger = (await store.triggers.find(key)) ?? deleted();
       const environment_id = await readyEnvironment(this.parts, key, trigger, signal);
       const environment = { environment_id, network: configOf(trigger.request).network };
+      if (await store.interactions.find(project, execution.runId)) return;
       run = await interactions.create(project, { ...trigger.request, environment }, undefined, execution.runId);
     } catch (error) {
       // A full queue or a shutdown is no fault of the trigger's, and the next sweep brings the execution back.
       if (error instanceof BerthError && ["too_many_requests", "service_unavailable"].includes(error.code)) return;
       if (await store.interactions.find(project, execution.runId)) return;
+      if (this.stopping.signal.aborted) return;
       const isExpected = error instanceof BerthError || error instanceof SandboxError;
-      if (signal.aborted) return this.end(project, execution, { status: "timed_out", error: TIMED_OUT });
+      if (timeout.aborted) return this.end(project, execution, { status: "timed_out", error: TIMED_OUT });
       if (!isExpected) this.log.error({ err: error, trigger: key.id }, "a trigger's run could not start");
       const message = isExpected ? error.message : "Berth hit an internal error. Its log has the cause.";
       return this.end(project, execution, { status: "failed", error: message });

@@ -8,6 +8,7 @@ import type { TriggerRecord, TriggerStore } from "../../store/trigger-store.ts";
 import { checkTools } from "../runs/toolset.ts";
 import { checkUri } from "../webhooks/check-uri.ts";
 import { Schedule } from "./schedule.ts";
+import type { Scheduler } from "./scheduler.ts";
 import { begin, timeText, updated } from "./transitions.ts";
 import { configOf, holderOf, savedAgent, type TriggerParts } from "./trigger-environment.ts";
 
@@ -18,7 +19,10 @@ const START_POLL_MS = 50;
 export class Triggers {
   private readonly store: TriggerStore;
 
-  constructor(private readonly parts: TriggerParts) {
+  constructor(
+    private readonly parts: TriggerParts,
+    private readonly scheduler: Scheduler,
+  ) {
     this.store = parts.store.triggers;
   }
 
@@ -65,6 +69,7 @@ export class Triggers {
   }
 
   async runNow(project: string, id: string): Promise<Execution> {
+    await this.scheduler.settleIfEnded({ project, id });
     const change = await this.store.change({ project, id }, (current) => begin(current, Date.now()));
     let { shown } = change?.executions?.[0] ?? missing(id);
     for (let polls = 0; polls < START_POLLS && shown.status === "in_progress" && !shown.interaction_id; polls++) {
