@@ -16,7 +16,7 @@ test.each([
   [repo(URL, { content: "x" }), /only an inline source/],
   [gcs("gs://data/a", { ref: "main" }), /only a repository/],
   ...["data/a", "gs://", "gs://../a", "gs://data/..", "gs://data?a=b"].map((url) => [gcs(url), /gs:\/\/BUCKET/]),
-  [{ type: "skill_registry", source: "a", target: "a" }, /not supported/],
+  [{ type: "skill_registry", source: "a", target: "a" }, /oci:\/\/HOST\/NAME/],
 ])("refuses %j", (source, message) => {
   expect(() => checkSources([source])).toThrow(message);
 });

@@ -4,6 +4,7 @@ import { bucketSource } from "./bucket.ts";
 import { inlineFiles } from "./inline.ts";
 import type { RemoteSource } from "./remote-source.ts";
 import { repositorySource } from "./repository.ts";
+import { skillRegistrySource } from "./skill-registry.ts";
 import { refuse, targetPath } from "./target.ts";
 
 const MAX_INLINE_BYTES = 2 * 1024 * 1024;
@@ -18,7 +19,7 @@ export function checkSources(sources: readonly Source[]): void {
   const misplaced = sources.find(({ type, ref }) => ref !== undefined && type !== "repository");
   if (misplaced) refuse(misplaced, 'only a repository has a "ref". Leave it out');
   if (remoteSources(sources).length > MAX_REMOTE_SOURCES) {
-    const message = `There are more than ${MAX_REMOTE_SOURCES} repository and gcs sources. Have the agent fetch the rest.`;
+    const message = `There are more than ${MAX_REMOTE_SOURCES} sources that are not inline. Have the agent fetch the rest.`;
     throw new BerthError("invalid_request", message);
   }
   const total = inlineFiles(sources).reduce((sum, file) => sum + file.content.length, 0);
@@ -35,12 +36,10 @@ export function remoteSources(sources: readonly Source[] = []): RemoteSource[] {
 }
 
 function remoteSource(source: Source): RemoteSource {
-  if (source.type === "skill_registry") {
-    refuse(source, "skill_registry sources are not supported. Use a repository source, or inline ones");
-  }
   if (source.content !== undefined || source.encoding) {
     refuse(source, 'only an inline source has "content" and "encoding". Leave them out');
   }
   targetPath(source);
+  if (source.type === "skill_registry") return skillRegistrySource(source);
   return source.type === "repository" ? repositorySource(source) : bucketSource(source);
 }

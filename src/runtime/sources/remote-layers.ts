@@ -23,7 +23,7 @@ interface Wanted {
   target: string;
 }
 
-/** Turns repository and gcs sources into frozen layers. */
+/** Turns the sources that are not inline into frozen layers. */
 export class RemoteLayers {
   constructor(
     private readonly cache: LayerCache,
@@ -74,7 +74,8 @@ export class RemoteLayers {
     const open = this.networks.open(project, { network }, ({ allowed, host, reason }) => {
       if (!allowed) refusal = `Berth blocked ${host}: ${reason}`;
     });
-    closers.push(open.close);
+    const anonymous = this.networks.open(project, { network: sourceNetwork(remote.url, []) });
+    closers.push(open.close, anonymous.close);
     const explain = (error: unknown): never => {
       if (!isSourceFault(error)) throw error;
       const { source = "", target } = remote.source;
@@ -87,6 +88,7 @@ export class RemoteLayers {
     const revision = await remote
       .lookUp({
         fetch: open.fetch,
+        anonymousFetch: anonymous.fetch,
         online: (work) => this.inSandbox(disk, work, open.sandbox),
         offline: (work) => this.inSandbox(disk, work),
       })

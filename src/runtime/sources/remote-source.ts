@@ -10,6 +10,8 @@ type InSandbox = <T>(work: (sandbox: Sandbox) => Promise<T>) => Promise<T>;
 /** What a source is fetched with. Both sandboxes run on one throwaway disk, which becomes the source's layer. */
 export interface Workshop {
   fetch: Fetch;
+  /** As guarded, but it adds no secret. */
+  anonymousFetch: Fetch;
   online: InSandbox;
   offline: InSandbox;
 }
