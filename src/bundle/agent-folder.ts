@@ -10,6 +10,7 @@ import { programsOf } from "./hooks/command-paths.ts";
 import { commandsOf } from "./hooks/policy.ts";
 import { LIMITS, TOO_LARGE } from "./limits.ts";
 import { isWithin, type LocalFile } from "./local-file.ts";
+import { parseLock, readLockText } from "./lockfile.ts";
 import { type Manifest, parseManifest } from "./manifest.ts";
 import type { Variables } from "./manifest-values.ts";
 import { parseBundle } from "./parse-bundle.ts";
@@ -34,9 +35,13 @@ export interface AgentFolder {
 const ESSENTIAL = /^(agents\.md|hooks\.json)$/i;
 
 /** Reads an agent from disk. `${NAME}` in agent.yaml comes from the folder's .env, then from `variables`. */
-export async function loadAgentFolder(folder: string, variables: Variables): Promise<AgentFolder> {
+export async function loadAgentFolder(
+  folder: string,
+  variables: Variables,
+  { useDotenv = true } = {},
+): Promise<AgentFolder> {
   try {
-    return await load(folderLayout(folder), variables);
+    return await load(folderLayout(folder), variables, useDotenv);
   } catch (cause) {
     if (!(cause instanceof Error && "syscall" in cause)) throw cause;
     const message = `Cannot read the agent in ${folder} (${messageOf(cause)}). Check its permissions.`;
@@ -44,11 +49,11 @@ export async function loadAgentFolder(folder: string, variables: Variables): Pro
   }
 }
 
-async function load(layout: FolderLayout, variables: Variables): Promise<AgentFolder> {
+async function load(layout: FolderLayout, variables: Variables, useDotenv: boolean): Promise<AgentFolder> {
   const { root, agent } = layout;
   const findings: Finding[] = [];
   const dotenv = await readDotenv(layout, findings);
-  const manifest = await readManifest(layout, { ...variables, ...dotenv }, findings);
+  const manifest = await readManifest(layout, { ...variables, ...(useDotenv && dotenv) }, findings);
   const files = mountedFiles(layout, findings);
   const bundle = await parseBundle(
     files.map(({ path, size, source }) => ({ path, size, read: () => readFile(source) })),
@@ -80,7 +85,7 @@ function mountedFiles({ root, agent }: FolderLayout, findings: Finding[]): Local
   // A .env that is a link keeps its secrets under another name.
   const secrets = [root, agent].flatMap((folder) => entriesNamed(folder, /^\.env/i)).filter((path) => existsSync(path));
   const excluded = [...unmounted, ...secrets.map((path) => realpathSync(path))];
-  const walk = walkFolder({ folder: agent, project: root, excluded, hasSkills: true });
+  const walk = walkFolder({ folder: agent, project: root, excluded, hasSkills: true, installed: lockedNames(agent) });
 
   const onDisk = (path: string): string => relative(root, join(agent, path));
   for (const finding of walk.findings) {
@@ -95,6 +100,16 @@ function mountedFiles({ root, agent }: FolderLayout, findings: Finding[]): Local
     ...file,
     path: `/.agents/${file.path}`.replace(/^\/\.agents\/workspace\//i, "/workspace/"),
   }));
+}
+
+/** What is wrong with a lock is for its own check to say. */
+function lockedNames(agent: string): Set<string> {
+  try {
+    return new Set(parseLock(readLockText(agent)).map(({ name }) => name));
+  } catch (cause) {
+    if (cause instanceof BerthError) return new Set();
+    throw cause;
+  }
 }
 
 async function readDotenv({ root, agent }: FolderLayout, findings: Finding[]): Promise<Record<string, string>> {

@@ -1,5 +1,12 @@
 import type { HookPolicy } from "./hooks/policy.ts";
 
+/** One line under `requires.skills`. */
+export interface RequiredSkill {
+  name: string;
+  /** Its source and version, as written. */
+  from: string;
+}
+
 export interface Skill {
   name: string;
   description: string;
@@ -11,6 +18,7 @@ export interface Skill {
   body: string;
   /** Its other files, relative to `folder`. */
   files: string[];
+  requires?: RequiredSkill[];
 }
 
 /** Something wrong in an agent's files. An error stops a run; a warning becomes one of its notices. */
@@ -38,6 +46,8 @@ export interface Bundle {
   instructions: string;
   skills: Skill[];
   hooks?: HookPolicy;
+  /** The skills that AGENTS.md asks for. */
+  requires?: RequiredSkill[];
   needs?: Need[];
   findings: Finding[];
 }

@@ -1,5 +1,5 @@
 import { posix } from "node:path";
-import type { BundleFile, Finding, Skill } from "./bundle.ts";
+import type { BundleFile, Finding, Need, Skill } from "./bundle.ts";
 import { error, warning } from "./findings.ts";
 import { LIMITS, TOO_LARGE } from "./limits.ts";
 import { parseSkill } from "./parse-skill.ts";
@@ -22,7 +22,7 @@ function depthOf(path: string): number {
 }
 
 /** The skills among `files`, sorted by name. Of two with one name the shallower wins, then the first by path. */
-export async function findSkills(files: BundleFile[], findings: Finding[]): Promise<Skill[]> {
+export async function findSkills(files: BundleFile[], findings: Finding[], needs: Need[] = []): Promise<Skill[]> {
   const inAgents = files.filter(({ path }) => path.startsWith("/.agents/"));
   const scanned = (inAgents.some(({ path }) => isSkillFile(path)) ? inAgents : files)
     .filter(({ path }) => isScanned(path))
@@ -42,7 +42,7 @@ export async function findSkills(files: BundleFile[], findings: Finding[]): Prom
       findings.push(warning(file.path, 1, `The skill was skipped. ${cause}`));
       continue;
     }
-    const { skill, findings: own } = parseSkill(file.path, text);
+    const { skill, findings: own, needs: asked } = parseSkill(file.path, text);
     const winner = byName.get(skill.name.toLowerCase());
     if (winner) {
       const message = `The skill was skipped: ${winner.folder.replace(/^\/(\.agents\/)?/, "")} has the same name and shadows it. Rename one.`;
@@ -50,6 +50,7 @@ export async function findSkills(files: BundleFile[], findings: Finding[]): Prom
       continue;
     }
     for (const finding of own) findings.push(finding);
+    for (const need of asked) needs.push(need);
     byName.set(skill.name.toLowerCase(), { ...skill, files: otherFiles.get(skill.folder) ?? [] });
   }
   return [...byName.values()].sort((a, b) => compareText(a.name, b.name));

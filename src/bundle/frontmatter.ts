@@ -1,4 +1,4 @@
-import { isMap, isNode, isScalar } from "yaml";
+import { isMap, isNode, isScalar, visit } from "yaml";
 import { messageOf } from "../protocol/errors.ts";
 import { LIMITS } from "./limits.ts";
 import { type Problem, parseLooseYaml } from "./loose-yaml.ts";
@@ -7,6 +7,8 @@ export interface Field {
   /** Text, or lists and maps of text. */
   value: unknown;
   line: number;
+  /** A key that appears twice in one of its maps. */
+  repeated?: string;
 }
 
 export interface Frontmatter {
@@ -14,6 +16,8 @@ export interface Frontmatter {
   fields: Map<string, Field>;
   body: string;
   problems: Problem[];
+  /** The line of the second `---`, if frontmatter was read. */
+  closingLine?: number;
 }
 
 const TEXT_KEYS = ["name", "description", "version"];
@@ -44,7 +48,7 @@ export function parseFrontmatter(text: string): Frontmatter {
   const { fields, problems } = readFields(yaml, start + 1);
   if (!fields) return allBody(...problems);
   const body = lines.slice(end + 1).join("\n");
-  return { fields, body: body.trim(), problems };
+  return { fields, body: body.trim(), problems, closingLine: end + 1 };
 }
 
 function readFields(yaml: string, linesAbove: number): { fields?: Map<string, Field>; problems: Problem[] } {
@@ -63,12 +67,26 @@ function readFields(yaml: string, linesAbove: number): { fields?: Map<string, Fi
       continue;
     }
     try {
-      fields.set(name, { value: isNode(value) ? value.toJS(document) : "", line });
+      const repeated = repeatedKey(value);
+      fields.set(name, { value: isNode(value) ? value.toJS(document) : "", line, ...(repeated && { repeated }) });
     } catch (cause) {
       problems.push({ line, message: `"${name}" was not read: ${messageOf(cause)}. Write it without YAML aliases.` });
     }
   }
   return { fields, problems };
+}
+
+function repeatedKey(node: unknown): string | undefined {
+  let repeated: string | undefined;
+  if (!isMap(node)) return undefined;
+  visit(node, {
+    Map(_, { items }) {
+      const seen = new Set<string>();
+      for (const { key } of items)
+        if (isScalar(key) && seen.size === seen.add(String(key)).size) repeated = String(key);
+    },
+  });
+  return repeated;
 }
 
 /** A field's text, unless it is missing, blank or not text. */

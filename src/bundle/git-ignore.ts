@@ -31,6 +31,10 @@ export class IgnoreRules {
     return rules;
   }
 
+  static only(folder: string, patterns: string[]): IgnoreRules {
+    return new IgnoreRules(folder, [layerFor(folder, folder, patterns)]);
+  }
+
   withOwnFile(): IgnoreRules {
     return this.withFile(".gitignore");
   }

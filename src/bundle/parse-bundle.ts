@@ -1,18 +1,20 @@
 import { posix } from "node:path";
-import type { Bundle, BundleFile, Finding, Skill } from "./bundle.ts";
+import type { Bundle, BundleFile, Finding, Need, Skill } from "./bundle.ts";
 import { skillCatalogue } from "./catalogue.ts";
 import { findSkills, isSkillFile } from "./find-skills.ts";
 import { error, sortFindings, warning } from "./findings.ts";
-import { parseFrontmatter, textOf } from "./frontmatter.ts";
+import { type Field, parseFrontmatter, textOf } from "./frontmatter.ts";
 import { isHooksFile } from "./hooks/policy.ts";
 import { readHooks } from "./hooks/read-hooks.ts";
 import { LIMITS, TOO_LARGE } from "./limits.ts";
+import { readRequires } from "./requires.ts";
 import { compareText, decodeText, NOT_UTF8, shorten } from "./text.ts";
+import { declaredVersion } from "./version.ts";
 
-type Instructions = Omit<Bundle, "skills" | "hooks" | "findings">;
+type Instructions = Omit<Bundle, "skills" | "hooks" | "needs" | "findings">;
 
 const INSTRUCTIONS_FILE = /^(\/\.agents)?\/agents\.md$/i;
-const AGENT_KEYS = ["name", "version", "description", "requires"];
+const AGENT_KEYS = ["name", "version", "description", "requires", "metadata"];
 
 /** Whether a file at this sandbox path is part of the agent, rather than something that it works on. */
 export function isBundlePath(path: string): boolean {
@@ -29,18 +31,20 @@ export function isParsedFile(path: string): boolean {
 export async function parseBundle(files: BundleFile[]): Promise<Bundle> {
   const own = files.filter(({ path }) => isBundlePath(path));
   const findings: Finding[] = [];
-  const instructions = await readInstructions(own, findings);
-  const skills = await findSkills(own, findings);
+  const needs: Need[] = [];
+  const instructions = await readInstructions(own, findings, needs);
+  const skills = await findSkills(own, findings, needs);
   const hooks = await readHooks(own, findings);
   return {
     ...instructions,
     skills,
     ...(hooks && { hooks }),
+    ...(needs.length > 0 && { needs }),
     findings: sortFindings([...findings, ...catalogueFindings(skills, own)]),
   };
 }
 
-async function readInstructions(files: BundleFile[], findings: Finding[]): Promise<Instructions> {
+async function readInstructions(files: BundleFile[], findings: Finding[], needs: Need[]): Promise<Instructions> {
   const rank = (path: string): number => (path.startsWith("/.agents/") ? 0 : 2) + (path.endsWith("/AGENTS.md") ? 0 : 1);
   const [file, ...others] = files
     .filter(({ path }) => INSTRUCTIONS_FILE.test(path))
@@ -63,16 +67,29 @@ async function readInstructions(files: BundleFile[], findings: Finding[]): Promi
     return { instructions: "" };
   }
   const { fields, body, problems } = parseFrontmatter(text);
-  // Rules such as `Important: never push` between two horizontal lines are instructions, and must not be dropped.
-  if (fields.size > 0 && !AGENT_KEYS.some((key) => fields.has(key))) return { instructions: text.trim() };
+  const version = declaredVersion({ fields, body })?.text;
+  if (!isAgentFrontmatter(fields)) return { instructions: text.trim(), ...(version && { version }) };
 
-  for (const { line, message } of problems) findings.push(warning(path, line, message));
-  const instructions: Instructions = { instructions: body };
-  for (const key of ["name", "version", "description"] as const) {
+  // An agent must not run without what it requires because a line nearby is broken.
+  const losesRequires = fields.size === 0 && /^requires[ \t]*:/im.test(text);
+  for (const { line, message } of problems) {
+    findings.push((losesRequires || message.startsWith('"requires"') ? error : warning)(path, line, message));
+  }
+  const requires = readRequires({ fields }, "AGENTS.md");
+  for (const { line, message } of requires.problems) findings.push(error(path, line, message));
+  for (const need of requires.needs) needs.push(need);
+
+  const instructions: Instructions = { instructions: body, ...(version && { version }) };
+  for (const key of ["name", "description"] as const) {
     const value = textOf(fields, key);
     if (value) instructions[key] = value;
   }
-  return instructions;
+  return { ...instructions, ...(requires.skills.length > 0 && { requires: requires.skills }) };
+}
+
+/** Rules such as `Important: never push` between two horizontal lines are instructions, and must not be dropped. */
+export function isAgentFrontmatter(fields: Map<string, Field>): boolean {
+  return fields.size === 0 || AGENT_KEYS.some((key) => fields.has(key));
 }
 
 function catalogueFindings(skills: Skill[], files: BundleFile[]): Finding[] {

@@ -1,8 +1,10 @@
 import { posix } from "node:path";
-import type { Finding, Skill } from "./bundle.ts";
+import type { Finding, Need, Skill } from "./bundle.ts";
 import { warning } from "./findings.ts";
 import { type Field, parseFrontmatter, textOf } from "./frontmatter.ts";
+import { readRequires } from "./requires.ts";
 import { oneLine, shorten } from "./text.ts";
+import { declaredVersion } from "./version.ts";
 
 // The limits of the Agent Skills specification.
 const MAX_NAME = 64;
@@ -12,8 +14,14 @@ const LEGAL_NAME = /^[\p{Ll}\p{Lo}\p{Nd}]+(-[\p{Ll}\p{Lo}\p{Nd}]+)*$/u;
 
 const DERIVED_DESCRIPTION = 300;
 
+export interface ParsedSkill {
+  skill: Omit<Skill, "files">;
+  needs: Need[];
+  findings: Finding[];
+}
+
 /** Reads one SKILL.md. Many published skills break the specification, so whatever is wrong is only a warning. */
-export function parseSkill(path: string, text: string): { skill: Omit<Skill, "files">; findings: Finding[] } {
+export function parseSkill(path: string, text: string): ParsedSkill {
   const { fields, body, problems } = parseFrontmatter(text);
   const findings = problems.map(({ line, message }) => warning(path, line, message));
   const warn = (key: string, message: string): void => {
@@ -40,7 +48,19 @@ export function parseSkill(path: string, text: string): { skill: Omit<Skill, "fi
   if (name !== folderName) warn("name", `The name ${quoted} differs from the folder "${folderName}". Rename one.`);
   checkOtherFields(fields, warn);
 
-  return { skill: { name, description: oneLine(description ?? firstText(body) ?? name), folder, body }, findings };
+  const requires = readRequires({ fields }, name);
+  for (const { message } of requires.problems) warn("requires", message);
+  const version = declaredVersion({ fields, body })?.text;
+
+  const skill = {
+    name,
+    description: oneLine(description ?? firstText(body) ?? name),
+    ...(version && { version }),
+    folder,
+    body,
+    ...(requires.skills.length > 0 && { requires: requires.skills }),
+  };
+  return { skill, needs: requires.needs, findings };
 }
 
 function checkOtherFields(fields: Map<string, Field>, warn: (key: string, message: string) => void): void {

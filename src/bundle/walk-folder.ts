@@ -16,6 +16,8 @@ export interface WalkOptions {
   excluded: string[];
   /** Whether `skills/` holds skills, which are kept even when git ignores them. */
   hasSkills: boolean;
+  /** The names of the locked skills. Their lock says which files they have, so git's rules do not. */
+  installed?: Set<string>;
 }
 
 /** Every `path` and `file` is relative to the walked folder. */
@@ -34,9 +36,13 @@ interface Place {
   seeksSkills: boolean;
   /** Entered only to look for skills. */
   isIgnored: boolean;
+  isInstalled?: boolean;
 }
 
-const PRIVATE_NAME = /^\.env|^\.git$/i;
+export const PRIVATE_NAME = /^\.env|^\.git$/i;
+/** Left in an installed skill by Berth, a file manager or Python. They are neither hashed nor mounted. */
+export const INSTALL_MARKER = ".berth-installed";
+export const STRAY_NAMES = [INSTALL_MARKER, ".DS_Store", "Thumbs.db", "__pycache__"];
 
 /** Lists the files that may enter a sandbox. */
 export function walkFolder(options: WalkOptions): Walk {
@@ -72,9 +78,11 @@ class Walker {
     }
     const skillFile = place.seeksSkills ? names.find((name) => name.toLowerCase() === "skill.md") : undefined;
     const inherited = skillFile && place.rules.ignores(skillFile, false) ? place.rules.withoutCatchAlls() : place.rules;
+    const isInstalled = place.isInstalled || this.options.installed?.has(/^skills\/(.*)/i.exec(place.path)?.[1] ?? "");
     const here = {
       ...place,
-      rules: inherited.withOwnFile(),
+      isInstalled,
+      rules: isInstalled ? IgnoreRules.only(place.real, STRAY_NAMES) : inherited.withOwnFile(),
       ...(skillFile && { seeksSkills: false, isIgnored: false }),
     };
 
@@ -117,7 +125,15 @@ class Walker {
     } else if (isFolder) {
       const rules = target.rules.enter(basename(target.real));
       const parents = [...place.parents, place.real];
-      this.list({ real: target.real, path, rules, parents, seeksSkills, isIgnored: isIgnored || target.isIgnored });
+      this.list({
+        ...place,
+        real: target.real,
+        path,
+        rules,
+        parents,
+        seeksSkills,
+        isIgnored: isIgnored || target.isIgnored,
+      });
     } else {
       this.result.findings.push(warning(path, 1, "This is not a regular file, and was left out."));
     }

@@ -17,8 +17,10 @@ const list = z
 const SettingsSchema = z.object({
   host: z.string().default("127.0.0.1").describe("address that the server listens on"),
   port: z.coerce.number().int().min(0).max(65535).default(4180).describe("port that the server listens on"),
+  consoleHosts: list.describe("host names that the console answers to, besides loopback and the listening address"),
   apiKey: text.meta({ description: "the server's API key; unset, one is made at first start", secret: true }),
   dataDir: text.describe("folder for the database, keys and sandboxes"),
+  cacheDir: text.describe("folder for fetched skills; unset, $XDG_CACHE_HOME/berth or ~/.cache/berth"),
   encryptionKey: z
     .string()
     .min(32, "give at least 32 random characters, such as from: openssl rand -base64 32")
@@ -79,7 +81,7 @@ const SettingsSchema = z.object({
 });
 
 export type SettingName = keyof typeof SettingsSchema.shape;
-export type Settings = z.infer<typeof SettingsSchema> & { dataDir: string };
+export type Settings = z.infer<typeof SettingsSchema> & { dataDir: string; cacheDir: string };
 
 export interface SettingInfo {
   name: SettingName;
@@ -113,7 +115,12 @@ export function readSettings(flags: Partial<Record<SettingName, unknown>>, varia
     });
     throw new BerthError("invalid_request", problems.join("\n"));
   }
-  return { ...result.data, dataDir: resolve(result.data.dataDir ?? defaultDataDir(variables)) };
+  const { dataDir = defaultDataDir(variables), cacheDir = defaultCacheDir(variables) } = result.data;
+  return { ...result.data, dataDir: resolve(dataDir), cacheDir: resolve(cacheDir) };
+}
+
+function defaultCacheDir(variables: Variables): string {
+  return join(variables.XDG_CACHE_HOME || join(homedir(), ".cache"), "berth");
 }
 
 function defaultDataDir(variables: Variables): string {

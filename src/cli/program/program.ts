@@ -4,8 +4,11 @@ import { declareAgentCommands } from "./agent-commands.ts";
 import { declareEnvCommands } from "./env-commands.ts";
 import { declareHostCommands } from "./host-commands.ts";
 import { declareKeyCommands } from "./key-commands.ts";
+import { declarePackageCommands } from "./package-commands.ts";
+import { declareRegistryCommands } from "./registry-commands.ts";
 import { declareSecretCommands } from "./secret-commands.ts";
 import { declareDeployCommands, declareRunCommands, declareSavedAgentCommands } from "./stored-commands.ts";
+import { declareTestCommand } from "./test-command.ts";
 import { declareTriggerCommands } from "./trigger-commands.ts";
 
 /** Each command's code is loaded only when it runs, which keeps `berth --help` quick. */
@@ -16,6 +19,9 @@ export function createProgram(): Command {
     .showHelpAfterError("Add --help to see the usage.")
     .exitOverride();
   declareAgentCommands(program);
+  declarePackageCommands(program);
+  declareTestCommand(program);
+  declareRegistryCommands(program);
 
   program.commandsGroup("Manage what is stored, here or on a server:");
   declareDeployCommands(program);

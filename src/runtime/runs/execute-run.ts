@@ -1,3 +1,4 @@
+import { summarise } from "../../bundle/summary.ts";
 import { rulesOf } from "../../egress/rules.ts";
 import { Budget } from "../../harness/budget.ts";
 import { compactionThreshold } from "../../harness/compaction/compactor.ts";
@@ -14,6 +15,7 @@ import { type Bundles, findingText } from "../bundles.ts";
 import type { Environments, OpenEnvironment } from "../environments.ts";
 import type { McpServers } from "../mcp-servers.ts";
 import { guardOf } from "../run-guard.ts";
+import { checkNeeds } from "./check-needs.ts";
 import { egressEvents } from "./egress-events.ts";
 import { functionsOf, toolset } from "./toolset.ts";
 
@@ -60,6 +62,11 @@ async function converse(
   const { project, request } = run;
   const model = models.resolve(request.agent_config.model);
   const bundle = await bundles.load(project, record.bundleDigest);
+  const ran = { instructions: request.agent_instruction, tools: request.tools, environment: record.config };
+  const { digest, version } = summarise(bundle, bundle.hashes, ran);
+  await emit({ type: "agent", digest, version });
+  const grants = { environment: record.config, tools: request.tools, ceiling: settings.egressCeiling };
+  await checkNeeds(bundle, grants, sandbox, signal);
   const hosts = rulesOf(record.config.network).map(({ domain }) => domain);
   const own = toolset({ bundle, search, fetch: hosts.length > 0 ? fetch : undefined }, request.tools);
   const remote = await mcp.connect(project, request.tools ?? [], signal);
