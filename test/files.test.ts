@@ -120,7 +120,9 @@ describe("uploading", () => {
     await sh("chmod +x /usr/local/bin/tool");
     await put("usr/local/bin/tool?overwrite=true", "echo $((6*7))");
     expect(await sh("tool")).toContain("42");
-    expect((await put("workspace?overwrite=true", "x")).http).toBe(400);
+    for (const path of ["workspace", "run/x", "usr/local/bin/tool/x"]) {
+      expect((await put(`${path}?overwrite=true`, "x")).http, path).toBe(400);
+    }
     expect((await server.call(`/environments/${id}/files/a`, { method: "PUT", body: "x" })).http).toBe(400);
     expect((await start("huge?uploadType=resumable", { "x-upload-content-length": `${401 * MB}` })).status).toBe(413);
   });
@@ -153,6 +155,13 @@ describe("uploading", () => {
     for (let times = 0; times < 2; times++) expect((await chunk(url, "2-9/10", "23456789")).status).toBe(200);
     expect(await read("ranges")).toBe("0123456789");
     expect((await chunk(`${url}x`, "*/10")).status).toBe(404);
+  });
+
+  test("a file that appears during an upload is a conflict, however often the client tries", async () => {
+    const url = (await start("late?uploadType=resumable", {})).headers.get("location");
+    await put("late", "first");
+    for (let times = 0; times < 2; times++) expect((await chunk(url, "0-0/1", "x")).status).toBe(409);
+    expect(await read("late")).toBe("first");
   });
 
   test("extracts a tar.gz, all of it or nothing", async () => {

@@ -32,12 +32,16 @@ export function containedPath(member: string): string | undefined {
   return names.join("/");
 }
 
+/** Git runs what its folder's hooks and config name, and a `.git` file points it at any other folder. */
+export function isOutsideGit(path: string): boolean {
+  return !path.split("/").some((name) => name.toLowerCase() === ".git");
+}
+
 /** Whether a file is the agent's work, as far as its path alone tells. */
 export function isWork(path: string): boolean {
   const names = path.split("/");
   const folders = names.slice(0, -1);
-  // Git runs what its folder's hooks and config name, and a `.git` file points it at any other folder.
-  if (names.some((name) => name.toLowerCase() === ".git")) return false;
+  if (!isOutsideGit(path)) return false;
   if (SYSTEM_FOLDERS.has(folders[0] ?? "") || SCRATCH.test(path)) return false;
   if (folders[0] === "root" && names[1]?.startsWith(".")) return false;
   return !folders.some((name) => INSTALLED_OR_CACHED.has(name));

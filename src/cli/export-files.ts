@@ -5,7 +5,7 @@ import { join } from "node:path";
 import type { Readable } from "node:stream";
 import { Parser, type ReadEntry } from "tar";
 import { BerthError, messageOf } from "../protocol/errors.ts";
-import { containedPath, isInVirtualenv, isWork } from "./export-files-paths.ts";
+import { containedPath, isInVirtualenv, isOutsideGit, isWork } from "./export-files-paths.ts";
 
 export interface ExportResult {
   /** Relative to the folder. Includes files that were already there with the same content. */
@@ -20,7 +20,8 @@ const REGULAR_FILE_TYPES = ["File", "OldFile", "ContiguousFile"];
 export async function exportFiles(
   archive: Readable,
   folder: string,
-  options: { overwrite: boolean },
+  /** `everything` also takes what looks like system files, packages and caches. */
+  options: { overwrite: boolean; everything?: boolean },
 ): Promise<ExportResult> {
   const staging = await makeStaging(folder).catch((error: unknown) => {
     archive.destroy();
@@ -28,9 +29,9 @@ export async function exportFiles(
   });
   try {
     const result: ExportResult = { written: [], kept: [] };
-    const staged = await stage(archive, staging, result.kept);
+    const staged = await stage(archive, staging, result.kept, options.everything ? isOutsideGit : isWork);
     for (const [path, draft] of staged) {
-      if (isInVirtualenv(path, staged)) continue;
+      if (!options.everything && isInVirtualenv(path, staged)) continue;
       const reason = await place(draft, folder, path, options.overwrite).catch(messageOf);
       if (reason) result.kept.push({ path, reason });
       else result.written.push(path);
@@ -56,7 +57,12 @@ async function makeStaging(folder: string): Promise<string> {
 }
 
 /** Saves the wanted files under numbers, so that no name from the archive is used yet. Returns them by path. */
-async function stage(archive: Readable, staging: string, kept: ExportResult["kept"]): Promise<Map<string, string>> {
+async function stage(
+  archive: Readable,
+  staging: string,
+  kept: ExportResult["kept"],
+  isWanted: (path: string) => boolean,
+): Promise<Map<string, string>> {
   const staged = new Map<string, string>();
   const open = new Set<number>();
   let drafts = 0;
@@ -76,7 +82,7 @@ async function stage(archive: Readable, staging: string, kept: ExportResult["kep
     if (REGULAR_FILE_TYPES.includes(entry.type)) {
       const path = containedPath(entry.path);
       if (path === undefined) kept.push({ path: entry.path, reason: "its name leads outside the folder" });
-      else if (isWork(path)) save(entry, path);
+      else if (isWanted(path)) save(entry, path);
     }
     entry.resume();
   });

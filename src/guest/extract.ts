@@ -14,7 +14,6 @@ const MEMBER_OVERHEAD_BYTES = 4096;
 
 /** Replaces a client's tar or tar.gz with a folder of its content. Nothing in it may lead outside that folder. */
 export async function extract({ archive, folder, maxBytes, maxMembers }: Requests["extract"]): Promise<void> {
-  if (!fs.existsSync(archive) && fs.existsSync(folder)) return;
   const tooLarge = errno(
     "EFBIG",
     `The archive expands to over ${Math.floor(maxBytes / 2 ** 20)} MB. Send it uncompressed, or in parts.`,
@@ -62,9 +61,10 @@ export async function extract({ archive, folder, maxBytes, maxMembers }: Request
   } catch (error) {
     const { code, message } = failureOf(error);
     if (code === "EFBIG" || code === "ENOSPC") throw error;
+    const cause = message.startsWith("TAR_") ? "This is no tar, or a damaged one." : message.replace(/\.?$/, ".");
     throw errno(
       "EINVAL",
-      `Nothing was extracted. ${message.replace(/\.?$/, ".")} Send a tar or tar.gz of files, folders and links among them.`,
+      `Nothing was extracted. ${cause} Send a tar or tar.gz that holds only files, folders and links to them.`,
     );
   }
   fs.rmSync(archive);

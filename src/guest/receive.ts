@@ -20,7 +20,11 @@ export async function receive(
 ): Promise<void> {
   // As near as can be, so that the moves stay on one filesystem.
   let near = path;
-  while (!isFolder(near)) near = dirname(near);
+  while (!isFolder(near)) {
+    if (near !== path && fs.existsSync(near))
+      throw errno("ENOTDIR", `${near} is a file, not a folder. Choose another path.`);
+    near = dirname(near);
+  }
   const draft = join(near, DRAFT_NAME);
   fs.rmSync(draft, { recursive: true, force: true });
   try {

@@ -4,7 +4,6 @@ import type { BundleFile } from "../bundle/bundle.ts";
 import type { LocalFile } from "../bundle/local-file.ts";
 import type { EnvironmentConfig, EnvironmentRef, Network } from "../protocol/environment.ts";
 import { BerthError } from "../protocol/errors.ts";
-import type { EgressDecision } from "../protocol/events.ts";
 import type { Fetch } from "../protocol/fetch.ts";
 import type { Lease, SandboxPool, Visit } from "../sandbox/pool.ts";
 import type { Sandbox } from "../sandbox/sandbox.ts";
@@ -14,41 +13,21 @@ import type { Store } from "../store/store.ts";
 import type { Bundles } from "./bundles.ts";
 import { Builder } from "./environments/builder.ts";
 import { BASE_PREFIX, Disks, newId } from "./environments/disks.ts";
+import { Records } from "./environments/records.ts";
+import { type OpenEnvironment, type OpenOptions, Turns } from "./environments/turns.ts";
 import type { Networks } from "./networks.ts";
 import { placeFiles } from "./place-files.ts";
 import { agentFilesIn } from "./sandbox-agent-files.ts";
-import { inlineFiles } from "./sources/inline.ts";
 import type { RemoteLayers } from "./sources/remote-layers.ts";
 
-/** An environment whose turn is ours. */
-export interface OpenEnvironment {
-  /** As it is now, which may differ from when the wait for the turn began. */
-  record: EnvironmentRecord;
-  /** Resolves once the sources are in place. */
-  sandbox: Promise<Sandbox>;
-  /** Obeys the environment's rules, as the sandbox does. */
-  fetch: Fetch;
-  notices: string[];
-  /** `stop` also ends every process in the sandbox. */
-  release(options?: { stop: boolean }): Promise<void>;
-}
-
-interface OpenOptions {
-  /** Replaces the environment's rules, from this turn on. */
-  network?: Network;
-  onDecision?: (decision: EgressDecision) => void;
-  signal?: AbortSignal;
-}
-
-/** An environment that is open counts as used this often, for the sake of other processes' expiry. */
-const KEEP_ALIVE_MS = 60_000;
+export type { OpenEnvironment } from "./environments/turns.ts";
 
 export class Environments {
   readonly disks: Disks;
   private readonly store: EnvironmentStore;
   private readonly builder: Builder;
-  /** The sandbox of each environment whose turn is this process's. */
-  private readonly opened = new Map<string, Promise<Sandbox>>();
+  private readonly records: Records;
+  private readonly turns: Turns;
 
   constructor(
     store: Store,
@@ -58,33 +37,29 @@ export class Environments {
     remote: RemoteLayers,
   ) {
     this.store = store.environments;
+    this.records = new Records(this.store);
+    this.turns = new Turns(this.records, this.store, pool, networks);
     this.disks = new Disks(store, pool);
     this.builder = new Builder(bundles, this.disks, networks, remote);
   }
 
   /** Even one that has expired. */
-  async find(project: string, id: string): Promise<EnvironmentRecord> {
-    const environment = await this.store.find(project, id.replace(/^environments\//, ""));
-    if (environment) return environment;
-    throw new BerthError("not_found", `There is no environment "${id}". Send "remote" to start a new one.`);
+  find(project: string, id: string): Promise<EnvironmentRecord> {
+    return this.records.find(project, id);
   }
 
-  async get(project: string, id: string): Promise<EnvironmentRecord> {
-    const environment = await this.find(project, id);
-    if (!environment.expiredAt) return environment;
-    const day = new Date(environment.expiredAt).toISOString().slice(0, 10);
-    const fix = 'Send "remote" to start a new one. BERTH_ENVIRONMENT_DAYS sets how long idle ones are kept.';
-    throw new BerthError("not_found", `The environment "${id}" expired on ${day}, and its files are gone. ${fix}`);
+  get(project: string, id: string): Promise<EnvironmentRecord> {
+    return this.records.get(project, id);
   }
 
   isOpen(id: string): boolean {
-    return this.opened.has(id);
+    return this.turns.sandboxOf(id) !== undefined;
   }
 
   /** A copy that shares the original's layers and bundle. It waits for the original's turn. */
   async fork(project: string, from: string, network?: Network): Promise<EnvironmentRecord> {
     await this.networks.check(project, { network });
-    await this.requireSeeded(await this.inUse(project, from));
+    await this.requireSeeded(await this.records.inUse(project, from));
     const id = newId();
     await this.disks.create({ project, id }, [(await this.get(project, from)).id]);
     const { config, bundleDigest, installed } = await this.get(project, from);
@@ -129,7 +104,7 @@ export class Environments {
       );
     }
     await this.networks.check(project, config);
-    return this.inUse(project, config.environment_id);
+    return this.records.inUse(project, config.environment_id);
   }
 
   /** A saved agent's base. An environment that exists is frozen as it is now, with the instructions written in it. */
@@ -150,53 +125,20 @@ export class Environments {
   }
 
   /** Waits for the environment's turn, and starts its sandbox without waiting for that. */
-  async open({ project, id }: { project: string; id: string }, options: OpenOptions = {}): Promise<OpenEnvironment> {
-    const lease = await this.pool.lease(id, options.signal).catch(async (error: unknown) => {
-      // That it has expired, or was deleted, says more than that its disk is missing.
-      await this.get(project, id);
-      throw error;
-    });
-    try {
-      const record = await this.inUse(project, id);
-      if (options.network) {
-        record.config.network = options.network;
-        await this.store.update(id, { config: record.config });
-      }
-      const network = this.networks.open(project, record.config, options.onDecision);
-      lease.connect(network.sandbox);
-      const sandbox = this.seed(record, lease.sandbox).then(() => lease.sandbox);
-      const settled = sandbox.catch(() => {});
-      const touch = (): Promise<unknown> => this.store.touch(project, id, { isChanged: true }).catch(() => {});
-      const keepAlive = setInterval(touch, KEEP_ALIVE_MS).unref();
-      this.opened.set(id, sandbox);
-      let released: Promise<void> | undefined;
-      const end = async (stop?: boolean): Promise<void> => {
-        await settled;
-        clearInterval(keepAlive);
-        network.close();
-        if (stop) await lease.stop();
-        await touch();
-        this.opened.delete(id);
-        lease.release();
-      };
-      const release: OpenEnvironment["release"] = (how) => (released ??= end(how?.stop));
-      return { record, sandbox, fetch: network.fetch, notices: lease.notices, release };
-    } catch (error) {
-      lease.release();
-      throw error;
-    }
+  open(environment: { project: string; id: string }, options?: OpenOptions): Promise<OpenEnvironment> {
+    return this.turns.open(environment, options);
   }
 
   /** For reading files. It does not wait for a turn that this process has, and it disturbs nothing that runs. */
   async visit(project: string, id: string): Promise<Visit> {
-    const environment = await this.inUse(project, id);
+    const environment = await this.records.inUse(project, id);
     await this.requireSeeded(environment);
     return this.pool.visit(environment.id);
   }
 
   /** Resolves once the inline sources are on the disk. */
   async requireSeeded(environment: EnvironmentRecord): Promise<void> {
-    if (!environment.seeded) await (this.opened.get(environment.id) ?? this.use(environment, async () => {}));
+    if (!environment.seeded) await (this.turns.sandboxOf(environment.id) ?? this.use(environment, async () => {}));
   }
 
   /**
@@ -233,7 +175,7 @@ export class Environments {
       const bundleDigest = await this.bundles.save(project, files.map(readable), { earlier });
       lease = await this.pool.lease(id);
       lease.connect(network.sandbox);
-      await this.seed(environment, lease.sandbox);
+      await this.turns.seed(environment, lease.sandbox);
       await placeFiles(lease.sandbox, files);
       return await work({ ...environment, bundleDigest }, lease.sandbox, network.fetch);
     } finally {
@@ -250,7 +192,7 @@ export class Environments {
 
   /** A tar of what differs from the base image, or from a checkpoint. */
   async snapshot(project: string, id: string, since?: string): Promise<Readable> {
-    const environment = await this.inUse(project, id);
+    const environment = await this.records.inUse(project, id);
     await this.requireSeeded(environment);
     return this.pool.snapshot(environment.id, { since });
   }
@@ -267,26 +209,9 @@ export class Environments {
     }
   }
 
-  /** Like `get`, and its idle time starts anew. */
-  private async inUse(project: string, id: string): Promise<EnvironmentRecord> {
-    await this.store.touch(project, id.replace(/^environments\//, ""));
-    return this.get(project, id);
-  }
-
   private async keep(environment: EnvironmentRecord): Promise<EnvironmentRecord> {
     await this.store.insert(environment);
     return environment;
-  }
-
-  /** Done at first use, so that it overlaps the first model call, and done again if a crash cut it short. */
-  private async seed(environment: EnvironmentRecord, sandbox: Sandbox): Promise<void> {
-    if (environment.seeded) return;
-    const files = inlineFiles(environment.config.sources).map((file) => ({
-      ...file,
-      modifiedMs: environment.createdAt,
-    }));
-    await placeFiles(sandbox, files);
-    await this.store.update(environment.id, { seeded: true });
   }
 }
 

@@ -85,7 +85,7 @@ export class GuestCall<Name extends Operation> {
 
   /** Unlike `upload`, this goes on while the guest answers. */
   converse(input: Readable): Promise<Readable> {
-    input.pipe(this.stream);
+    input.on("close", () => this.stream.end()).pipe(this.stream);
     return this.download();
   }
 

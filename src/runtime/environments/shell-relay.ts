@@ -75,7 +75,7 @@ ended, last_sign = 0, time.monotonic()
 while not ended:
     relay_output(0.1 if outputs else 0.01)
     ended, status = os.waitpid(child, os.WNOHANG)
-    if time.monotonic() - last_sign > 30:
+    if time.monotonic() - last_sign > 1:
         print(flush=True)
         last_sign = time.monotonic()
 # A background process may go on writing for ever.

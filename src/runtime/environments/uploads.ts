@@ -1,11 +1,14 @@
 import { createHash, randomBytes } from "node:crypto";
 import { Readable } from "node:stream";
 import type { EnvironmentFile } from "../../protocol/environment-files.ts";
-import { BerthError, messageOf } from "../../protocol/errors.ts";
+import { BerthError, type ErrorCode, messageOf } from "../../protocol/errors.ts";
 import type { LooseDisk, LooseDiskStore } from "../../store/loose-disk-store.ts";
 import { DAY_MS, type Disks, unlessMissing } from "./disks.ts";
 import { explain, sandboxPath, statIfAny } from "./file-entries.ts";
 import { deliver, MB, RECEIVED, type UploadParts, type UploadTarget } from "./upload-delivery.ts";
+
+const NOT_ON_DISK = /^\/(dev|proc|run|sys)(\/|$)/;
+const FAILED = { code: "not_found", message: "The upload failed. Start it again." } as const;
 
 type Bytes = AsyncIterable<Uint8Array> | Iterable<Uint8Array>;
 
@@ -13,6 +16,7 @@ interface Session extends Progress {
   target: UploadTarget;
   /** If the client has said. */
   size?: number;
+  refusal?: { code: ErrorCode; message: string };
 }
 
 export interface Progress {
@@ -57,6 +61,9 @@ export class Uploads {
     const { project, extract, overwrite } = asked;
     const path = sandboxPath(asked.path);
     const { id } = await this.parts.environments.get(project, asked.environment);
+    if (NOT_ON_DISK.test(path)) {
+      throw new BerthError("invalid_request", `A file at ${path} would not last. Choose a place such as /workspace.`);
+    }
     if (size !== undefined) this.checkSize(size);
     const { sandbox, leave } = await this.parts.environments.visit(project, id);
     const existing = await statIfAny(sandbox, path).finally(leave);
@@ -76,8 +83,10 @@ export class Uploads {
     return this.inOrder(token, async () => {
       const session = await this.session(token);
       const { note } = session;
+      if (note.refusal) throw new BerthError(note.refusal.code, note.refusal.message);
       if (note.files) return note;
-      if (size !== undefined && size !== (note.size ??= size)) {
+      note.size ??= size;
+      if (size !== undefined && size !== note.size) {
         throw new BerthError("invalid_request", `This upload has ${note.size} bytes, not ${size}.`);
       }
       if (content) await this.append(session, content.offset, content.bytes);
@@ -93,7 +102,7 @@ export class Uploads {
   private async session(token: string): Promise<LooseDisk<Session>> {
     const session = await this.sessions.find<Session>(diskOf(token));
     if (session?.note) return session;
-    throw new BerthError("not_found", "There is no such upload: it failed, or was idle for a day. Start it again.");
+    throw new BerthError("not_found", "There is no such upload: it was cancelled, or idle for a day. Start it again.");
   }
 
   /** A chunk may repeat bytes that came already. If the connection breaks, what came of it is kept. */
@@ -129,7 +138,7 @@ export class Uploads {
     if (failure) throw failure;
   }
 
-  /** The answer is kept, for a client that did not get it. */
+  /** The answer is kept, for a client that did not get it or that repeats a refused request. */
   private async finish(session: LooseDisk<Session>): Promise<void> {
     const { note } = session;
     if (note.received < (note.size ?? 0)) {
@@ -139,12 +148,12 @@ export class Uploads {
       if (note.received === 0) await this.append(session, 0, []);
       note.files = await deliver(this.parts, session.id, note.target).catch(explain);
     } catch (error) {
-      // The SDKs repeat a request that got a 409, and must then get the same answer.
-      if (!(error instanceof BerthError && error.code === "aborted")) await this.disks.discard(session);
+      note.refusal = error instanceof BerthError ? { code: error.code, message: error.message } : FAILED;
       throw error;
+    } finally {
+      await this.sessions.put(session, Date.now() + DAY_MS);
+      await this.parts.pool.remove(session.id).catch(unlessMissing);
     }
-    await this.sessions.put(session, Date.now() + DAY_MS);
-    await this.parts.pool.remove(session.id).catch(unlessMissing);
   }
 
   private checkSize(size: number, stated = size): void {
