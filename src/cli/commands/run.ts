@@ -41,7 +41,7 @@ export async function run(
     if (options.out) {
       const changes = await environments.snapshot(settings.project, session.environment.id, before);
       files = await exportFiles(changes, options.out, { overwrite: options.overwrite ?? false });
-      showFiles(files, options.out);
+      showFiles(files, options.out, session.environment.id);
     }
     const missing = await session.missingFiles(options.require ?? []);
     for (const path of missing) {
@@ -67,7 +67,7 @@ export async function run(
 
 async function folderAndTask(first?: string, second?: string): Promise<{ folder: string; task: string }> {
   const [folder = ".", task] = second === undefined ? [undefined, first] : [first, second];
-  if (!task?.trim() || (second === undefined && existsSync(`${task}/.`))) {
+  if (!task?.trim() || (second === undefined && (/^oci:\/\/\S+$/i.test(task) || existsSync(`${task}/.`)))) {
     throw new BerthError(
       "invalid_request",
       `Give the agent a task: berth run ${first?.trim() ? shellWord(first) : "FOLDER"} "what to do"`,
@@ -83,10 +83,10 @@ function answerOf({ steps = [] }: Interaction): string {
   return textOf(content).trim();
 }
 
-function showFiles({ written, kept }: ExportResult, folder: string): void {
+function showFiles({ written, kept }: ExportResult, folder: string, environment: string): void {
   for (const path of written) tell(`${paint("green", "saved")} ${plain(join(folder, path))}`);
   for (const { path, reason } of kept) warn(`${join(folder, path)} was not saved: ${reason}`);
-  if (kept.length > 0) tell("The environment still has them. Next time, add --overwrite or choose another --out.");
+  if (kept.length > 0) tell(`The environment still has them: berth envs pull ${environment} --out NEW_FOLDER`);
   if (written.length + kept.length === 0) warn("The run made or changed no files outside the system folders.");
 }
 
