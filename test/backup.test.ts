@@ -8,6 +8,7 @@ import { afterAll, beforeAll, describe, expect, onTestFinished, test } from "vit
 import { writeMembers } from "../src/runtime/backup/archive.ts";
 import { IS_ROOT, removeTree } from "../src/sandbox/drivers/local/host.ts";
 import { packagePath } from "../src/settings/package-path.ts";
+import { openSqlite } from "../src/store/sqlite.ts";
 import { berth, modelVariables, serve, spawnBerth } from "./support/cli.ts";
 import { mockCompatibleServer } from "./support/mock-provider.ts";
 import { obeyChat } from "./support/obedient-model.ts";
@@ -186,6 +187,28 @@ test("a key from BERTH_ENCRYPTION_KEY stays out, and a path too long to unpack s
   }
   await succeed(restore, { env });
   expect((await (await startForTest(at("rekeyed"), { env })).run("$ cat /near", { environment })).answer).toBe("near");
+}, 120_000);
+
+test("the time that a backup lay on the shelf expires no environment", async () => {
+  const server = await start(at("old"));
+  const { environment_id: environment } = await server.run("$ echo kept >/file");
+  await server.stop();
+  const db = await openSqlite(at("old/private/berth.db"));
+  await db
+    .updateTable("environments")
+    .set({ used_at: Date.now() - 30 * 86_400_000 })
+    .execute();
+  await db.destroy();
+  await succeed(["backup", at("old.tgz"), "--data-dir", at("old")]);
+  await succeed(["restore", at("old.tgz"), "--data-dir", at("fresh")]);
+  const restored = await startForTest(at("fresh"));
+  const { last_accessed } = await restored.call(`/environments/${environment}`);
+  expect(Date.parse(last_accessed)).toBeGreaterThan(Date.now() - 86_400_000);
+  expect((await restored.run("$ cat /file", { environment })).answer).toBe("kept");
+  // Without the restore, the same data does expire.
+  const unrestored = await startForTest(at("old"));
+  const status = async () => (await unrestored.call(`/environments/${environment}`)).status;
+  await expect.poll(status, { timeout: 10_000 }).toBe("expired");
 }, 120_000);
 
 describe("a restore leaves nothing behind when the archive is", () => {

@@ -1,18 +1,22 @@
 import { z } from "zod";
-
 import type { Route } from "./route.ts";
 
 type Schema = z.core.JSONSchema.BaseSchema;
+/** A schema as the content of a request or an answer. */
+type Json = (schema: z.ZodType) => object;
 
 const ErrorSchema = z.object({ error: z.object({ code: z.string(), message: z.string() }) });
 const PARAMETER = /\{(\w+)\*?\}/g;
+const OWN_REFERENCE = '"$ref":"#';
 
 /** The OpenAPI 3.1 document of a route table. */
 export function openApiDocument(routes: Route[], version: string): object {
+  const schemas: Record<string, Schema> = {};
+  const json: Json = (schema) => ({ "application/json": { schema: placed(schemaOf(schema), schemas) } });
   const paths: Record<string, Record<string, object>> = {};
   for (const route of routes) {
     const path = route.path.replace("{v}", "v1beta").replace(PARAMETER, "{$1}");
-    paths[path] = { [route.method.toLowerCase()]: operationOf(route, path), ...paths[path] };
+    paths[path] = { [route.method.toLowerCase()]: operationOf(route, path, json), ...paths[path] };
   }
   return {
     openapi: "3.1.0",
@@ -25,36 +29,24 @@ export function openApiDocument(routes: Route[], version: string): object {
         bearer: { type: "http", scheme: "bearer" },
       },
       responses: { Error: { description: "The cause and the fix", content: json(ErrorSchema) } },
+      schemas,
     },
   };
 }
 
-function operationOf({ method, summary, isOpen, body, query, answer }: Route, path: string): object {
-  const { properties = {}, required = [] } = query ? schemaOf(query) : {};
+function operationOf(route: Route, path: string, json: Json): object {
+  const { method, summary, isOpen, body, takesBytes, query, answer } = route;
   const answers = [answer ?? []].flat().map((each) => (typeof each === "string" ? { [each]: {} } : json(each)));
+  const bytes = takesBytes ? { content: { "application/octet-stream": {} } } : undefined;
   return {
-    operationId: `${method} ${path}`
+    operationId: `${method} ${path.replace(":", " action ")}`
       .toLowerCase()
-      .replace(/:/g, "_action_")
-      .replace(/[\W_]+/g, "_")
-      .replace(/_$/, ""),
+      .match(/[a-z0-9]+/g)
+      ?.join("_"),
     summary,
     security: isOpen ? [] : undefined,
-    parameters: [
-      ...[...path.matchAll(PARAMETER)].map(([, name]) => ({
-        name,
-        in: "path",
-        required: true,
-        schema: { type: "string" },
-      })),
-      ...Object.entries(properties).map(([name, schema]) => ({
-        name,
-        in: "query",
-        required: required.includes(name),
-        schema,
-      })),
-    ],
-    requestBody: body && { required: !body.safeParse({}).success, content: json(body) },
+    parameters: parametersOf(path, query),
+    requestBody: body ? { required: !body.safeParse({}).success, content: json(body) } : bytes,
     responses: {
       200: answer && { description: "Success", content: Object.assign({}, ...answers) },
       default: { $ref: "#/components/responses/Error" },
@@ -62,12 +54,36 @@ function operationOf({ method, summary, isOpen, body, query, answer }: Route, pa
   };
 }
 
-function json(schema: z.ZodType): object {
-  return { "application/json": { schema: schemaOf(schema) } };
+function parametersOf(path: string, query: z.ZodType | undefined): object[] {
+  const { properties = {}, required = [] } = query ? schemaOf(query) : {};
+  return [
+    ...[...path.matchAll(PARAMETER)].map(([, name]) => ({
+      name,
+      in: "path",
+      required: true,
+      schema: { type: "string" },
+    })),
+    ...Object.entries(properties).map(([name, schema]) => ({
+      name,
+      in: "query",
+      required: required.includes(name),
+      schema,
+    })),
+  ];
 }
 
 /** Answers too are shown as input: they echo parts of requests, and a later version may add fields to them. */
 function schemaOf(schema: z.ZodType): Schema {
-  const { $schema: _, ...shown } = z.toJSONSchema(schema, { io: "input" });
+  const { $schema: _, ...shown } = z.toJSONSchema(schema, { io: "input", unrepresentable: "any" });
   return shown;
+}
+
+/** References count from the document's root, so a schema that refers to itself needs an address there. */
+function placed(schema: Schema, components: Record<string, Schema>): Schema {
+  const text = JSON.stringify(schema);
+  if (!text.includes(OWN_REFERENCE)) return schema;
+  const name = `Schema${Object.keys(components).length + 1}`;
+  const address = `/components/schemas/${name}`;
+  components[name] = JSON.parse(text.replaceAll(OWN_REFERENCE, () => OWN_REFERENCE + address));
+  return { $ref: `#${address}` };
 }

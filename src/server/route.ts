@@ -21,10 +21,12 @@ interface Description<Body = unknown, Query = unknown> {
   method: "GET" | "POST" | "PUT" | "PATCH" | "DELETE";
   /** `/{v}` stands for each API version, `{name}` for a parameter, and a last `{name*}` for the rest, if any. */
   path: string;
-  summary?: string;
+  summary: string;
   /** Needs no key. */
   isOpen?: boolean;
   body?: z.ZodType<Body>;
+  /** For the OpenAPI document: the handler reads a body that is not JSON. */
+  takesBytes?: boolean;
   query?: z.ZodType<Query>;
   /** For the OpenAPI document: the JSON's schema, or the media type of anything else. Unset if it always refuses. */
   answer?: z.ZodType | string | (z.ZodType | string)[];

@@ -36,6 +36,8 @@ export async function adoptSqlite(path: string, sealer: Sealer): Promise<number>
   try {
     await Store.open(db, sealer);
     await db.deleteFrom("owners").execute();
+    // Or a server would at once expire every environment of a backup that is a week old.
+    await db.updateTable("environments").set({ used_at: Date.now() }).where("expired_at", "is", null).execute();
     const { numUpdatedRows } = await db
       .updateTable("interactions")
       .set({ cancel_reason: "The run was under way when the backup was made." })

@@ -1,5 +1,5 @@
-import { CreateCredentialSchema, UpdateCredentialSchema } from "../../protocol/credential.ts";
-import { listBody, PageQuerySchema } from "../../protocol/paging.ts";
+import { CreateCredentialSchema, CredentialSchema, UpdateCredentialSchema } from "../../protocol/credential.ts";
+import { EmptySchema, listBody, listSchema, PageQuerySchema } from "../../protocol/paging.ts";
 import { UpdateMaskSchema } from "../../protocol/update-mask.ts";
 import type { Runtime } from "../../runtime/runtime.ts";
 import { type Route, route } from "../route.ts";
@@ -9,30 +9,40 @@ export function credentialRoutes({ credentials }: Runtime): Route[] {
     route({
       method: "POST",
       path: "/{v}/credentials",
+      summary: "Store a credential",
       body: CreateCredentialSchema,
+      answer: CredentialSchema,
       handle: ({ project, body }) => credentials.create(project, body),
     }),
     route({
       method: "GET",
       path: "/{v}/credentials",
+      summary: "List credentials",
       query: PageQuerySchema,
+      answer: listSchema("credentials", CredentialSchema),
       handle: async ({ project, query }) => listBody("credentials", await credentials.list(project, query)),
     }),
     route({
       method: "GET",
       path: "/{v}/credentials/{id}",
+      summary: "Read a credential, without its secret",
+      answer: CredentialSchema,
       handle: ({ project, param }) => credentials.get(project, param("id")),
     }),
     route({
       method: "PATCH",
       path: "/{v}/credentials/{id}",
+      summary: "Change a credential",
       body: UpdateCredentialSchema,
       query: UpdateMaskSchema,
+      answer: CredentialSchema,
       handle: ({ project, param, body, query }) => credentials.update(project, param("id"), body, query.update_mask),
     }),
     route({
       method: "DELETE",
       path: "/{v}/credentials/{id}",
+      summary: "Delete a credential",
+      answer: EmptySchema,
       handle: ({ project, param }) => credentials.delete(project, param("id")).then(() => ({})),
     }),
   ];

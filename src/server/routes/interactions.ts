@@ -1,5 +1,6 @@
 import { z } from "zod";
-import { CreateInteractionSchema } from "../../protocol/interaction.ts";
+import { CreateInteractionSchema, InteractionSchema } from "../../protocol/interaction.ts";
+import { EmptySchema } from "../../protocol/paging.ts";
 import type { Runtime } from "../../runtime/runtime.ts";
 import { openingOf } from "../../runtime/views/interaction-views.ts";
 import { type Route, route } from "../route.ts";
@@ -10,7 +11,9 @@ export function interactionRoutes({ interactions, telemetry }: Runtime): Route[]
     route({
       method: "POST",
       path: "/{v}/interactions",
+      summary: "Run an agent",
       body: CreateInteractionSchema,
+      answer: [InteractionSchema, "text/event-stream"],
       async handle({ project, body, request, signal }) {
         const run = await interactions.create(project, body);
         telemetry.join(run, request.headers);
@@ -22,6 +25,8 @@ export function interactionRoutes({ interactions, telemetry }: Runtime): Route[]
     route({
       method: "GET",
       path: "/{v}/interactions/{id}",
+      summary: "Read or stream an interaction",
+      answer: [InteractionSchema, "text/event-stream"],
       query: z.object({
         stream: z.stringbool().default(false),
         last_event_id: z.string().regex(/^\d*$/, "send the event_id of the last event that you got").optional(),
@@ -33,11 +38,19 @@ export function interactionRoutes({ interactions, telemetry }: Runtime): Route[]
       },
     }),
     ...["/{v}/interactions/{id}/cancel", "/{v}/interactions/{id}:cancel"].map((path) =>
-      route({ method: "POST", path, handle: ({ project, param }) => interactions.cancel(project, param("id")) }),
+      route({
+        method: "POST",
+        path,
+        summary: "Cancel a run",
+        answer: InteractionSchema,
+        handle: ({ project, param }) => interactions.cancel(project, param("id")),
+      }),
     ),
     route({
       method: "DELETE",
       path: "/{v}/interactions/{id}",
+      summary: "Delete an interaction",
+      answer: EmptySchema,
       handle: ({ project, param }) => interactions.delete(project, param("id")).then(() => ({})),
     }),
   ];

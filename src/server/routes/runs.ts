@@ -1,7 +1,9 @@
 import { z } from "zod";
 import type { LoggedEvent } from "../../protocol/events.ts";
+import { InputSchema } from "../../protocol/input.ts";
 import { listBody, listSchema } from "../../protocol/paging.ts";
 import { DailyUsageSchema, RunQuerySchema, RunSummarySchema } from "../../protocol/run-summary.ts";
+import { followUp } from "../../runtime/runs/follow-up.ts";
 import type { Runtime } from "../../runtime/runtime.ts";
 import { type Route, route } from "../route.ts";
 import { eventStream } from "../slow-responses.ts";
@@ -29,12 +31,28 @@ export function runRoutes({ interactions, history }: Runtime): Route[] {
       path: "/berth/v1/interactions/{id}/events",
       summary: "Read or stream a run's own events, after the one whose seq is given",
       query: z.object({ after: z.coerce.number().int().min(0).default(0), stream: z.stringbool().default(false) }),
-      answer: listSchema("events", z.looseObject({ type: z.string(), seq: z.int(), at: z.int() })),
+      answer: [
+        listSchema("events", z.looseObject({ type: z.string(), seq: z.int(), at: z.int() })),
+        "text/event-stream",
+      ],
       async handle({ project, param, query, signal }) {
         const run = await interactions.find(project, param("id"));
         if (query.stream) return eventStream(framed(interactions.follow(run, signal, query.after)));
         return { events: await interactions.events(run, query.after) };
       },
+    }),
+    route({
+      method: "POST",
+      path: "/berth/v1/interactions/{id}/follow-ups",
+      summary: "Go on from a run in the background, with its agent, tools, instruction and budget",
+      body: z.strictObject({
+        input: InputSchema,
+        environment: z.string().min(1).optional(),
+        max_total_tokens: z.int().positive().optional(),
+      }),
+      answer: RunSummarySchema,
+      handle: async ({ project, param, body }) =>
+        history.summary(await followUp(interactions, await interactions.find(project, param("id")), body)),
     }),
     route({
       method: "GET",
