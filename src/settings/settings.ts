@@ -54,7 +54,7 @@ const SettingsSchema = z.object({
 
   maxTotalTokens: count.default(10_000_000).describe("token budget of a run that names none"),
   maxDailyTokens: count.optional().describe("tokens that a project may use in a day (UTC)"),
-  maxRunSeconds: count.max(2_000_000).optional().describe("time after which a run pauses"),
+  maxRunSeconds: count.max(2_000_000, "give at most 2000000").optional().describe("time after which a run pauses"),
   compactAt: count
     .min(1000)
     .optional()
@@ -66,6 +66,7 @@ const SettingsSchema = z.object({
   maxQueuedRuns: z.coerce.number().int().min(0).default(1000).describe("runs that may wait; more get a 429"),
   drainSeconds: z.coerce.number().min(0).max(86_400).default(20).describe("time that runs get to finish after SIGTERM"),
 
+  sandboxImage: text.describe("image that sandboxes start from: a path for the local driver, a name for the others"),
   sandboxMemoryMb: count.default(4096).describe("memory limit of a sandbox"),
   sandboxProcesses: count.default(1024).describe("limit on a sandbox's processes and threads"),
   sandboxCpus: z.coerce.number().positive().default(2).describe("CPU cores that a sandbox may use"),

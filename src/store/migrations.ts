@@ -73,6 +73,7 @@ async function createFirstTables(db: Database): Promise<void> {
     revoked_at: "bigint?",
   });
   await createIndex(db, "api_keys", ["hash"]);
+  await createTable(db, "sessions", ["hash"], { kind: "text", hash: "text", key_hash: "text?", expires_at: "bigint" });
   await createTable(db, "bundles", ["project", "digest"], { digest: "text", files: "text", parsed: "text" });
   for (const table of ["agents", "agent_versions", "templates", "template_versions", "credentials", "webhooks"]) {
     await createTable(db, table, ["project", "id"], { id: "text", created_at: "bigint", document: "text" });

@@ -9,6 +9,7 @@ import { KeyStore } from "./key-store.ts";
 import { LooseDiskStore } from "./loose-disk-store.ts";
 import { OwnerStore } from "./owner-store.ts";
 import type { Sealer } from "./sealer.ts";
+import { SessionStore } from "./session-store.ts";
 import { SourceCacheStore } from "./source-cache-store.ts";
 import type { Database } from "./tables.ts";
 import { TriggerStore } from "./trigger-store.ts";
@@ -21,6 +22,7 @@ export class Store {
   readonly agents: AgentStore;
   readonly templates: TemplateStore;
   readonly keys: KeyStore;
+  readonly sessions: SessionStore;
   readonly bundles: BundleStore;
   readonly credentials: CredentialStore;
   readonly environments: EnvironmentStore;
@@ -47,6 +49,7 @@ export class Store {
       new DocumentStore(db, sealer, "template_versions"),
     );
     this.keys = new KeyStore(db);
+    this.sessions = new SessionStore(db);
     this.bundles = new BundleStore(db);
     this.credentials = new DocumentStore(db, sealer, "credentials");
     this.environments = new EnvironmentStore(db, sealer);

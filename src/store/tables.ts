@@ -23,6 +23,7 @@ export interface Tables extends Record<DocumentTable, DocumentRow> {
   key_check: { id: number; sealed: Sealed };
   projects: { id: string; created_at: number };
   api_keys: { project: string; id: string; created_at: number; name: string; hash: string; revoked_at: number | null };
+  sessions: { project: string; kind: "link" | "session"; hash: string; key_hash: string | null; expires_at: number };
   bundles: { project: string; digest: string; files: Json; parsed: Json };
   environments: {
     project: string;

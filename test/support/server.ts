@@ -1,9 +1,9 @@
 import { setTimeout as sleep } from "node:timers/promises";
 import { ModelCatalogue } from "../../src/models/catalogue.ts";
 import { openRuntime } from "../../src/runtime/runtime.ts";
-import { createApp } from "../../src/server/app.ts";
-import { byKey } from "../../src/server/authenticate.ts";
+import { appWithConsole } from "../../src/server/console/app.ts";
 import { listen } from "../../src/server/listen.ts";
+import { packagePath } from "../../src/settings/package-path.ts";
 import { readSettings } from "../../src/settings/settings.ts";
 import { dataFolder } from "./data-folder.ts";
 import { loopbackWiring } from "./loopback-wiring.ts";
@@ -52,10 +52,11 @@ export async function startServer(flags = {}) {
   const record = (fields, message) => logs.push({ ...fields, message });
   const log = { info: record, warn: record, error: (fields, message) => console.error(message, fields) };
   let model = obedientModel();
-  const models = Object.assign(ModelCatalogue.of(model), { resolve: () => model });
+  const models = ModelCatalogue.following(() => model);
   const settings = readSettings({ dataDir: data.path, ...flags }, {});
   const runtime = await openRuntime(settings, { models, log, variables: {}, wiring: await loopbackWiring() });
-  const listener = await listen(createApp(runtime, byKey(API_KEY, runtime.keys), log), "127.0.0.1", 0);
+  const access = { serverKey: API_KEY, hosts: settings.consoleHosts ?? [], folder: packagePath("dist/console") };
+  const listener = await listen(appWithConsole(runtime, access, log), "127.0.0.1", 0);
   await runtime.startChores();
   return {
     ...client(listener.url),

@@ -3,11 +3,13 @@ import { pino } from "pino";
 import type { ModelCatalogue } from "../../models/catalogue.ts";
 import { messageOf } from "../../protocol/errors.ts";
 import { configuredModels } from "../../runtime/configured-parts.ts";
-import { openRuntime } from "../../runtime/runtime.ts";
+import { DEFAULT_PROJECT, openRuntime } from "../../runtime/runtime.ts";
+import { LINK_MINUTES } from "../../runtime/sessions.ts";
 import { configuredTraces } from "../../runtime/telemetry/configured-traces.ts";
-import { createApp } from "../../server/app.ts";
-import { byKey } from "../../server/authenticate.ts";
+import { appWithConsole } from "../../server/console/app.ts";
+import { signInLink } from "../../server/console/link.ts";
 import { listen } from "../../server/listen.ts";
+import { packagePath } from "../../settings/package-path.ts";
 import type { Settings } from "../../settings/settings.ts";
 import { EXIT } from "../exit-codes.ts";
 import { shellWord, stopSignal } from "../process.ts";
@@ -20,13 +22,19 @@ export async function serve(settings: Settings): Promise<number> {
   const traces = await configuredTraces(log);
   const runtime = await openRuntime(settings, { models, log, variables, traces });
   const stopped = once(stopSignal(), "abort");
-  const app = createApp(runtime, byKey(settings.apiKey ?? (await runtime.data.apiKey()), runtime.keys), log);
+  const serverKey = settings.apiKey ?? (await runtime.data.apiKey());
+  const hosts = [settings.host, ...(settings.consoleHosts ?? [])];
+  const app = appWithConsole(runtime, { serverKey, hosts, folder: packagePath("dist/console") }, log);
+  const token = await runtime.sessions.createLink({ project: DEFAULT_PROJECT, key_hash: null });
   const listener = await listen(app, settings.host, settings.port);
 
   // The key itself stays out of this output, which often ends up in a log.
   const key = settings.apiKey ? "$BERTH_API_KEY" : `$(cat ${shellWord(runtime.data.apiKeyFile)})`;
   console.log(`Berth is listening on ${listener.url}
 ${modelLine(models)}
+
+Open the console. This link signs in once, within ${LINK_MINUTES} minutes; berth console prints another:
+  ${signInLink(listener.url, token)}
 
 Point a Google SDK at it:
   export GOOGLE_GEMINI_BASE_URL=${listener.url}

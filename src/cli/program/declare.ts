@@ -1,4 +1,4 @@
-import { type Command, Option } from "commander";
+import { type Command, InvalidArgumentError, Option } from "commander";
 import { readSettings, SETTINGS, type SettingName, type Settings } from "../../settings/settings.ts";
 
 type Action = Parameters<Command["action"]>[0];
@@ -6,6 +6,7 @@ type Action = Parameters<Command["action"]>[0];
 const SERVER_ONLY: SettingName[] = [
   "host",
   "port",
+  "consoleHosts",
   "logLevel",
   "allowedProviders",
   "maxAgents",
@@ -13,6 +14,7 @@ const SERVER_ONLY: SettingName[] = [
   "maxRuns",
   "maxQueuedRuns",
   "drainSeconds",
+  "environmentDays",
 ];
 const ALL = SETTINGS.map(({ name }) => name).filter((name) => name !== "server");
 
@@ -32,6 +34,11 @@ export function exitWith(command: (...args: Parameters<Action>) => Promise<numbe
 /** For an option that may be repeated. */
 export function collect(value: string, earlier: string[] = []): string[] {
   return [...earlier, value];
+}
+
+export function wholeNumber(text: string): number {
+  if (/^[1-9]\d{0,14}$/.test(text)) return Number(text);
+  throw new InvalidArgumentError("Give a whole number above zero.");
 }
 
 export function withSettings(command: Command, names: SettingName[]): Command {

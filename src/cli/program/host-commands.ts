@@ -8,6 +8,14 @@ export function declareHostCommands(program: Command): void {
     exitWith(async (options) => (await import("../commands/serve.ts")).serve(settingsFrom(options))),
   );
 
+  withSettings(program.command("console").description("print a link that signs in to the web console"), [
+    ...FLAGS.manage,
+    "host",
+    "port",
+  ]).action(
+    exitWith(async (options) => (await import("../commands/console.ts")).printConsoleLink(settingsFrom(options))),
+  );
+
   withSettings(program.command("doctor").description("check the sandbox, its limits and the model"), FLAGS.run).action(
     exitWith(async (options) => (await import("../commands/doctor.ts")).doctor(settingsFrom(options))),
   );

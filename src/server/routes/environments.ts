@@ -11,7 +11,8 @@ import type { Runtime } from "../../runtime/runtime.ts";
 import { type Route, route } from "../route.ts";
 import { eventStream } from "../slow-responses.ts";
 
-export function environmentRoutes({ environmentResources: environments, shells }: Runtime): Route[] {
+export function environmentRoutes(runtime: Runtime): Route[] {
+  const { environmentResources: environments, shells } = runtime;
   return [
     route({
       method: "POST",
@@ -20,6 +21,16 @@ export function environmentRoutes({ environmentResources: environments, shells }
       body: CreateEnvironmentSchema,
       answer: EnvironmentSchema,
       handle: ({ project, body }) => environments.create(project, body),
+    }),
+    route({
+      method: "POST",
+      path: "/berth/v1/agents/{id}/environments",
+      summary: "Create an environment as a run of this agent would, so that files can be uploaded first",
+      answer: EnvironmentSchema,
+      async handle({ project, param }) {
+        const { blueprint } = await runtime.agents.get(project, param("id"));
+        return environments.get(project, (await runtime.environments.resolve(project, "remote", blueprint)).id);
+      },
     }),
     route({
       method: "GET",
