@@ -2,12 +2,13 @@ import { cpus, release } from "node:os";
 import { startServer } from "../test/support/server.ts";
 import { egressFigures } from "./egress.ts";
 import { promptFigures } from "./prompt.ts";
+import { resolverFigures } from "./resolver.ts";
 import { sandboxFigures } from "./sandbox.ts";
 
 console.log(`${cpus().length} x ${cpus()[0]?.model}, Linux ${release()}, Node ${process.version}`);
 console.log("The model is scripted and answers at once. Times are medians, through the HTTP API.\n");
 
-const PARTS = { sandbox: sandboxFigures, prompt: promptFigures, egress: egressFigures };
+const PARTS = { sandbox: sandboxFigures, prompt: promptFigures, egress: egressFigures, resolver: resolverFigures };
 const wanted = process.argv.slice(2);
 const unknown = wanted.find((name) => !Object.hasOwn(PARTS, name));
 if (unknown) throw new Error(`There is no part ${unknown}. Choose from: ${Object.keys(PARTS).join(", ")}.`);

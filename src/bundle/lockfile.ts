@@ -1,10 +1,11 @@
 import { readFileSync, statSync } from "node:fs";
 import { join } from "node:path";
+import { isMap } from "yaml";
 import { z } from "zod";
 import { BerthError } from "../protocol/errors.ts";
 import { parseLooseYaml } from "./loose-yaml.ts";
 import { SKILL_NAME } from "./requires.ts";
-import { compareText, decodeText, NOT_UTF8 } from "./text.ts";
+import { compareText, decodeText, NOT_UTF8, shorten } from "./text.ts";
 
 export const LOCK_NAME = "agents.lock";
 const FORMAT = "1";
@@ -23,10 +24,6 @@ const EntrySchema = z.strictObject({
     .optional(),
   hash: z.string().regex(/^sha256:[0-9a-f]{64}$/, "expected sha256: and 64 hex digits"),
 });
-const LockSchema = z.strictObject({
-  lock_version: z.literal(FORMAT),
-  skills: z.preprocess((skills) => skills || {}, z.record(z.string().regex(SKILL_NAME), EntrySchema)),
-});
 
 export type LockedSkill = z.infer<typeof EntrySchema> & { name: string };
 
@@ -43,6 +40,15 @@ export function readLockText(folder: string): string | undefined {
 }
 
 export function parseLock(text: string | undefined): LockedSkill[] {
+  const entries = parseEntries(text);
+  const names = new Set<string>();
+  const twice = entries.find(({ name }) => names.size === names.add(name).size);
+  if (!twice) return entries;
+  const message = `${LOCK_NAME} lists ${twice.name} twice, as a merge may leave it. Run \`berth install --fix-lock\`.`;
+  throw new BerthError("failed_precondition", message);
+}
+
+function parseEntries(text: string | undefined): LockedSkill[] {
   if (text === undefined) return [];
   const marker = MERGE_MARKER.exec(text);
   if (marker) {
@@ -54,26 +60,31 @@ export function parseLock(text: string | undefined): LockedSkill[] {
   }
   const { document, problems } = parseLooseYaml(text, { schema: "failsafe", textKeys: [], recoverAll: false });
   if (!document) throw damaged(`Line ${problems.at(-1)?.line}: ${problems.at(-1)?.message}`);
-  if (Number(document.get("lock_version")) > Number(FORMAT)) {
+  const format = document.get("lock_version");
+  if (Number(format) > Number(FORMAT)) {
     throw new BerthError("failed_precondition", `${LOCK_NAME} was written by a newer Berth. Upgrade Berth to use it.`);
   }
-  if (/(^|\s)\*\w/.test(text.replace(/".*"|#.*/g, ""))) throw damaged("It uses YAML aliases.");
-  const { data, error } = LockSchema.safeParse(document.toJS() ?? {});
-  const [issue] = error?.issues ?? [];
-  if (!data) throw damaged(`${z.core.toDotPath(issue?.path ?? []) || "At the top"}: ${issue?.message}.`);
-  return Object.entries(data.skills).map(([name, entry]) => ({ name, ...entry }));
+  const skills = document.get("skills");
+  if (format !== FORMAT || !(isMap(skills) || skills === "")) throw damaged("It must have lock_version and skills.");
+  return (isMap(skills) ? skills.items : []).map(({ key, value }) => {
+    const name = String(key);
+    if (!SKILL_NAME.test(name)) throw damaged(`${JSON.stringify(shorten(name, 80))} is not a skill's name.`);
+    const { data, error } = EntrySchema.safeParse(isMap(value) ? value.toJSON() : undefined);
+    if (data) return { name, ...data };
+    throw damaged(`${["skills", name, ...(error.issues[0]?.path ?? [])].join(".")}: ${error.issues[0]?.message}.`);
+  });
 }
 
 /** The entries of both sides of a merge, ours first. */
 export function parseConflictedLock(text: string | undefined): LockedSkill[] {
-  if (text === undefined || !MERGE_MARKER.test(text)) return parseLock(text);
+  if (text === undefined || !MERGE_MARKER.test(text)) return parseEntries(text);
   const sides = { "<": [] as string[], "=": [] as string[] };
   let part = ">";
   for (const line of text.split("\n")) {
     if (MERGE_MARKER.test(line)) part = line.charAt(0);
     else for (const [side, lines] of Object.entries(sides)) if (part === ">" || part === side) lines.push(line);
   }
-  return Object.values(sides).flatMap((lines) => parseLock(lines.join("\n")));
+  return Object.values(sides).flatMap((lines) => parseEntries(lines.join("\n")));
 }
 
 /** Written by hand, so that no release of a YAML library can change a byte. Empty lines keep git's merges apart. */

@@ -34,6 +34,7 @@ test("reads instructions and skills, with the version as typed and rules left in
       {
         name: "a",
         description: "Does it.",
+        version: "1.0",
         folder: "/.agents/skills/a",
         body: "Steps.\n---\nname: b\n---",
         files: ["scripts/run.py"],

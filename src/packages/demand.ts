@@ -30,7 +30,11 @@ export function conflictText(demands: [Demand, ...Demand[]], versions: string[])
   ].join("\n");
 }
 
-export function cycleText(end: Demand): string {
+export function cycleText(last: Demand): string {
+  const chain = [last];
+  for (let link = last; link.by; link = link.by.demand) chain.unshift(link.by.demand);
+  const seen = new Set<string>();
+  const end = chain.find(({ location }) => seen.size === seen.add(location.id).size) ?? last;
   return `These skills require each other in a cycle:\n  ${chainText(end)}\nOne of them must drop its requirement.`;
 }
 

@@ -118,8 +118,8 @@ export class Sources implements Catalogue<Choice> {
   private source(location: Location): Promise<PackageSource> {
     return this.once(["source", location.id], async () => {
       if (location.kind === "git") {
-        const remote = this.remotes.get(location.repository) ?? new Remote(location.url, location.repository);
-        this.remotes.set(location.repository, remote);
+        const remote = this.remotes.get(location.url) ?? new Remote(location.url, location.repository);
+        this.remotes.set(location.url, remote);
         return this.cache.around(gitSource(location.id, remote, location.folder));
       }
       if (location.kind === "path") return pathSource(this.project.folder, location.id);
