@@ -15,7 +15,9 @@ export default defineConfig({
   test: {
     projects: [
       project("main", ["src/**/*.test.ts", "test/*.test.ts"]),
+      project("console", ["console/**/*.test.ts", "test/console/*.test.ts"]),
       project("python", ["test/python/*.test.ts"], 900_000),
+      project("registry", ["test/registry/*.test.ts"]),
       project("package", ["test/package/*.test.ts"], 900_000),
     ],
   },

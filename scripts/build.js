@@ -1,5 +1,6 @@
 import { readdir, rm } from "node:fs/promises";
 import { build } from "esbuild";
+import { buildConsole } from "./build-console.js";
 
 const common = { bundle: true, platform: "node", target: "node20", logLevel: "warning" };
 
@@ -8,7 +9,7 @@ const [cli] = await Promise.all([
   // as src/settings does, which keeps `packagePath` true in both.
   build({
     ...common,
-    entryPoints: ["src/cli/main.ts"],
+    entryPoints: { main: "src/cli/main.ts", testing: "src/evals/testing.ts" },
     outdir: "dist/cli",
     format: "esm",
     splitting: true,
@@ -24,6 +25,7 @@ const [cli] = await Promise.all([
     format: "esm",
     packages: "external",
   }),
+  buildConsole(),
 ]);
 
 for (const name of await readdir("dist/cli")) {

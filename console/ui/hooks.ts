@@ -1,0 +1,31 @@
+import { useWindowVirtualizer, type Virtualizer } from "@tanstack/react-virtual";
+import { type RefObject, useLayoutEffect, useState } from "react";
+import { useSearchParams } from "wouter";
+
+/** A value that lives in the URL's query, so that the view can be linked to. */
+export function useParam(name: string): [string, (value: string) => void] {
+  const [params, setParams] = useSearchParams();
+  function set(value: string): void {
+    const next = new URLSearchParams(location.search);
+    if (value) next.set(name, value);
+    else next.delete(name);
+    setParams(next, { replace: true });
+  }
+  return [params.get(name) ?? "", set];
+}
+
+/** The rows of `list` that are in or near the window. */
+export function useVisibleRows(
+  list: RefObject<HTMLElement | null>,
+  options: { count: number; estimateSize(): number; overscan: number; getItemKey?(index: number): number },
+): Virtualizer<Window, Element> {
+  const [scrollMargin, setMargin] = useState(0);
+  useLayoutEffect(() => {
+    const observer = new ResizeObserver(() =>
+      setMargin(Math.round((list.current?.getBoundingClientRect().top ?? 0) + scrollY)),
+    );
+    observer.observe(document.body);
+    return () => observer.disconnect();
+  }, [list]);
+  return useWindowVirtualizer({ ...options, scrollMargin, useFlushSync: false });
+}

@@ -1,0 +1,57 @@
+import { ImageOff } from "lucide-react";
+import { memo, type ReactNode } from "react";
+import ReactMarkdown, { type Components } from "react-markdown";
+import remarkGfm from "remark-gfm";
+import { Boundary } from "./states.tsx";
+
+/** Some texts cost the parser time that grows with the square of their length. These are shown as they are. */
+const MAX_LENGTH = 100_000;
+const MAX_MARKS = 5000;
+
+/** A heading that takes its place under the page's own, whatever its level. */
+const heading =
+  (size: number) =>
+  ({ children }: { children?: ReactNode }): ReactNode => <h2 className={`size-${size}`}>{children}</h2>;
+
+const COMPONENTS: Components = {
+  a: ({ href, children }) =>
+    href ? (
+      <a href={href} title={href} target="_blank" rel="noreferrer nofollow">
+        {children}
+      </a>
+    ) : (
+      children
+    ),
+  // Loading an image would send whatever the model put in its URL.
+  img: ({ alt }) => (
+    <span className="no-image">
+      <ImageOff /> Image not loaded{alt && `: ${alt}`}
+    </span>
+  ),
+  input: ({ checked }) => (checked ? "☑" : "☐"),
+  h1: heading(1),
+  h2: heading(2),
+  h3: heading(3),
+  h4: heading(3),
+  h5: heading(3),
+  h6: heading(3),
+};
+
+function outsideUrl(url: string): string | undefined {
+  return /^(https?:\/\/|mailto:)/i.test(url) ? url : undefined;
+}
+
+/** For text that nobody vouches for. HTML in it is shown as text. */
+export const Markdown = memo(function Markdown({ text }: { text: string }): ReactNode {
+  const verbatim = <div className="verbatim">{text}</div>;
+  if (text.length > MAX_LENGTH || (text.match(/[*_~[\]>]/g)?.length ?? 0) > MAX_MARKS) return verbatim;
+  return (
+    <Boundary fallback={verbatim}>
+      <div className="markdown">
+        <ReactMarkdown remarkPlugins={[remarkGfm]} components={COMPONENTS} urlTransform={outsideUrl}>
+          {text}
+        </ReactMarkdown>
+      </div>
+    </Boundary>
+  );
+});

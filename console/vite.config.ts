@@ -1,0 +1,16 @@
+import { defaultClientConditions, defineConfig } from "vite";
+
+export default defineConfig({
+  logLevel: "warn",
+  // The Markdown parser's build for workers never writes to innerHTML, which the page's policy forbids.
+  resolve: { conditions: ["worker", ...defaultClientConditions] },
+  build: {
+    // The policy allows fonts only as files.
+    assetsInlineLimit: 0,
+    chunkSizeWarningLimit: 800,
+    license: { fileName: "assets/licenses.txt" },
+    // Left to the browser, which needs `light-dark()` anyway.
+    cssTarget: ["chrome123", "firefox120", "safari17.5"],
+    rolldownOptions: { checks: { moduleLevelDirective: false, pluginTimings: false } },
+  },
+});
