@@ -7,7 +7,7 @@ import { validate } from "../protocol/validate.ts";
 import type { Runtime } from "../runtime/runtime.ts";
 import type { Settings } from "../settings/settings.ts";
 import type { EnvironmentRecord } from "../store/environment-store.ts";
-import { loadCheckedFolder } from "./checked-folder.ts";
+import { loadRunnable } from "./fetched-agent.ts";
 import { openLocalRuntime } from "./local-runtime.ts";
 import { warn } from "./progress.ts";
 import { paint, plain, tell } from "./terminal.ts";
@@ -16,6 +16,7 @@ import type { Turn } from "./turn.ts";
 export interface SessionOptions {
   file?: string[];
   continue?: boolean;
+  grant?: string[];
 }
 
 /** A conversation with the agent in a local folder, in one environment, with no server. */
@@ -27,8 +28,8 @@ export class FolderSession {
     private previous: { id: string; status: Status } | undefined,
   ) {}
 
-  static async open(folder: string, options: SessionOptions, settings: Settings): Promise<FolderSession> {
-    const agent = await loadCheckedFolder(folder);
+  static async open(folder: string, options: SessionOptions, given: Settings): Promise<FolderSession> {
+    const { agent, settings } = await loadRunnable(folder, options.grant ?? [], given);
     const inputs = await collectInputs(options.file ?? [], ({ file, message }) => warn(`${file}: ${message}`));
     const runtime = await openLocalRuntime(settings, agent.dotenv);
     try {
@@ -70,7 +71,9 @@ export class FolderSession {
       // The rules in agent.yaml apply to every turn, so that an edit takes effect.
       environment: {
         environment_id: this.environment.id,
-        network: manifest.environment?.network ?? (manifest.environment?.environment_id ? undefined : {}),
+        network:
+          manifest.environment?.network ??
+          (manifest.environment?.environment_id ? undefined : { allowlist: [{ domain: "*" }] }),
       },
       previous_interaction_id: this.previous?.id,
     });

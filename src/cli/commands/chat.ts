@@ -26,7 +26,8 @@ export async function chat(folder: string, options: SessionOptions, settings: Se
   try {
     const isTyped = process.stdin.isTTY && process.stderr.isTTY;
     const code = await (isTyped ? converse(session, ask, stopped) : followScript(ask, stopped));
-    if (canContinue) tell(paint("dim", `Go on with: berth chat ${plain(shellWord(folder))} --continue`));
+    const words = [folder, ...(options.grant ?? []).flatMap((name) => ["--grant", name])].map(shellWord);
+    if (canContinue) tell(paint("dim", `Go on with: berth chat ${plain(words.join(" "))} --continue`));
     return stopped.aborted ? EXIT.cancelled : code;
   } finally {
     await session.runtime.close();

@@ -1,6 +1,8 @@
 import type { Command } from "commander";
 import { collect, exitWith, FLAGS, settingsFrom, withSettings } from "./declare.ts";
 
+const GRANT_HELP = "give a fetched agent this variable, credential, environment or internal host; may be repeated";
+
 export function declareAgentCommands(program: Command): void {
   program.commandsGroup("Work on an agent:");
 
@@ -14,12 +16,13 @@ export function declareAgentCommands(program: Command): void {
     .command("run")
     .description("run an agent on a task")
     .usage('[folder] "task" [options]')
-    .argument("[folder]", "the agent's folder; by default the current one")
+    .argument("[folder]", "the agent's folder, by default the current one; or oci://HOST/NAME:VERSION")
     .argument("[task]", "what to do; - reads it from standard input")
     .option("--file <path>", "copy a file or folder into /workspace; may be repeated", collect)
     .option("--out <dir>", "bring back the files that this run made or changed")
     .option("--overwrite", "let --out replace files that exist")
     .option("-c, --continue", "go on with this folder's last conversation and files")
+    .option("--grant <name>", GRANT_HELP, collect)
     .option("--require <path>", "fail unless the run leaves this file in the sandbox; may be repeated", collect)
     .option("--json", "print the whole result as JSON")
     .addHelpText(
@@ -35,9 +38,10 @@ export function declareAgentCommands(program: Command): void {
   const chat = program
     .command("chat")
     .description("talk with an agent, in one sandbox")
-    .argument("[folder]", "the agent's folder", ".")
+    .argument("[folder]", "the agent's folder, or oci://HOST/NAME:VERSION", ".")
     .option("--file <path>", "copy a file or folder into /workspace; may be repeated", collect)
     .option("-c, --continue", "go on with this folder's last conversation and files")
+    .option("--grant <name>", GRANT_HELP, collect)
     .addHelpText("after", "\nCtrl-C cancels a turn; Ctrl-D or /exit leaves. From a pipe, each line is one message.");
   withSettings(chat, FLAGS.run).action(
     exitWith(async (folder, options) =>
@@ -52,6 +56,20 @@ export function declareAgentCommands(program: Command): void {
     .option("--strict", "fail on warnings too")
     .option("--json", "print the findings as JSON")
     .action(exitWith(async (folder, options) => (await import("../commands/lint.ts")).lint(folder, options)));
+
+  const diff = program
+    .command("diff")
+    .description("compare two versions of an agent, with what a reviewer must see first")
+    .argument("<from>", "a folder, a git ref, oci://HOST/NAME:VERSION, or deployed:ID[@VERSION]")
+    .argument("[to]", "the same; by default the agent's folder")
+    .option("--folder <path>", "the agent's folder, for git refs")
+    .option("--check", "exit with 1 if something needs review")
+    .option("--json", "print the changes as JSON");
+  withSettings(diff, FLAGS.manage).action(
+    exitWith(async (from, to, options) =>
+      (await import("../commands/diff.ts")).diff(from, to, options, settingsFrom(options)),
+    ),
+  );
 
   const testHooks = program
     .command("hooks")

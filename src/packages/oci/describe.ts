@@ -12,7 +12,7 @@ import type { PackageFile } from "../source.ts";
 import type { Kind } from "./artifact.ts";
 import { readBlind } from "./asks.ts";
 
-export const SKILL_NAME = /^skill\.md$/i;
+export const SKILL_FILE = /^skill\.md$/i;
 
 export interface Description {
   name: string;
@@ -28,7 +28,7 @@ export interface Description {
 
 /** What a package's files say about it, the same on every machine. `fallbackName` is for one that gives no name. */
 export async function describe(kind: Kind, files: PackageFile[], fallbackName: string): Promise<Description> {
-  const { fields } = parseFrontmatter(textAt(files, kind === "skill" ? SKILL_NAME : INSTRUCTIONS_NAME));
+  const { fields } = parseFrontmatter(textAt(files, kind === "skill" ? SKILL_FILE : INSTRUCTIONS_NAME));
   const { manifest, variables } = readBlind(kind === "agent" ? textAt(files, MANIFEST_NAME) : "");
   const name = oneLine(textOf(fields, "name") ?? manifest.id ?? fallbackName);
 

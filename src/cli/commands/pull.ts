@@ -1,0 +1,43 @@
+import { existsSync, readdirSync, realpathSync, statSync } from "node:fs";
+import { posix, resolve } from "node:path";
+import { asksOf, readBlind } from "../../packages/oci/asks.ts";
+import { manifestText } from "../../packages/oci/manifest-text.ts";
+import { pullFiles } from "../../packages/oci/pull.ts";
+import { formatReference, parseReference } from "../../packages/oci/reference.ts";
+import { writePackage } from "../../packages/write-package.ts";
+import { BerthError } from "../../protocol/errors.ts";
+import { EXIT } from "../exit-codes.ts";
+import { showAsks, WITHHELD_FILE } from "../fetched-agent.ts";
+import { plain, tell } from "../terminal.ts";
+
+export async function pull(reference: string, into: string | undefined): Promise<number> {
+  const parsed = parseReference(reference);
+  const folder = into ?? posix.basename(parsed.name);
+  checkIsFree(folder);
+  const { kind, digest, files } = await pullFiles(reference);
+  const pinned = formatReference({ ...parsed, ref: digest });
+  const note =
+    `# Pulled from ${pinned}\n` +
+    "# While this file is here, `berth run` and `berth chat` give the agent only what --grant names.\n" +
+    "# Delete it once you have reviewed the agent.\n";
+  const marker = kind === "agent" ? [{ path: WITHHELD_FILE, content: Buffer.from(note), executable: false }] : [];
+
+  checkIsFree(folder);
+  await writePackage(existsSync(folder) ? realpathSync(folder) : resolve(folder), [...files, ...marker]);
+  tell(plain(`Pulled the ${kind} into ${folder}.`));
+  if (kind === "agent") {
+    const { manifest, variables } = readBlind(manifestText(folder));
+    showAsks(manifest, asksOf(manifest, variables));
+  }
+  console.log(pinned);
+  return EXIT.done;
+}
+
+function checkIsFree(folder: string): void {
+  if (!existsSync(folder)) return;
+  const isEmpty = statSync(folder).isDirectory() && readdirSync(folder).length === 0;
+  // The folder is replaced whole, which would leave the shell in one that is gone.
+  if (isEmpty && realpathSync(folder) !== realpathSync(".")) return;
+  const problem = isEmpty ? "is the current folder" : "is not an empty folder";
+  throw new BerthError("already_exists", `${folder} ${problem}. Name a new one: berth pull REFERENCE FOLDER`);
+}
