@@ -43,7 +43,8 @@ let made;
 
 async function start(dataDir, { env, ...options } = {}) {
   const network = { BERTH_EGRESS_HOSTS: api.hosts.join(), NODE_EXTRA_CA_CERTS: at("ca.pem") };
-  if (!options.uid && !fs.existsSync(join(dataDir, "sandboxes/bases/"))) shareBaseImages(join(dataDir, "sandboxes"));
+  if (!options.wrapper && !fs.existsSync(join(dataDir, "sandboxes/bases/")))
+    shareBaseImages(join(dataDir, "sandboxes"));
   return serve({ env: { BERTH_DATA_DIR: dataDir, ...modelVariables(model), ...network, ...env }, ...options });
 }
 
@@ -127,13 +128,15 @@ test.runIf(IS_ROOT)(
   async () => {
     const inside = (name) => at("user", name);
     fs.mkdirSync(inside("berth"), { recursive: true });
-    const files = ["bin", "dist", "package.json", "node_modules"].map((name) => packagePath(name));
-    execFileSync("cp", ["-r", ...files, inside("berth")]);
     fs.copyFileSync(at("backup.tgz"), inside("from-root.tgz"));
     for (const name of ["", "from-root.tgz"]) fs.chownSync(inside(name), ORDINARY_ID, ORDINARY_ID);
-    const user = { uid: ORDINARY_ID, gid: ORDINARY_ID, bin: inside("berth/bin/berth.js") };
+    // The checkout may be in a home that is closed to the user, so a private mount shows it elsewhere.
+    const drop = `mount --bind "$0" "$1" && shift && exec setpriv --reuid=${ORDINARY_ID} --regid=${ORDINARY_ID} --clear-groups "$@"`;
+    const wrapper = ["unshare", "--mount", "sh", "-c", drop, packagePath(""), inside("berth")];
+    const user = { wrapper, env: { HOME: at("user") }, bin: inside("berth/bin/berth.js") };
 
     await succeed(["restore", inside("from-root.tgz"), "--data-dir", inside("data")], user);
+    expect(fs.statSync(inside("data/private")).uid).toBe(ORDINARY_ID);
     await expectIntact(await startForTest(inside("data"), user));
     await succeed(["backup", inside("from-user.tgz"), "--data-dir", inside("data")], user);
     await succeed(["restore", inside("from-user.tgz"), "--data-dir", at("back")]);
