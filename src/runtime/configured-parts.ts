@@ -16,6 +16,7 @@ export async function configuredModels(settings: Settings, variables: Variables)
 export function configuredDriver(settings: Settings, data: DataFolder): LocalDriver {
   return new LocalDriver({
     folder: data.sandboxes,
+    image: settings.sandboxImage,
     guestPath: packagePath("dist/guest.cjs"),
     limits: {
       memoryMb: settings.sandboxMemoryMb,

@@ -16,7 +16,7 @@ const COPIED = [
 const COPIED_BY_VERSION = /^(python3[\d.]*|java(-\d+-openjdk)?|ImageMagick-\d+)$/;
 const SECRET_NAME = /\.(key|password)$/;
 
-const WRITTEN = {
+export const WRITTEN = {
   passwd: "root:x:0:0:root:/root:/bin/bash\nnobody:x:65534:65534:nobody:/nonexistent:/usr/sbin/nologin\n",
   group: "root:x:0:\nnogroup:x:65534:\n",
   hostname: "sandbox\n",

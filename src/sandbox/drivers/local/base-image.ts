@@ -1,31 +1,22 @@
-import { createHash } from "node:crypto";
 import * as fs from "node:fs";
 import { join } from "node:path";
 import { buildEtc, copyPublic } from "./base-etc.ts";
 import { buildRuntimes } from "./base-runtimes.ts";
-import {
-  abandonedIn,
-  hasCode,
-  IS_ROOT,
-  makePassage,
-  makeSandboxFolder,
-  newId,
-  removeTree,
-  run,
-  SANDBOX_ID,
-  touch,
-} from "./host.ts";
+import { giveToSandbox, IS_ROOT, makeSandboxFolder, run, SANDBOX_ID, shortHash } from "./host.ts";
 
 /*
- * A base image is three folders:
+ * A base that is made from the host has:
  *   root/  everything outside /usr
  *   usr/   the folders of the host's /usr without their files. A merged folder takes its owner from the top layer,
  *          so this skeleton makes /usr writable
  *   mask/  an empty file for each hidden folder. Between the skeleton and the host's /usr, it ends the merge
+ *   below  a link to the host's /usr
+ *
+ * One that is unpacked from an image has the whole of its /usr in usr/, and nothing in mask/ and below/.
  */
 
 /** Raise this whenever what is built here changes. */
-const LAYOUT = 2;
+const LAYOUT = 3;
 const HIDDEN = ["local", "etc", "src"];
 const FOLDERS = ["dev", "home", "mnt", "opt", "proc", "root", "run", "srv", "tmp", "usr", "workspace"];
 const VAR_FOLDERS = ["cache", "lib", "log", "tmp"];
@@ -43,59 +34,18 @@ const SKELETON = `set -o pipefail; umask 022
   -prune -o -print0) | xargs -0 mkdir`;
 
 /** Names the host's present system and Node. It costs a dozen `stat` calls. */
-export function baseId(): string {
+export function hostBaseId(): string {
   const states = WITNESSES.map((path) => {
     const stats = fs.statSync(path, { throwIfNoEntry: false });
     return [path, stats?.mtimeMs, stats?.size];
   });
-  return createHash("sha256")
-    .update(JSON.stringify([LAYOUT, states]))
-    .digest("hex")
-    .slice(0, 16);
+  return shortHash([LAYOUT, states]);
 }
 
-export class BaseImages {
-  private readonly building = new Map<string, Promise<void>>();
-
-  constructor(private readonly folder: string) {}
-
-  /** The folder of the image that matches the host. Whoever keeps using it must `touch` it daily. */
-  async current(): Promise<string> {
-    const image = join(this.folder, baseId());
-    if (fs.existsSync(image)) touch(image);
-    else {
-      const build = this.building.get(image) ?? this.build(image).finally(() => this.building.delete(image));
-      this.building.set(image, build);
-      await build;
-    }
-    return fs.realpathSync(image);
-  }
-
-  private async build(image: string): Promise<void> {
-    const draft = join(this.folder, `draft-${newId()}`);
-    makePassage(draft);
-    try {
-      await fill(draft);
-      fs.renameSync(draft, image);
-    } catch (error) {
-      await removeTree(draft);
-      // Another process finished the same image first.
-      if (!hasCode(error, "ENOTEMPTY", "EEXIST")) throw error;
-    }
-    await Promise.allSettled(abandonedIn(this.folder).map((unused) => this.discard(unused)));
-  }
-
-  /** Renamed first, so that half an image never has an image's name. */
-  private async discard(image: string): Promise<void> {
-    const doomed = join(this.folder, `draft-${newId()}`);
-    fs.renameSync(image, doomed);
-    await removeTree(doomed);
-  }
-}
-
-async function fill(image: string): Promise<void> {
+export async function fillFromHost(image: string): Promise<void> {
   const [root, usr, mask] = [join(image, "root"), join(image, "usr"), join(image, "mask")];
   for (const folder of [root, usr, mask]) makeSandboxFolder(folder);
+  fs.symlinkSync("/usr", join(image, "below"));
   for (const name of HIDDEN) {
     fs.writeFileSync(join(mask, name), "");
     makeSandboxFolder(join(usr, name));
@@ -109,7 +59,7 @@ async function fill(image: string): Promise<void> {
   for (const result of results) if (result.status === "rejected") throw result.reason;
   const copied = [root, mask, join(usr, "local")];
   await run(["chmod", "-R", "u+w,a+rX", ...copied]);
-  if (IS_ROOT) await run(["chown", "-hR", `${SANDBOX_ID}:${SANDBOX_ID}`, ...copied]);
+  await giveToSandbox(...copied);
   for (const name of ["tmp", "var/tmp"]) fs.chmodSync(join(root, name), 0o1777);
 }
 

@@ -3,7 +3,7 @@ import type { Limits } from "../../driver.ts";
 import { connect } from "../../pool-guest.ts";
 import { type Controller, cgroupParents } from "./cgroups.ts";
 import { IS_ROOT, SANDBOX_ID } from "./host.ts";
-import type { Launcher } from "./launcher.ts";
+import type { Launcher, LocalOptions } from "./launcher.ts";
 import { hostFacts } from "./requirements.ts";
 
 export interface Diagnosis {
@@ -26,7 +26,7 @@ const BASICS = {
 
 const CGROUP_FIX = "Give Berth a cgroup of its own, as in `systemd-run --user --scope -p Delegate=yes berth serve`.";
 
-export async function diagnose(launcher: Launcher, limits: Limits): Promise<Diagnosis[]> {
+export async function diagnose(launcher: Launcher, { limits, image }: LocalOptions): Promise<Diagnosis[]> {
   let missing: string[];
   try {
     missing = await missingBasics(launcher);
@@ -35,8 +35,8 @@ export async function diagnose(launcher: Launcher, limits: Limits): Promise<Diag
     return [{ name: "sandbox", status: "fail", detail, ...(fix.length > 0 && { fix: fix.join("\n") }) }];
   }
   const user = IS_ROOT ? `the unprivileged id ${SANDBOX_ID}` : "your own user";
-  const detail = `started with bubblewrap ${hostFacts().bubblewrapVersion}, as ${user}`;
-  return [{ name: "sandbox", status: "ok", detail }, ...describeLimits(limits), describeBasics(missing)];
+  const detail = `started with bubblewrap ${hostFacts().bubblewrapVersion}, as ${user}${image ? `, on ${image}` : ""}`;
+  return [{ name: "sandbox", status: "ok", detail }, ...describeLimits(limits), describeBasics(missing, image)];
 }
 
 async function missingBasics(launcher: Launcher): Promise<string[]> {
@@ -52,9 +52,10 @@ async function missingBasics(launcher: Launcher): Promise<string[]> {
   }
 }
 
-function describeBasics(missing: string[]): Diagnosis {
+function describeBasics(missing: string[], image?: string): Diagnosis {
   if (missing.length === 0) return { name: "basics", status: "ok", detail: Object.keys(BASICS).join(", ") };
-  const fix = missing.every((name) => name === "npm") ? "Install npm beside Node." : "Run `berth setup`.";
+  const onHost = missing.every((name) => name === "npm") ? "Install npm beside Node." : "Run `berth setup`.";
+  const fix = image ? "Add them to the image." : onHost;
   return { name: "basics", status: "warn", detail: `missing in the sandbox: ${missing.join(", ")}`, fix };
 }
 

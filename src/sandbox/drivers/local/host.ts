@@ -1,5 +1,5 @@
 import { execFile } from "node:child_process";
-import { randomBytes } from "node:crypto";
+import { createHash, randomBytes } from "node:crypto";
 import * as fs from "node:fs";
 import { join } from "node:path";
 import { promisify } from "node:util";
@@ -30,6 +30,10 @@ export function newId(): string {
   return randomBytes(7).toString("hex");
 }
 
+export function shortHash(facts: unknown[]): string {
+  return createHash("sha256").update(JSON.stringify(facts)).digest("hex").slice(0, 16);
+}
+
 export function hasCode(error: unknown, ...codes: string[]): boolean {
   return codes.includes((error as NodeJS.ErrnoException).code ?? "");
 }
@@ -53,6 +57,11 @@ export function makeSandboxFolder(path: string): void {
   fs.mkdirSync(path, { recursive: true });
   fs.chmodSync(path, 0o755);
   if (IS_ROOT) fs.chownSync(path, SANDBOX_ID, SANDBOX_ID);
+}
+
+/** With all that is below them. No link is followed. */
+export async function giveToSandbox(...paths: string[]): Promise<void> {
+  if (IS_ROOT) await run(["chown", "-hR", `${SANDBOX_ID}:${SANDBOX_ID}`, ...paths]);
 }
 
 /** Copes with what an agent leaves: any depth, and folders of mode 000. Neither program follows links. */

@@ -1,11 +1,12 @@
 import type { Limits } from "../../driver.ts";
 import { NODE_INSIDE } from "./base-runtimes.ts";
 import type { Controller } from "./cgroups.ts";
+import { VARIABLES_SCRIPT } from "./image-base.ts";
 import { PARTS, type Part } from "./layer-store.ts";
 import { baseFolders, lowerFolders, mountOverlay, quote, resetWork } from "./outer-stage.ts";
 
 export const DESCRIPTOR = { seccomp: 3, guestScript: 4, info: 5, lock: 6 };
-export const GUEST_COMMAND = ["/run/berth/bin/node", "/run/berth/guest.cjs"];
+export const GUEST_SCRIPT = "/run/berth/guest.cjs";
 
 const MB = 1024 * 1024;
 /** Thread stacks count as data, and Node does not start with much less. */
@@ -24,6 +25,19 @@ const VARIABLES = {
   PYTHONDONTWRITEBYTECODE: "1",
 };
 
+/** What is shown in /run/berth, and how Node is started from there. */
+const HOST_NODE = {
+  shown: {
+    "bin/node": NODE_INSIDE.startsWith("/usr/local/") ? `/base${NODE_INSIDE}` : NODE_INSIDE,
+    lib: "/base/usr/local/lib",
+  },
+  command: ["/run/berth/bin/node"],
+};
+const IMAGE_NODE = {
+  shown: { bin: "/node/bin", lib: "/node/lib", [VARIABLES_SCRIPT]: `/base/${VARIABLES_SCRIPT}` },
+  command: ["/bin/bash", "--norc", "-p", "/run/berth/bin/start", "--require", `/run/berth/${VARIABLES_SCRIPT}`],
+};
+
 /** What a sandbox sees. */
 export interface Filesystem {
   /** Bottom first. */
@@ -33,10 +47,10 @@ export interface Filesystem {
   view?: { folder: string; layers: string[]; parts: readonly Part[] };
 }
 
-/** The outer stage's script: it mounts the layers, and runs `command` in a second bubblewrap that has them as its root. */
+/** The outer stage's script: it mounts the layers, and runs Node in a second bubblewrap that has them as its root. */
 export function sandboxScript(
   filesystem: Filesystem,
-  command: string[],
+  node: { arguments: string[]; onImage: boolean },
   limits: Limits,
   byCgroup: Controller[],
 ): string {
@@ -57,9 +71,10 @@ export function sandboxScript(
     }
   }
   lines.push("echo 0 >/proc/sys/net/ipv4/ip_unprivileged_port_start", ...rlimits(limits, byCgroup));
-  const options = [...confinement(), ...mounts(limits), ...(view ? ["--ro-bind", "/b", view.folder] : [])];
+  const { shown, command } = node.onImage ? IMAGE_NODE : HOST_NODE;
+  const options = [...confinement(), ...mounts(limits, shown), ...(view ? ["--ro-bind", "/b", view.folder] : [])];
   // No `exec`: this shell keeps the disk's lock for as long as the sandbox lives, out of the sandbox's reach.
-  lines.push(`/bwrap ${quote(...options, ...command)} ${DESCRIPTOR.lock}<&-`, "exit");
+  lines.push(`/bwrap ${quote(...options, ...command, ...node.arguments)} ${DESCRIPTOR.lock}<&-`, "exit");
   return lines.join("\n");
 }
 
@@ -94,13 +109,12 @@ function confinement(): string[] {
   ];
 }
 
-function mounts(limits: Limits): string[] {
-  const node = NODE_INSIDE.startsWith("/usr/local/") ? `/base${NODE_INSIDE}` : NODE_INSIDE;
+function mounts(limits: Limits, shown: Record<string, string>): string[] {
   return [
     ...["--bind", "/a", "/", "--proc", "/proc", "--dev", "/dev"],
     ...["--size", String(Math.ceil((limits.memoryMb * MB) / 4)), "--tmpfs", "/dev/shm", "--remount-ro", "/dev"],
-    ...["--size", String(16 * MB), "--tmpfs", "/run", "--tmpfs", "/run/berth"],
-    ...["--ro-bind", node, "/run/berth/bin/node", "--ro-bind", "/base/usr/local/lib", "/run/berth/lib"],
-    ...["--file", String(DESCRIPTOR.guestScript), "/run/berth/guest.cjs", "--remount-ro", "/run/berth"],
+    ...["--size", String(16 * MB), "--tmpfs", "/run", "--dir", "/run/lock", "--tmpfs", "/run/berth"],
+    ...Object.entries(shown).flatMap(([name, source]) => ["--ro-bind", source, `/run/berth/${name}`]),
+    ...["--file", String(DESCRIPTOR.guestScript), GUEST_SCRIPT, "--remount-ro", "/run/berth"],
   ];
 }

@@ -2,9 +2,9 @@ import { chmodSync, chownSync, mkdirSync } from "node:fs";
 import { dirname, join, resolve } from "node:path";
 import { BerthError, messageOf } from "../../../protocol/errors.ts";
 import type { FrozenContents, Guest, Limits } from "../../driver.ts";
-import { BaseImages } from "./base-image.ts";
+import { Bases } from "./bases.ts";
 import { IS_ROOT, makePassage, SANDBOX_ID } from "./host.ts";
-import { type Filesystem, GUEST_COMMAND } from "./inner-stage.ts";
+import { type Filesystem, GUEST_SCRIPT } from "./inner-stage.ts";
 import { LayerStore, PARTS, type Pin } from "./layer-store.ts";
 import { LocalGuest } from "./local-guest.ts";
 import { runStage } from "./outer-stage.ts";
@@ -15,19 +15,21 @@ export interface LocalOptions {
   /** The bundled guest script. */
   guestPath: string;
   limits: Limits;
+  /** The path of an image or a root filesystem, to use in place of the host's system. */
+  image?: string;
 }
 
 /** The driver's folder, and the ways to run something on the layers in it. */
 export class Launcher {
   readonly folder: string;
   readonly store: LayerStore;
-  private readonly bases: BaseImages;
+  readonly bases: Bases;
   private prepared = false;
 
   constructor(private readonly options: LocalOptions) {
     this.folder = resolve(options.folder);
     this.store = new LayerStore(this.folder);
-    this.bases = new BaseImages(join(this.folder, "bases"));
+    this.bases = new Bases(this.folder, options.image);
   }
 
   prepareFolder(): void {
@@ -48,15 +50,27 @@ export class Launcher {
     this.prepared = true;
   }
 
-  async start(filesystem: Filesystem, extras: { lock?: number; command?: string[] } = {}): Promise<LocalGuest> {
+  /** `base` is the one that the layers last ran on. */
+  async start(
+    filesystem: Filesystem,
+    extras: { base?: string; lock?: number; nodeArguments?: string[] } = {},
+  ): Promise<LocalGuest> {
     requirePrograms();
     const { folder, store } = this;
-    const base = await this.bases.current();
-    return new LocalGuest({ ...this.options, folder, store, base, filesystem, command: GUEST_COMMAND, ...extras });
+    const base = await this.bases.obtain(extras.base);
+    return new LocalGuest({
+      ...this.options,
+      nodeArguments: [GUEST_SCRIPT],
+      ...extras,
+      folder,
+      store,
+      base,
+      filesystem,
+    });
   }
 
   /** A sandbox on the plain base image. Its files go when it has stopped. */
-  async startThrowaway(extras: { view?: Filesystem["view"]; command?: string[] } = {}): Promise<LocalGuest> {
+  async startThrowaway(extras: { view?: Filesystem["view"]; nodeArguments?: string[] } = {}): Promise<LocalGuest> {
     this.prepareFolder();
     const draft = this.store.draft();
     try {
@@ -70,8 +84,8 @@ export class Launcher {
     }
   }
 
-  readonly runScript = async (script: string): Promise<string> => {
-    return runStage({ folder: this.folder, base: await this.bases.current(), script });
+  readonly runScript = async (script: string, base?: string): Promise<string> => {
+    return runStage({ folder: this.folder, base: (await this.bases.obtain(base)).folder, script });
   };
 }
 

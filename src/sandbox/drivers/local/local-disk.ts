@@ -2,7 +2,6 @@ import { existsSync, renameSync } from "node:fs";
 import { basename, join } from "node:path";
 import { BerthError, messageOf } from "../../../protocol/errors.ts";
 import type { FrozenContents, Guest, LockedDisk } from "../../driver.ts";
-import { baseId } from "./base-image.ts";
 import type { FileLock } from "./file-lock.ts";
 import { chooseRange, FLATTEN_ABOVE, flatten, KEPT_ON_TOP, MAX_MOUNTABLE } from "./flatten.ts";
 import { newId } from "./host.ts";
@@ -11,7 +10,7 @@ import { frozenSizes } from "./layer-sizes.ts";
 import { type Manifest, writeManifest } from "./manifest.ts";
 
 const BASE_CHANGED =
-  "The base image has changed since this environment last ran, because the host's packages or Node did. " +
+  "The base image has changed since this environment last ran, because the host's packages, its Node or the configured image did. " +
   "Its files are intact, but packages installed in it may need to be installed again.";
 
 export function lostDisk(disk: string, cause?: unknown): BerthError {
@@ -35,15 +34,15 @@ export class LocalDisk implements LockedDisk {
   }
 
   takeNotices(): string[] {
-    const base = baseId();
+    const base = this.launcher.bases.successorOf(this.manifest.base);
     if (base === this.manifest.base) return [];
     this.update({ base });
     return [BASE_CHANGED];
   }
 
   async start(): Promise<Guest> {
-    const { frozen, writable } = this.manifest;
-    return this.launcher.start({ frozen, writable }, { lock: this.lock.descriptor });
+    const { frozen, writable, base } = this.manifest;
+    return this.launcher.start({ frozen, writable }, { base, lock: this.lock.descriptor });
   }
 
   isChanged(): boolean {
@@ -86,7 +85,8 @@ export class LocalDisk implements LockedDisk {
 
   /** Flattens until no more than `most` layers are frozen. Needs the guest stopped. */
   async shorten(most: number): Promise<void> {
-    const { store, runScript } = this.launcher;
+    const { store } = this.launcher;
+    const runScript = (script: string): Promise<string> => this.launcher.runScript(script, this.manifest.base);
     while (this.manifest.frozen.length > most) {
       const { frozen, user } = this.manifest;
       const { start, end } = chooseRange(await frozenSizes(frozen, store, runScript));

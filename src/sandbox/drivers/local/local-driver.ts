@@ -3,14 +3,12 @@ import { join } from "node:path";
 import { isDeepStrictEqual } from "node:util";
 import { BerthError } from "../../../protocol/errors.ts";
 import type { DiskSize, Driver, FrozenContents, LockedDisk } from "../../driver.ts";
-import { baseId } from "./base-image.ts";
 import { type Diagnosis, diagnose } from "./diagnose.ts";
 import { DiskCapture } from "./disk-capture.ts";
 import { DiskRestore } from "./disk-restore.ts";
 import { lockFile } from "./file-lock.ts";
 import { MAX_MOUNTABLE } from "./flatten.ts";
 import { hasCode, newId } from "./host.ts";
-import { GUEST_COMMAND } from "./inner-stage.ts";
 import { Launcher, type LocalContents, type LocalOptions } from "./launcher.ts";
 import { countFiles } from "./layer-sizes.ts";
 import { LocalDisk, lostDisk } from "./local-disk.ts";
@@ -18,8 +16,10 @@ import { findManifest, type Manifest, writeManifest } from "./manifest.ts";
 import { requirePrograms } from "./requirements.ts";
 
 const DISK_NAME = /^[\w-][\w.:@+-]{0,199}$/;
+/** No base has this id, so a disk that names it moves to the current one, with a notice. */
+const LEFT_BEHIND = "0";
 
-/** Sandboxes on this machine: bubblewrap around overlays of the host's /usr. */
+/** Sandboxes on this machine: bubblewrap around overlays of the host's /usr, or of an image. */
 export class LocalDriver implements Driver {
   private readonly launcher: Launcher;
 
@@ -29,7 +29,7 @@ export class LocalDriver implements Driver {
 
   /** Goes through every step of a real start, but spares Node's boot. */
   async check(): Promise<void> {
-    const probe = await this.launcher.startThrowaway({ command: [...GUEST_COMMAND.slice(0, 1), "--version"] });
+    const probe = await this.launcher.startThrowaway({ nodeArguments: ["--version"] });
     probe.stdout.resume();
     await probe.exited;
     if (!probe.succeeded) throw probe.startFailure();
@@ -38,7 +38,7 @@ export class LocalDriver implements Driver {
   }
 
   diagnose(): Promise<Diagnosis[]> {
-    return diagnose(this.launcher, this.options.limits);
+    return diagnose(this.launcher, this.options);
   }
 
   capture(): DiskCapture {
@@ -62,8 +62,7 @@ export class LocalDriver implements Driver {
     const stacked = sources.flatMap(({ pin }) => pin.layers);
     // Overlayfs takes a layer only once, and its highest place is the one that shows.
     const frozen = stacked.filter((layer, index) => stacked.lastIndexOf(layer) === index);
-    const current = baseId();
-    const base = sources.find((source) => source.base !== current)?.base ?? current;
+    const base = this.baseFor(sources);
     const user = newId();
     const writable = newId();
     const draft = join(folder, "scratch", user);
@@ -118,5 +117,16 @@ export class LocalDriver implements Driver {
       lock.release();
       throw error;
     }
+  }
+
+  /** Installed packages tie a new disk to their base. Other files do not, or saved agents would never get a new image. */
+  private baseFor(sources: LocalContents[]): string {
+    const { bases, store } = this.launcher;
+    const tied = sources.find(({ pin }) => pin.layers.some((layer) => !store.isPartEmpty(layer, "usr")));
+    if (tied && bases.isStillThere(tied.base)) return tied.base;
+    const current = bases.currentId();
+    const other = sources.find(({ base }) => base !== current)?.base;
+    if (other === undefined) return current;
+    return bases.isStillThere(other) ? LEFT_BEHIND : other;
   }
 }

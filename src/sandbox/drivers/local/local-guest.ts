@@ -5,6 +5,7 @@ import { text } from "node:stream/consumers";
 import { finished } from "node:stream/promises";
 import { BerthError } from "../../../protocol/errors.ts";
 import type { Guest, Limits } from "../../driver.ts";
+import type { Base } from "./bases.ts";
 import { Cgroups } from "./cgroups.ts";
 import { touch } from "./host.ts";
 import { DESCRIPTOR, type Filesystem, sandboxScript } from "./inner-stage.ts";
@@ -22,12 +23,12 @@ const MAX_PRINTED = 2000;
 
 export interface Launch {
   folder: string;
-  base: string;
+  base: Base;
   guestPath: string;
   limits: Limits;
   store: LayerStore;
   filesystem: Filesystem;
-  command: string[];
+  nodeArguments: string[];
   /** The disk's lock, which the sandbox then holds too. */
   lock?: number;
 }
@@ -45,7 +46,8 @@ export class LocalGuest implements Guest {
   private printed = "";
 
   constructor(launch: Launch) {
-    const { folder, base, limits, filesystem, store } = launch;
+    const { folder, limits, filesystem, store } = launch;
+    const base = launch.base.folder;
     const { child, cgroups } = spawnSandbox(launch);
     this.child = child;
     const pipe = (descriptor: number): Socket => (child.stdio[descriptor] as Socket).on("error", () => {});
@@ -119,9 +121,11 @@ function spawnSandbox(launch: Launch): { child: ChildProcess; cgroups: Cgroups }
   let cgroups: Cgroups | undefined;
   try {
     cgroups = new Cgroups(launch.limits);
-    const script = sandboxScript(launch.filesystem, launch.command, launch.limits, cgroups.controllers);
+    const { folder: base, guestNode } = launch.base;
+    const node = { arguments: launch.nodeArguments, onImage: guestNode !== undefined };
+    const script = sandboxScript(launch.filesystem, node, launch.limits, cgroups.controllers);
     const child = spawnStage(
-      { folder: launch.folder, base: launch.base, script },
+      { folder: launch.folder, base, guestNode, script },
       ["pipe", "pipe", "pipe", "pipe", guestScript, "pipe", launch.lock ?? "ignore"],
       { cgroupFiles: cgroups.joinFiles, infoDescriptor: DESCRIPTOR.info },
     );

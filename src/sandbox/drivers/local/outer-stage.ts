@@ -18,6 +18,8 @@ export interface Stage {
   /** The driver's folder. */
   folder: string;
   base: string;
+  /** A folder to show at /node. */
+  guestNode?: string;
   script: string;
 }
 
@@ -31,7 +33,7 @@ export function lowerFolders(layers: string[], part: Part): string[] {
 }
 
 export function baseFolders(part: Part): string[] {
-  return part === "root" ? ["/base/root"] : ["/base/usr", "/base/mask", "/usr"];
+  return part === "root" ? ["/base/root"] : ["/base/usr", "/base/mask", "/base/below"];
 }
 
 /** A line of script that mounts an overlay: read-only, or with one part of a layer on top to write to. */
@@ -68,6 +70,7 @@ export function spawnStage(
     ...["--ro-bind", "/usr", "/usr", ...SYSTEM_FOLDERS.flatMap(systemFolder), "--proc", "/proc", "--dev", "/dev"],
     ...["/tmp", "/empty/1", "/empty/2", "/a/usr", "/b/usr", "/c"].flatMap((folder) => ["--dir", folder]),
     ...["--ro-bind", bubblewrap, "/bwrap", "--ro-bind", reach(stage.base), "/base"],
+    ...(stage.guestNode ? ["--ro-bind", reach(stage.guestNode), "/node"] : []),
     ...["--bind", reach(realpathSync(`${stage.folder}/layers`)), "/layers", "--chdir", "/layers"],
     ...["bash", "--norc", "-euc", stage.script],
   ];
