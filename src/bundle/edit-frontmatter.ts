@@ -47,7 +47,8 @@ function editEntry(written: string, keys: string[], value: string | undefined): 
     .replace(/^\t+/gm, (tabs) => "  ".repeat(tabs.length))
     .replace(/^([\w-]+ *):(?:[^\S\n]|(?=\w))/, "$1: ");
   const document: Document = parseDocument(source, { schema: "failsafe" });
-  if (document.errors.length > 0) return undefined;
+  // Loose text, such as `name: Review: code`, can only be replaced whole.
+  if (document.errors.length > 0) return keys.length === 1 ? editEntry("", keys, value) : undefined;
   const old = keys.reduce<unknown>((node, key) => pairIn(node, key)?.value, document.contents);
   if (value !== undefined && isScalar(old) && old.range && old.value && /^[\w.+-]+$/.test(value)) {
     const quote = /^["']/.exec(source.slice(old.range[0]))?.[0] ?? "";

@@ -71,7 +71,12 @@ async function readInstructions(files: BundleFile[], findings: Finding[], needs:
   if (!isAgentFrontmatter(fields)) return { instructions: text.trim(), ...(version && { version }) };
 
   // An agent must not run without what it requires because a line nearby is broken.
-  const losesRequires = fields.size === 0 && /^requires[ \t]*:/im.test(text);
+  const losesRequires = fields.size === 0 && /^\s*(---|```)/.test(text) && /^requires[ \t]*:/m.test(text);
+  if (losesRequires && problems.length === 0) {
+    findings.push(
+      error(path, 1, "`requires:` is not read. Put it at the top, with one `---` line above and one below."),
+    );
+  }
   for (const { line, message } of problems) {
     findings.push((losesRequires || message.startsWith('"requires"') ? error : warning)(path, line, message));
   }

@@ -49,6 +49,11 @@ test.each([
   expect((await skill(text)).findings).toMatchObject([{ severity: "warning" }]);
 });
 
+test.each(["---\n---\nrequires:\n  programs: [jq]\n---\nx", "```\n---\nrequires:\n  programs: [jq]\n---\n```\nx"])(
+  "requirements in misplaced frontmatter are not lost silently: %j",
+  async (text) => expect((await parse(text)).findings).toMatchObject([{ severity: "error" }]),
+);
+
 test("adding a skill and removing it again gives back the same bytes", async () => {
   const above = fc.subarray(["name: a", "# note", "description: Use when: asked", ""]);
   const requires = fc.constantFrom(
@@ -66,4 +71,9 @@ test("adding a skill and removing it again gives back the same bytes", async () 
     expect(editFrontmatter("AGENTS.md", added, ["requires", "skills", "x"], undefined)).toBe(text);
   });
   await fc.assert(property, { seed: 6, numRuns: 200 });
+});
+
+test("a name that is not valid YAML can still be replaced", () => {
+  const text = "---\nname: Review: code\ndescription: d\n---\nx";
+  expect(editFrontmatter("SKILL.md", text, ["name"], "review")).toBe(text.replace("Review: code", "review"));
 });

@@ -25,10 +25,10 @@ export async function withProject<T>(
 ): Promise<T> {
   const agent = await loadAgentFolder(options.dir, process.env);
   // With its requirements unread, the agent would seem to need nothing. A fault in another file can wait.
-  const errors = agent.bundle.findings.filter(
-    ({ severity, file }) => severity === "error" && /agents\.md$/i.test(file),
-  );
-  if (errors.length > 0) throw new BerthError("invalid_request", errors.map(findingText).join("\n"));
+  const findings = agent.bundle.findings.filter(({ file }) => /agents\.md$/i.test(file));
+  if (findings.some(({ severity }) => severity === "error")) {
+    throw new BerthError("invalid_request", findings.map(findingText).join("\n"));
+  }
   const project = new Project(agent, options);
   const sources = new Sources(project, { ...options, warn });
   try {

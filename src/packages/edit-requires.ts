@@ -22,7 +22,7 @@ export async function requiredSkillFor(
   { as: alias, others }: { as?: string; others: RequiredSkill[] },
 ): Promise<RequiredSkill> {
   const from = spell(project, typed);
-  const { location, range, ref } = parse({ name: "", from }, "berth add");
+  const { location, range, ref } = parse({ name: "", from }, "the command line");
   const existing = others.find((other) => parse(other).location.id === location.id);
   const wanted = { name: alias ?? existing?.name ?? posix.basename(location.id), location, range, ref };
   sources.preferred = sources.preferred.filter(({ source }) => source !== location.id);

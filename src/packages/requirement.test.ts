@@ -45,7 +45,7 @@ test.each([
   "/etc",
   "^1.2",
 ])("%s is refused", (from) => {
-  expect(() => parse(from)).toThrow(/^AGENTS.md requires/);
+  expect(() => parse(from)).toThrow(/^Cannot use the source .*, from AGENTS.md/);
 });
 
 test("a password is refused without being repeated", () => {

@@ -39,7 +39,7 @@ export function isPath(from: string): boolean {
 export function parseRequirement({ name, from }: RequiredSkill, origin: Origin): Requirement {
   const refuse = (cause: string): never => {
     const shown = JSON.stringify(shorten(from.replace(/\/\/[^/]*@/, "//"), 200));
-    throw new BerthError("invalid_request", `${origin.label} requires ${shown}. ${cause}`);
+    throw new BerthError("invalid_request", `Cannot use the source ${shown}, from ${origin.label}. ${cause}`);
   };
   if (/\p{Cc}/u.test(from)) refuse("It has a control character.");
   const [, place = "", after] = /^([^#]*)(?:#(.*))?$/.exec(from) ?? [];

@@ -76,7 +76,10 @@ async function requiresFindings(agent: AgentFolder): Promise<Finding[]> {
     return findings;
   } catch (cause) {
     if (!(cause instanceof BerthError)) throw cause;
-    return [...findings, error(onDisk(`/.agents/${LOCK_NAME}`), 1, cause.message.replace(/(?<!:)\n */g, ". "))];
+    return [
+      ...findings,
+      error(onDisk(`/.agents/${LOCK_NAME}`), 1, cause.message.replace(/:\n */, ": ").replace(/\n */g, ". ")),
+    ];
   }
 }
 
