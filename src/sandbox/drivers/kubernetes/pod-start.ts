@@ -1,0 +1,84 @@
+import { BerthError } from "../../../protocol/errors.ts";
+import type { KubernetesApi } from "./api.ts";
+
+interface Explained {
+  reason?: string;
+  message?: string;
+}
+
+interface ContainerStatus {
+  name: string;
+  image: string;
+  imageID: string;
+  state: { running?: object; waiting?: Explained; terminated?: Explained & { exitCode: number } };
+}
+
+export interface Pod {
+  status: Explained & {
+    phase: string;
+    conditions?: (Explained & { type: string; status: string })[];
+    initContainerStatuses?: ContainerStatus[];
+    containerStatuses?: ContainerStatus[];
+  };
+}
+
+const IMAGE_TROUBLE = /^(ImagePullBackOff|ErrImageNeverPull|InvalidImageName|RegistryUnavailable)$/;
+const CONTAINER_TROUBLE = /^(CreateContainerConfigError|RunContainerError)$/;
+
+/** Waits until the Pod's container runs, and gives the digest of its image. */
+export async function podStarted(api: KubernetesApi, name: string, seconds: number): Promise<string> {
+  const deadline = AbortSignal.timeout(seconds * 1000);
+  let pod: Pod | undefined;
+  try {
+    for (;;) {
+      for await (const { type, object } of api.watch<Pod>("pods", name, deadline)) {
+        if (type === "ERROR") continue;
+        if (type === "DELETED") throw cannotStart("Its Pod was deleted while it started.");
+        pod = object;
+        const [container] = pod.status.containerStatuses ?? [];
+        if (container?.state.running) return container.imageID.replace(/^.*@/, "");
+        const failure = failureOf(pod);
+        if (failure) throw cannotStart(failure);
+      }
+      // A watch says nothing about a Pod that is gone already.
+      await api.call("GET", "pods", `/${name}`);
+    }
+  } catch (error) {
+    if (!deadline.aborted) throw error;
+    throw cannotStart(await whyLate(api, name, pod, seconds));
+  }
+}
+
+/** What no waiting will cure. An unschedulable Pod is waited for, since an autoscaler may add a node. */
+export function failureOf({ status }: Pod): string | undefined {
+  for (const { name, image, state } of [...(status.initContainerStatuses ?? []), ...(status.containerStatuses ?? [])]) {
+    const { waiting = {}, terminated } = state;
+    if (IMAGE_TROUBLE.test(waiting.reason ?? "")) {
+      return `The image ${image} cannot be pulled: ${explain(waiting)}\nCheck BERTH_SANDBOX_IMAGE, and the imagePullSecrets of BERTH_KUBERNETES_POD.`;
+    }
+    if (CONTAINER_TROUBLE.test(waiting.reason ?? "")) return `Its container ${name} failed: ${explain(waiting)}`;
+    if (terminated?.exitCode) {
+      return `Its container ${name} failed: ${explain(terminated)}\nThe image needs bash, and ip from iproute2.`;
+    }
+  }
+  return /Failed|Succeeded/.test(status.phase) ? `Its Pod ended: ${explain(status) || status.phase}` : undefined;
+}
+
+async function whyLate(api: KubernetesApi, name: string, pod: Pod | undefined, seconds: number): Promise<string> {
+  const unplaced = pod?.status.conditions?.find(({ type, status }) => type === "PodScheduled" && status === "False");
+  if (unplaced) {
+    return `No node took its Pod within ${seconds} seconds: ${unplaced.message}\nAdd nodes, or change BERTH_KUBERNETES_POD.`;
+  }
+  const query = `?fieldSelector=involvedObject.name%3D${name}`;
+  const { items } = await api.call<{ items: Explained[] }>("GET", "events", query).catch(() => ({ items: [] }));
+  const last = items.at(-1) ? ` Its last event was ${explain(items.at(-1) ?? {})}` : "";
+  return `Its Pod did not start within ${seconds} seconds.${last}\nFor a slow pull, raise BERTH_KUBERNETES_START_SECONDS.`;
+}
+
+function explain({ reason, message }: Explained): string {
+  return [reason, message?.trim()].filter(Boolean).join(": ");
+}
+
+export function cannotStart(why: string): BerthError {
+  return new BerthError("failed_precondition", `The sandbox could not start. ${why}`);
+}
