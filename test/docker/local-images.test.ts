@@ -1,0 +1,229 @@
+import { execFileSync, spawn } from "node:child_process";
+import { once } from "node:events";
+import * as fs from "node:fs";
+import { tmpdir } from "node:os";
+import { join } from "node:path";
+import { gzipSync } from "node:zlib";
+import { buildSync } from "esbuild";
+import { afterAll, describe, expect, onTestFinished, test } from "vitest";
+import { FLATTEN_ABOVE } from "../../src/sandbox/drivers/local/flatten.ts";
+import { removeTree, SANDBOX_ID } from "../../src/sandbox/drivers/local/host.ts";
+import { LocalDriver } from "../../src/sandbox/drivers/local/local-driver.ts";
+import { SandboxPool } from "../../src/sandbox/pool.ts";
+import { packagePath } from "../../src/settings/package-path.ts";
+import { imageArchive, testRootfs } from "../support/images.ts";
+import { runOn, TEST_LIMITS, type TestPoolOptions } from "../support/sandbox.ts";
+import { describeClients } from "../support/sandbox-clients-suite.ts";
+import { describeExclusive } from "../support/sandbox-exclusive-suite.ts";
+import { describeNetwork } from "../support/sandbox-network-suite.ts";
+import { describeDriver } from "../support/sandbox-suite.ts";
+import { tarOf } from "../support/tar-archive.ts";
+
+const ORDINARY_ID = 65520;
+const CHANGED = [expect.stringContaining("base image has changed")];
+
+const rootfs = await testRootfs();
+const home = fs.mkdtempSync(join(tmpdir(), "berth-images-"));
+const [guestPath, program, sharedBases] = ["guest.cjs", "pool.cjs", "bases"].map((name) => join(home, name));
+fs.chmodSync(home, 0o711);
+fs.mkdirSync(sharedBases);
+for (const [outfile, entry] of Object.entries({
+  [guestPath]: "src/guest/main.ts",
+  [program]: "test/support/sandbox-process.ts",
+})) {
+  buildSync({ entryPoints: [packagePath(entry)], outfile, bundle: true, platform: "node" });
+}
+
+/** The test system with a layer that takes away Node and the C++ library that Node needs. */
+const withoutNode = await imageArchive(rootfs, "localhost/without-node:1", {
+  layers: [
+    gzipSync(
+      tarOf([
+        { path: "usr/local/bin/.wh..wh..opq" },
+        { path: `usr/lib/${execFileSync("uname", ["-m"]).toString().trim()}-linux-gnu/.wh.libstdc++.so.6` },
+        { path: "opt/tools/hello", content: "#!/bin/sh\necho hello $WHO", mode: 0o4755 },
+      ]),
+    ),
+  ],
+  config: { Env: ["PATH=/opt/tools:/usr/sbin:/usr/bin", "WHO=it's $me", "NODE_OPTIONS=--require /missing.js"] },
+});
+afterAll(() => Promise.all([home, withoutNode].map(removeTree)));
+
+function poolOn(image: string | undefined, options: TestPoolOptions = {}) {
+  const { limits, idleMs = 60_000, maxAlive = 16, folder = fs.mkdtempSync(join(home, "sandboxes-")) } = options;
+  if (!options.folder) fs.symlinkSync(sharedBases, join(folder, "bases"));
+  const driver = new LocalDriver({ folder, guestPath, image, limits: { ...TEST_LIMITS, ...limits } });
+  const pool = new SandboxPool(driver, { idleMs, maxAlive });
+  return { pool, driver, folder, guestPath, dispose: () => pool.close() };
+}
+
+function open(image: string | undefined, folder?: string) {
+  const made = poolOn(image, { folder });
+  onTestFinished(made.dispose);
+  async function notices(disk: string) {
+    const lease = await made.pool.lease(disk);
+    lease.release();
+    return lease.notices;
+  }
+  return { ...made, notices, run: (disk: string, script: string) => runOn(made.pool, disk, script) };
+}
+
+/** A root filesystem with nothing but bash and /version, which is quick to unpack. */
+function tinyRootfs(version: string) {
+  const root = fs.mkdtempSync(join(home, "tiny-"));
+  const libraries = execFileSync("ldd", ["/bin/bash"], { encoding: "utf8" }).match(/\/\S+/g) ?? [];
+  execFileSync("cp", ["-L", "--parents", "/bin/bash", ...libraries, root]);
+  fs.writeFileSync(join(root, "version"), version);
+  return root;
+}
+
+for (const suite of [describeDriver, describeNetwork, describeClients, describeExclusive]) {
+  suite("local driver on an image", (options) => poolOn(rootfs, options));
+}
+
+const INSTALL = `mkdir -p /tmp/repo /tmp/tool/DEBIAN /tmp/tool/usr/bin /tmp/tool/var/lib/tool; cd /tmp/tool; chmod -R 755 .
+  printf 'Package: tool\\nVersion: 1\\nArchitecture: all\\nMaintainer: none\\nDescription: test\\n' >DEBIAN/control
+  printf '#!/bin/sh -e\\nuseradd --system tool\\nchown tool:tool /var/lib/tool\\n' >DEBIAN/postinst
+  printf '#!/bin/sh\\necho from apt' >usr/bin/tool; chmod 755 DEBIAN/postinst usr/bin/tool
+  dpkg-deb --build . ../repo/tool.deb >&2; cd ../repo
+  { cat ../tool/DEBIAN/control; echo "Filename: ./tool.deb"; echo "Size: $(stat -c %s tool.deb)"
+    echo "SHA256: $(sha256sum tool.deb | cut -c-64)"; } >Packages
+  echo 'deb [trusted=yes] file:/tmp/repo ./' >/etc/apt/sources.list
+  apt-get update >&2; apt-get install -y tool >&2`;
+
+describe("an image", () => {
+  test("takes the place of the host's system, with files that can be edited in place", async () => {
+    const { pool, run, driver } = open(rootfs);
+    await pool.create("a");
+    expect(await run("a", "echo >>/usr/bin/yes; ls /usr/bin/bwrap || echo absent; env | grep -c ^LD_ || :")).toBe(
+      "absent\n0",
+    );
+    const findings = await driver.diagnose();
+    expect(findings[0]).toMatchObject({ status: "ok", detail: expect.stringContaining(rootfs) });
+    expect(findings.at(-1)).toMatchObject({ name: "basics", status: "ok" });
+  });
+
+  test.each([
+    ["root", undefined],
+    ["an ordinary user", ORDINARY_ID],
+  ])("without Node is unpacked once by processes of %s, and keeps what apt installs", async (_, uid) => {
+    const folder = fs.mkdtempSync(join(home, "own-"));
+    if (uid) fs.chownSync(folder, uid, uid);
+    const options = JSON.stringify({ folder, guestPath, image: withoutNode, limits: TEST_LIMITS });
+    const [first, second] = [1, 2].map(() => {
+      const child = spawn("sh", ["-c", 'umask 077; exec "$@"', "sh", process.execPath, program, options], {
+        stdio: ["ignore", "inherit", "inherit", "ipc"],
+        cwd: folder,
+        uid,
+        gid: uid,
+      });
+      onTestFinished(() => void child.kill("SIGKILL"));
+      return async (name, ...args) => {
+        child.send({ name, args });
+        const [{ result, error }] = await once(child, "message");
+        if (error) throw new Error(error);
+        return result;
+      };
+    });
+    await first("create", "a");
+    const drafts = new Set();
+    const watcher = fs.watch(join(folder, "bases"), (_event, name) => name?.startsWith("draft-") && drafts.add(name));
+    await Promise.all([first("check"), second("check")]).finally(() => watcher.close());
+    // The image, and the guest's Node.
+    expect(drafts.size).toBe(2);
+    const strays = [
+      "-mindepth",
+      "2",
+      "-path",
+      "*/root/*",
+      "(",
+      "!",
+      "-uid",
+      `${uid ?? SANDBOX_ID}`,
+      "-o",
+      "-perm",
+      "/6000",
+      ")",
+    ];
+    expect(execFileSync("find", [join(folder, "bases"), ...strays]).toString()).toBe("");
+
+    expect(await first("run", "a", "hello; type node")).toMatchObject({ stdout: "hello it's $me\n", exitCode: 1 });
+    // Apt needs the C++ library too.
+    const library = "$(ls -d /usr/lib/*-linux-gnu)/libstdc++.so.6";
+    const installed = await first("run", "a", `set -e; ln -s ${library}.* ${library}; ${INSTALL}`);
+    expect(installed.exitCode, installed.stderr).toBe(0);
+    const { stdout } = await second("run", "a", "tool; id -un tool; dpkg -s tool | grep ^Status");
+    expect(stdout).toBe("from apt\ntool\nStatus: install ok installed\n");
+  });
+
+  test.each([
+    ["no such file or folder", () => "ubuntu:24.04"],
+    ["no /bin/bash", () => fs.mkdtempSync(join(home, "empty-"))],
+    ["data folder is inside it", () => home],
+  ])("is refused, and nothing is left: %s", async (reason, image) => {
+    const { driver, folder } = open(image(), fs.mkdtempSync(join(home, "own-")));
+    const message = expect.stringMatching(`${reason}.*\n.*docker save`);
+    await expect(driver.check()).rejects.toMatchObject({ code: "failed_precondition", message });
+    expect(fs.readdirSync(join(folder, "bases"))).toEqual([]);
+  });
+});
+
+describe("after the image has changed", () => {
+  const VERSION = 'echo "$(</version)"';
+
+  async function upgraded() {
+    const image = tinyRootfs("old");
+    const before = open(image, fs.mkdtempSync(join(home, "own-")));
+    for (const [disk, file] of Object.entries({ plain: "/workspace/note", installed: "/usr/tool" })) {
+      await before.pool.create(disk);
+      await before.run(disk, `echo kept >${file}`);
+    }
+    await before.pool.close();
+    const { base } = JSON.parse(fs.readFileSync(join(before.folder, "disks/plain/manifest.json"), "utf8"));
+    const oldBase = join(before.folder, "bases", base);
+    fs.utimesSync(oldBase, 0, 0);
+    fs.writeFileSync(join(image, "version"), "new");
+    const after = open(image, before.folder);
+    await after.pool.check();
+    return { ...after, oldBase };
+  }
+
+  test("environments stay on their base, and so do forks that inherit packages", async () => {
+    const { pool, run, notices } = await upgraded();
+    await pool.create("fresh");
+    for (const disk of ["plain", "installed"]) await pool.create(`${disk}-fork`, [disk]);
+    const seen = {};
+    for (const disk of ["plain", "installed-fork", "plain-fork", "fresh"]) {
+      seen[disk] = [await notices(disk), await run(disk, VERSION)];
+    }
+    expect(seen).toEqual({
+      plain: [[], "old"],
+      "installed-fork": [[], "old"],
+      "plain-fork": [CHANGED, "new"],
+      fresh: [[], "new"],
+    });
+  });
+
+  test("one whose base is gone moves on with its files, and is told", async () => {
+    const { run, notices, oldBase } = await upgraded();
+    await removeTree(oldBase);
+    expect(await notices("installed")).toEqual(CHANGED);
+    expect(await run("installed", `${VERSION} "$(</usr/tool)"`)).toBe("new kept");
+  });
+
+  test("a deletion survives the merging of layers on the old base", async () => {
+    const before = open(rootfs);
+    await before.pool.create("a");
+    await before.run("a", "rm /usr/bin/yes /etc/debian_version");
+    await before.pool.close();
+    const { pool, run, folder } = open(tinyRootfs("new"), before.folder);
+    const manifest = () => JSON.parse(fs.readFileSync(join(folder, "disks/a/manifest.json"), "utf8"));
+    for (let index = 0; index < FLATTEN_ABOVE + 2; index++) {
+      fs.writeFileSync(join(folder, "layers", manifest().writable, "root", `file-${index}`), "x".repeat(20_000));
+      execFileSync("chown", ["-R", `${SANDBOX_ID}:${SANDBOX_ID}`, join(folder, "layers", manifest().writable, "root")]);
+      await pool.checkpoint("a");
+    }
+    expect(manifest().frozen.length).toBeLessThan(FLATTEN_ABOVE);
+    expect(await run("a", "ls /usr/bin/yes /etc/debian_version /usr/bin/git || :")).toBe("/usr/bin/git");
+  });
+});
