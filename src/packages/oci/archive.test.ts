@@ -19,7 +19,7 @@ test("the bytes of an artifact never change, since versions that were published 
   expect([digestOf(layer), digestOf(manifest)]).toMatchInlineSnapshot(`
     [
       "sha256:8726e03b0e9ad8507d8e8c2145fa633a7875b4091dffa6e8a7055c28152aa3fd",
-      "sha256:7bab7fc0320a70e2458af4581dbb0c4738c85da08e33bc7c7b0c0218ba427b25",
+      "sha256:87254238938638ca34c426d4b71baa6c3a92f083cc2608e26f0073d5fe363d97",
     ]
   `);
 });

@@ -51,7 +51,8 @@ export class ForeignArtifact extends BerthError {}
 /** The same package gives the same bytes: nothing here depends on the time, the machine or the registry. */
 export function buildArtifact(own: Package): { manifest: Buffer; config: Buffer; layer: Buffer } {
   const { kind, name, version } = own;
-  const config = Buffer.from(JSON.stringify({ name, version }));
+  // Older registries and tools tell artifacts apart by the type of their config, even an empty one.
+  const config = Buffer.from("{}");
   const layer = writeArchive(own.files);
   const describe = (mediaType: string, bytes: Buffer) => ({ mediaType, digest: digestOf(bytes), size: bytes.length });
   const fileName = `${name}-${version}.tar`.replace(/[^\w.+-]/g, "_");
