@@ -87,6 +87,19 @@ export interface Requests {
   receive: { member: string; path: string; overwrite: boolean };
   /** The upload is the program's input, and the download its output. */
   attach: { argv: string[]; env?: Record<string, string> };
+
+  // Only a guest in a container gets these. It applies its layers, starts to track, and then scans at every save.
+
+  /** Makes an empty folder to apply layers in. */
+  view: { folder: string };
+  /** The upload is a layer. `inheritedAs` stands for every generation in it, and those up to `after` are left out. */
+  apply: { folder?: string; inheritedAs?: number; after?: number };
+  track: { limitBytes: number };
+  /** Gives a generation to what has changed. `isLast` first ends every process. */
+  scan: { generation: number; isLast: boolean };
+  /** Downloads what has changed after a generation. */
+  layer: { after: number };
+  usage: Record<string, never>;
 }
 
 export type Operation = keyof Requests;
@@ -116,6 +129,22 @@ export interface EntryAnswer {
 export interface BrowseAnswer {
   entries: EntryAnswer[];
   next?: string;
+}
+
+/** The sizes are of what differs from the image. `files` and `bytes` count regular files alone. */
+export interface ScanAnswer {
+  isChanged: boolean;
+  files: number;
+  bytes: number;
+  usedBytes: number;
+}
+
+/** How often each limit has been hit. */
+export interface UsageAnswer {
+  usedBytes: number;
+  diskKills: number;
+  memoryKills: number;
+  refusedForks: number;
 }
 
 export interface Failure {

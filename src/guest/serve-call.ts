@@ -14,6 +14,7 @@ type Handler<Request> = (request: Request, stream: ServerHttp2Stream) => Promise
 const json = (answer: unknown): Bytes => [Buffer.from(JSON.stringify(answer ?? null))];
 /** A handler that gives up on its upload must still be able to answer. */
 const upload = (stream: ServerHttp2Stream): AsyncIterable<Buffer> => stream.iterator({ destroyOnReturn: false });
+const container = (): Promise<typeof import("./layers/container-files.ts")> => import("./layers/container-files.ts");
 
 // The archive modules load on first use, which keeps tar out of the start-up time.
 const HANDLERS: { [Name in Operation]: Handler<Requests[Name]> } = {
@@ -36,6 +37,12 @@ const HANDLERS: { [Name in Operation]: Handler<Requests[Name]> } = {
   receive: async (request, stream) =>
     json(await changeFiles(async () => (await import("./receive.ts")).receive(request, upload(stream)))),
   attach,
+  view: async (request) => json((await container()).view(request)),
+  apply: async (request, stream) => json(await (await container()).apply(request, upload(stream))),
+  track: async (request) => json(await (await container()).track(request)),
+  scan: async (request) => json(await (await container()).scan(request)),
+  layer: async (request) => (await container()).layer(request),
+  usage: async () => json((await container()).usage()),
 };
 
 export async function serveCall(stream: ServerHttp2Stream, headers: IncomingHttpHeaders): Promise<void> {

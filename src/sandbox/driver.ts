@@ -1,4 +1,5 @@
 import type { Readable, Writable } from "node:stream";
+import type { GuestClient } from "./guest-client.ts";
 
 export interface Limits {
   memoryMb: number;
@@ -39,7 +40,7 @@ export interface LockedDisk {
   /** Names the state of the last `freeze`. */
   checkpoint(): string;
   /** The contents at the last `freeze`: all, or what was written after a checkpoint. They outlive the disk. */
-  contents(since?: string): FrozenContents;
+  contents(since?: string): FrozenContents | Promise<FrozenContents>;
   /** Needs the guest stopped. */
   remove(): Promise<void>;
   unlock(): void;
@@ -56,6 +57,10 @@ export interface Guest {
   stdout: Readable;
   /** Resolves when every process is gone and the disk is unmounted. */
   exited: Promise<void>;
+  /** Where the guest works on a copy of the disk, this makes the copy, before any other call. */
+  load?(client: GuestClient): Promise<void>;
+  /** Brings the disk up to date with the copy. A failure is also among the notes. `isLast` first ends every process. */
+  save?(options?: { isLast: boolean }): Promise<void>;
   /** Why a guest that has exited never answered. */
   startFailure(): Error;
   /** The limits that were hit since the last call, in words for the model. */

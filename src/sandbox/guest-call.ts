@@ -145,3 +145,7 @@ export class GuestCall<Name extends Operation> {
     }
   }
 }
+
+export async function acknowledged(call: GuestCall<Operation>): Promise<void> {
+  await call.json(z.null(), "null".length);
+}

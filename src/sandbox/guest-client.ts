@@ -2,8 +2,9 @@ import { Readable } from "node:stream";
 import { z } from "zod";
 import type { BrowseAnswer, EntryAnswer, ExecAnswer, Operation, Requests } from "../guest/messages.ts";
 import { messageOf } from "../protocol/errors.ts";
-import { GuestCall, STEP_LIMIT_MS } from "./guest-call.ts";
+import { acknowledged, GuestCall, STEP_LIMIT_MS } from "./guest-call.ts";
 import { GuestConnection, type GuestPipe } from "./guest-connection.ts";
+import { GuestLayers } from "./guest-layers.ts";
 import { GuestNetwork } from "./guest-network.ts";
 import {
   type Command,
@@ -41,6 +42,10 @@ function execSchema(maxLength: number): z.ZodType<ExecAnswer> {
 
 /** A sandbox, reached through its guest's stdin and stdout. The agent can take the guest over, so nothing is trusted. */
 export class GuestClient implements Sandbox {
+  readonly layers = new GuestLayers(
+    (operation, request) => this.call(operation, request),
+    (request, layer) => this.send("apply", request, layer),
+  );
   private readonly connection: GuestConnection;
 
   /** A guest that shows no sign of life for `stallMs` during a call is lost. */
@@ -166,8 +171,4 @@ export class GuestClient implements Sandbox {
   private call<Name extends Operation>(operation: Name, request: Requests[Name]): GuestCall<Name> {
     return new GuestCall(this.connection, operation, request);
   }
-}
-
-async function acknowledged(call: GuestCall<Operation>): Promise<void> {
-  await call.json(z.null(), "null".length);
 }

@@ -1,9 +1,12 @@
-import { messageOf } from "../protocol/errors.ts";
+import { BerthError, messageOf } from "../protocol/errors.ts";
 import type { Guest } from "./driver.ts";
 import { GuestClient } from "./guest-client.ts";
 import { SandboxError } from "./sandbox.ts";
 
-const AFTERMATH = "Files are intact, but background processes are gone.";
+function aftermath(guest: Guest): string {
+  const files = guest.save ? "Files are intact as the last finished call left them" : "Files are intact";
+  return `${files}, but background processes are gone.`;
+}
 
 export interface Connected {
   guest: Guest;
@@ -19,12 +22,20 @@ export async function connect(guest: Guest): Promise<Connected> {
     await guest.stop();
     throw guest.startFailure();
   }
+  try {
+    await guest.load?.(client);
+  } catch (error) {
+    await guest.stop();
+    throw error;
+  }
   return { guest, client };
 }
 
 /** Keeps one guest running on a disk, and starts another when that one is lost. */
 export class GuestKeeper {
   private current?: Promise<Connected>;
+  /** The current guest, once it has booted. */
+  private running?: Guest;
   /** The next guest waits for this, so that a disk is never mounted twice. */
   private previousGone: Promise<void> = Promise.resolve();
   private notes: string[] = [];
@@ -52,12 +63,12 @@ export class GuestKeeper {
     } catch (error) {
       // With no process to spare, not even `kill` could run.
       const stuck = error instanceof SandboxError && error.code === "EAGAIN";
-      if (!stuck && !(error instanceof SandboxError && error.code === "GUEST_LOST")) throw error;
+      if (!stuck && !isLost(error)) throw error;
       if (this.stopped) throw stoppedError();
       const causes = await connected.guest.takeNotes();
       this.discard(connection);
       const event = stuck ? "ran out of processes" : "stopped during this call";
-      const message = [`The sandbox ${event} and was restarted.`, AFTERMATH, ...causes].join(" ");
+      const message = [`The sandbox ${event} and was restarted.`, aftermath(connected.guest), ...causes].join(" ");
       this.notes = [];
       throw new SandboxError("GUEST_LOST", message);
     }
@@ -67,8 +78,22 @@ export class GuestKeeper {
     return this.notes.splice(0);
   }
 
+  /** A guest that still boots has changed nothing, and is not waited for. */
+  async save(): Promise<void> {
+    await this.running?.save?.().catch((error: unknown) => {
+      // Its calls were saved, and the next command is told of the loss.
+      if (isLost(error)) return;
+      throw new BerthError("failed_precondition", `The environment's files could not be saved. ${messageOf(error)}`);
+    });
+  }
+
   async stop(): Promise<void> {
     this.stopped = true;
+    if (this.running?.save) {
+      this.setIdle(false);
+      // Every call's changes are saved already. This adds what background processes have written since.
+      await this.running.save({ isLast: true }).catch(() => {});
+    }
     if (this.current) this.discard(this.current);
     await this.previousGone;
   }
@@ -88,20 +113,25 @@ export class GuestKeeper {
   }
 
   private async noticeExit(connection: Promise<Connected>, guest: Guest): Promise<void> {
+    if (this.current === connection) this.running = guest;
     await new Promise((resolve) => guest.stdout.once("close", resolve));
     if (this.current !== connection) return;
-    this.notes = [`The sandbox had stopped and was restarted. ${AFTERMATH}`];
+    this.notes = [`The sandbox had stopped and was restarted. ${aftermath(guest)}`];
     this.discard(connection);
   }
 
   private discard(connection: Promise<Connected>): void {
     if (this.current !== connection) return;
-    this.current = undefined;
+    this.current = this.running = undefined;
     this.previousGone = connection.then(
       ({ guest }) => guest.stop(),
       () => {},
     );
   }
+}
+
+export function isLost(error: unknown): boolean {
+  return error instanceof SandboxError && error.code === "GUEST_LOST";
 }
 
 export function stoppedError(): SandboxError {

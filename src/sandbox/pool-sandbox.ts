@@ -1,7 +1,8 @@
 import type { Readable } from "node:stream";
 import type { Requests } from "../guest/messages.ts";
+import { messageOf } from "../protocol/errors.ts";
 import type { Guest } from "./driver.ts";
-import { type Connected, type GuestKeeper, stoppedError } from "./pool-guest.ts";
+import { type Connected, type GuestKeeper, isLost, stoppedError } from "./pool-guest.ts";
 import { LeasedNetwork } from "./pool-network.ts";
 import {
   type Command,
@@ -35,6 +36,8 @@ export class LeasedSandbox implements Sandbox {
     return this.call(async ({ client, guest }) => {
       await this.network?.attach(client);
       const result = await client.exec({ ...command, env: { ...this.network?.variables, ...command.env } }, signal);
+      // A command that ran must be answered. A failure to save is among the notes.
+      await guest.save?.().catch((error: unknown) => isLost(error) && Promise.reject(error));
       return { ...result, notes: [...this.keeper.takeNotes(), ...result.notes, ...(await guest.takeNotes())] };
     });
   }
@@ -48,7 +51,7 @@ export class LeasedSandbox implements Sandbox {
   }
 
   write(path: string, content: Uint8Array | string): Promise<void> {
-    return this.call(async ({ client, guest }) => {
+    return this.change(async ({ client, guest }) => {
       if (content.length > SMALL_FILE_BYTES) await requireSpace(guest);
       await client.write(path, content);
     });
@@ -59,7 +62,7 @@ export class LeasedSandbox implements Sandbox {
   }
 
   remove(path: string, options?: { recursive: boolean }): Promise<void> {
-    return this.call(({ client }) => client.remove(path, options));
+    return this.change(({ client }) => client.remove(path, options));
   }
 
   unpack(folder: string, archive: Readable): Promise<void> {
@@ -75,7 +78,7 @@ export class LeasedSandbox implements Sandbox {
   }
 
   extract(request: Requests["extract"]): Promise<void> {
-    return this.call(({ client }) => client.extract(request));
+    return this.change(({ client }) => client.extract(request));
   }
 
   pack(folder: string): Promise<Readable> {
@@ -101,7 +104,7 @@ export class LeasedSandbox implements Sandbox {
     // Content that fails while the guest boots must not go unhandled. Reading it later throws the same error.
     content.on("error", () => {});
     try {
-      return await this.call(async ({ client, guest }) => {
+      return await this.change(async ({ client, guest }) => {
         await requireSpace(guest);
         return action(client);
       });
@@ -109,6 +112,19 @@ export class LeasedSandbox implements Sandbox {
       content.destroy();
       throw error;
     }
+  }
+
+  /** What is reported done must outlive a crash. */
+  private change<T>(action: (connected: Connected) => Promise<T>): Promise<T> {
+    return this.call(async (connected) => {
+      const result = await action(connected);
+      await connected.guest.save?.().catch((error: unknown) => {
+        throw error instanceof SandboxError
+          ? error
+          : new SandboxError("EIO", `The change could not be saved. ${messageOf(error)}`);
+      });
+      return result;
+    });
   }
 
   private async call<T>(action: (connected: Connected) => Promise<T>): Promise<T> {

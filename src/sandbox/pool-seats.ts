@@ -24,6 +24,8 @@ export interface Turn {
   disk: LockedDisk;
   /** Waits for room, but not for the guest to boot. */
   startSandbox(): Promise<GuestKeeper>;
+  /** Brings the disk up to date, where the sandbox works on a copy. */
+  save(): Promise<void>;
   stopSandbox(): Promise<void>;
   /** Has the next turn lock the disk anew. */
   dropLock(): void;
@@ -67,6 +69,7 @@ export class Seats {
     return {
       disk,
       startSandbox: () => this.startSandbox(seat, disk, signal),
+      save: async () => seat.keeper?.save(),
       stopSandbox: () => this.stopSandbox(seat),
       dropLock: () => this.giveUp(seat),
       end: () => this.endTurn(seat),

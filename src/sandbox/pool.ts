@@ -18,6 +18,8 @@ export interface Lease {
   notices: string[];
   /** Gives the sandbox a network until `release`, through restarts too. Call it once, before any command. */
   connect(network: SandboxNetwork): void;
+  /** Resolves once all that has been written, by background processes too, would outlive the sandbox. */
+  save(): Promise<void>;
   /** Ends every process. The files stay. Only `release` may follow. */
   stop(): Promise<void>;
   release(): void;
@@ -102,6 +104,7 @@ export class SandboxPool {
         sandbox,
         notices,
         connect: (network) => sandbox.connect(network),
+        save: turn.save,
         stop: turn.stopSandbox,
         release: () => void end(),
       };
@@ -162,15 +165,16 @@ export class SandboxPool {
     await Promise.all([this.seats.close(), ...[...this.enders].map((end) => end())]);
   }
 
-  private async whenFrozen<T>(disk: string, read: (frozen: LockedDisk) => T): Promise<T> {
+  private async whenFrozen<T>(disk: string, read: (frozen: LockedDisk) => T | Promise<T>): Promise<T> {
     const turn = await this.seats.take(disk);
     try {
       turn.disk.requireIntact();
+      await turn.save();
       if (turn.disk.isChanged()) {
         await turn.stopSandbox();
         await turn.disk.freeze();
       }
-      return read(turn.disk);
+      return await read(turn.disk);
     } finally {
       await turn.end();
     }

@@ -22,8 +22,8 @@ export async function downloaded(pool: SandboxPool, disk: string, since?: string
 
 const isPending = (promise: Promise<unknown>) => Promise.race([promise.then(() => false), pause(300, true)]);
 
-/** What every driver must do. */
-export function describeDriver(name: string, makePool: MakePool) {
+/** What every driver must do. In a container, files are saved call by call, and the guest's own are writable. */
+export function describeDriver(name: string, makePool: MakePool, { inContainer = false } = {}) {
   async function open(options?: TestPoolOptions, disks = ["a"]) {
     const made = makePool(options);
     onTestFinished(made.dispose);
@@ -127,7 +127,7 @@ export function describeDriver(name: string, makePool: MakePool) {
       await pool.checkpoint("a");
       await run(
         "a",
-        "rm -r /d /gone /usr/bin/yes /etc/hosts; mkdir /d; echo 1 >/d/new; ln /d/new /hard; ln -s /etc/shadow /out; ln -s d/new /in; mkfifo /pipe",
+        "rm -r /d /gone /usr/bin/yes /etc/group; mkdir /d; echo 1 >/d/new; ln /d/new /hard; ln -s /etc/shadow /out; ln -s d/new /in; mkfifo /pipe",
       );
       expect(await downloaded(pool, "a")).toEqual([
         "./d/new",
@@ -228,21 +228,23 @@ export function describeDriver(name: string, makePool: MakePool) {
       await expect.poll(async () => (await sh(COUNT_BACKGROUND)).stdout).toBe("0\n");
     });
 
-    test("`pkill node` spares the guest, whose files are read-only", async () => {
+    test("`pkill node` spares the guest, which needs no file that can be changed", async () => {
       const { sh } = await leased();
-      const { stdout, notes } = await sh(
-        "pkill -9 node; for f in /run/berth/guest.cjs /run/berth/bin/node; do rm $f || echo >>$f || echo safe; done",
-      );
-      expect({ stdout, notes }).toEqual({ stdout: "safe\nsafe\n", notes: [] });
+      const files = inContainer ? "/run/berth/guest.cjs $(which node)" : "/run/berth/guest.cjs /run/berth/bin/node";
+      const { stdout, notes } = await sh(`pkill -9 node; for f in ${files}; do rm $f || echo >>$f || echo safe; done`);
+      expect({ stdout, notes }).toEqual({ stdout: inContainer ? "" : "safe\nsafe\n", notes: [] });
+      await expect(sh("kill -9 $PPID; sleep 99")).rejects.toMatchObject({ code: "GUEST_LOST" });
+      expect((await sh("echo restarted")).stdout).toBe("restarted\n");
     });
 
     test("a guest killed during a call fails that call only", async () => {
       const { sh } = await leased();
-      await expect(sh("echo kept >/file; kill -9 $PPID; sleep 99")).rejects.toMatchObject({
+      await sh("echo before >/file");
+      await expect(sh("echo during >/file; kill -9 $PPID; sleep 99")).rejects.toMatchObject({
         code: "GUEST_LOST",
         message: expect.stringMatching(/restarted.*intact.*background processes are gone/),
       });
-      expect(await sh("cat /file")).toMatchObject({ stdout: "kept\n", notes: [] });
+      expect(await sh("cat /file")).toMatchObject({ stdout: inContainer ? "before\n" : "during\n", notes: [] });
     });
 
     test("a guest killed between calls is reported once", async () => {

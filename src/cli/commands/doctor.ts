@@ -1,21 +1,20 @@
 import { messageOf } from "../../protocol/errors.ts";
-import { configuredDriver, configuredModels } from "../../runtime/configured-parts.ts";
+import { configuredDriver } from "../../runtime/configured-driver.ts";
+import { configuredModels } from "../../runtime/configured-parts.ts";
 import { DataFolder } from "../../runtime/data-folder.ts";
-import type { LocalDriver } from "../../sandbox/drivers/local/local-driver.ts";
+import type { Diagnosis } from "../../sandbox/diagnosis.ts";
 import type { Settings } from "../../settings/settings.ts";
 import { EXIT } from "../exit-codes.ts";
 import { providerVariables } from "../provider-variables.ts";
 import { plain } from "../terminal.ts";
 
-type Check = Awaited<ReturnType<LocalDriver["diagnose"]>>[number];
-
 const MODEL_TIMEOUT_MS = 60_000;
 
 export async function doctor(settings: Settings): Promise<number> {
   const data = await DataFolder.open(settings.dataDir);
-  const checks: Check[] = [
+  const checks: Diagnosis[] = [
     { name: "data folder", status: "ok", detail: settings.dataDir },
-    ...(await configuredDriver(settings, data).diagnose()),
+    ...(await (await configuredDriver(settings, data)).diagnose()),
     await checkModel(settings),
   ];
   const width = Math.max(...checks.map(({ name }) => name.length));
@@ -27,7 +26,7 @@ export async function doctor(settings: Settings): Promise<number> {
 }
 
 /** Makes one tiny call: only that shows that the key and the model's name are right. */
-async function checkModel(settings: Settings): Promise<Check> {
+async function checkModel(settings: Settings): Promise<Diagnosis> {
   try {
     const model = (await configuredModels({ ...settings, record: undefined }, await providerVariables())).resolve();
     const question = { role: "user" as const, content: [{ type: "text" as const, text: "Say OK." }] };

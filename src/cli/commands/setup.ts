@@ -1,11 +1,18 @@
 import { spawnSync } from "node:child_process";
 import { BerthError } from "../../protocol/errors.ts";
+import { driverName } from "../../runtime/configured-driver.ts";
 import { setupPlan } from "../../sandbox/drivers/local/host-packages.ts";
+import { readSettings } from "../../settings/settings.ts";
 import { EXIT } from "../exit-codes.ts";
 import { shellWord } from "../process.ts";
 import { tell } from "../terminal.ts";
 
 export async function setup(options: { dryRun?: boolean }): Promise<number> {
+  const driver = driverName(readSettings({}, process.env));
+  if (driver !== "local") {
+    tell(`With the ${driver} driver, the sandbox's programs come from its image. \`berth doctor\` checks it.`);
+    return EXIT.done;
+  }
   const { missing, commands } = await setupPlan();
   tell(missing.length > 0 ? `Missing on this machine: ${missing.join(", ")}.` : "The sandbox has all that it needs.");
   for (const [program = "", ...args] of commands) {

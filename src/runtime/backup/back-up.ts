@@ -9,7 +9,7 @@ import type { DiskCapture } from "../../sandbox/drivers/local/disk-capture.ts";
 import type { Settings } from "../../settings/settings.ts";
 import { Sealer } from "../../store/sealer.ts";
 import { copySqlite, isSealedBy } from "../../store/sqlite-backup.ts";
-import { configuredDriver } from "../configured-parts.ts";
+import { driverForBackup } from "../configured-driver.ts";
 import { DataFolder } from "../data-folder.ts";
 import { type Member, writeMembers } from "./archive.ts";
 import { DATABASE, FORMAT, INDEX, type Index, PRIVATE_FILE } from "./contents.ts";
@@ -42,7 +42,7 @@ export async function backUp(settings: Settings, file: string, options: BackupOp
 
   const suffix = `${randomBytes(4).toString("hex")}.partial`;
   const [draft, copy] = [`${file}.${suffix}`, `${data.database}.${suffix}`];
-  const capture = configuredDriver(settings, data).capture();
+  const capture = driverForBackup(settings, data).capture();
   let output: FileHandle | undefined;
   try {
     output = await open(draft, "wx", 0o600);

@@ -10,7 +10,7 @@ import type { Part } from "../../sandbox/drivers/local/layer-store.ts";
 import type { Settings } from "../../settings/settings.ts";
 import { Sealer } from "../../store/sealer.ts";
 import { adoptSqlite, isSealedBy } from "../../store/sqlite-backup.ts";
-import { configuredDriver } from "../configured-parts.ts";
+import { driverForBackup } from "../configured-driver.ts";
 import { DataFolder, RESTORING } from "../data-folder.ts";
 import { damaged, MemberReader } from "./archive.ts";
 import { DATABASE, INDEX, type Index, LAYER_PART, PRIVATE_FILE, parseIndex } from "./contents.ts";
@@ -24,6 +24,8 @@ export interface RestoreReport {
 /** Builds everything in a folder inside the data folder, which may be a mount point, and moves it up at the end. */
 export async function restore(settings: Settings, file: string, signal: AbortSignal): Promise<RestoreReport> {
   const root = settings.dataDir;
+  // Refuses another driver before anything is written.
+  driverForBackup(settings, DataFolder.at(root));
   const staging = join(root, RESTORING);
   const undo: (() => unknown)[] = [];
   try {
@@ -72,7 +74,7 @@ async function unpackOrBlameDamage(reader: MemberReader, settings: Settings, dat
 }
 
 async function unpack(reader: MemberReader, settings: Settings, data: DataFolder): Promise<RestoreReport> {
-  const disks = configuredDriver(settings, data).restore();
+  const disks = driverForBackup(settings, data).restore();
   let index: Index | undefined;
   let cancelledRuns: number | undefined;
   for await (const { name, bytes } of reader.members()) {

@@ -72,10 +72,13 @@ export class Turns {
         await settled;
         clearInterval(keepAlive);
         network.close();
-        if (stop) await lease.stop();
-        await touch();
-        this.opened.delete(id);
-        lease.release();
+        try {
+          await (stop ? lease.stop() : lease.save());
+        } finally {
+          await touch();
+          this.opened.delete(id);
+          lease.release();
+        }
       };
       const release: OpenEnvironment["release"] = (how) => (released ??= end(how?.stop));
       return { record, sandbox, fetch: network.fetch, notices: lease.notices, release };

@@ -1,0 +1,1 @@
+export { startDocker as default } from "../support/docker.ts";

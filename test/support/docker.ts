@@ -1,0 +1,78 @@
+import { execFile } from "node:child_process";
+import { mkdtempSync, rmSync, writeFileSync } from "node:fs";
+import { tmpdir } from "node:os";
+import { join } from "node:path";
+import { promisify } from "node:util";
+import { buildSync } from "esbuild";
+import { DockerDriver } from "../../src/sandbox/drivers/docker/docker-driver.ts";
+import { SandboxPool } from "../../src/sandbox/pool.ts";
+import { packagePath } from "../../src/settings/package-path.ts";
+import { imageArchive, testRootfs } from "./images.ts";
+import { startInPrivateNamespaces } from "./private-namespaces.ts";
+import { TEST_LIMITS, type TestPoolOptions } from "./sandbox.ts";
+
+export const IMAGE = "localhost/sandbox:1";
+
+const DAEMON = `for program in dockerd runsc; do command -v $program || { echo "Install $program: see CONTRIBUTING.md."; exit 1; }; done
+echo '{"runtimes": {"runsc": {"path": "'$(command -v runsc)'", "runtimeArgs": ["--network=none"]}}}' >$FOLDER/daemon.json
+dockerd --config-file $FOLDER/daemon.json --data-root $FOLDER/data --host $DOCKER_HOST --group root \\
+  --exec-opt native.cgroupdriver=cgroupfs --iptables=false --ip-forward=false --ip-masq=false --bridge=none`;
+
+/** A daemon of its own that has `IMAGE`. From here on, this process and its children reach no other. */
+export async function startDocker() {
+  const folder = mkdtempSync(join(tmpdir(), "berth-docker-"));
+  for (const name of Object.keys(process.env)) if (name.startsWith("DOCKER_")) delete process.env[name];
+  Object.assign(process.env, { DOCKER_HOST: `unix://${folder}/docker.sock`, DOCKER_CONFIG: folder });
+  // The client hands these to every container, unless it is told not to.
+  const proxy = "http://user:proxy-password@proxy.test";
+  writeFileSync(
+    join(folder, "config.json"),
+    JSON.stringify({ proxies: { default: { httpProxy: proxy, ftpProxy: proxy } } }),
+  );
+  const namespaces = startInPrivateNamespaces(DAEMON, folder, { FOLDER: folder, ...dockerVariables() });
+  const stop = async () => {
+    await namespaces.stop();
+    rmSync(folder, { recursive: true });
+  };
+  try {
+    await namespaces.until(() => docker("version"));
+    await loadImage(await imageArchive(await testRootfs(), IMAGE));
+  } catch (error) {
+    await stop();
+    throw error;
+  }
+  return stop;
+}
+
+export function dockerVariables() {
+  const { DOCKER_HOST, DOCKER_CONFIG } = process.env;
+  const isOurs = DOCKER_CONFIG?.includes("berth-docker-") && DOCKER_HOST === `unix://${DOCKER_CONFIG}/docker.sock`;
+  if (!isOurs) throw new Error("These tests use only a daemon of their own. Run `npm run test:docker`.");
+  return { DOCKER_HOST, DOCKER_CONFIG };
+}
+
+export async function docker(...args: string[]) {
+  const env = { PATH: process.env.PATH, ...dockerVariables() };
+  return (await promisify(execFile)("docker", args, { env })).stdout.trim();
+}
+
+export async function loadImage(archive: string) {
+  await docker("load", "--input", archive).finally(() => rmSync(archive));
+}
+
+/** Like `testPool`, in the daemon that `startDocker` started. */
+export function dockerPool(options: TestPoolOptions & { runtime?: string; image?: string } = {}) {
+  const { limits, runtime, image = IMAGE, idleMs = 60_000, maxAlive = 16 } = options;
+  dockerVariables();
+  const home = mkdtempSync(join(tmpdir(), "berth-test-"));
+  const folder = options.folder ?? join(home, "sandboxes");
+  const guestPath = join(home, "guest.cjs");
+  buildSync({ entryPoints: [packagePath("src/guest/main.ts")], outfile: guestPath, bundle: true, platform: "node" });
+  const driver = new DockerDriver({ folder, guestPath, image, runtime, limits: { ...TEST_LIMITS, ...limits } });
+  const pool = new SandboxPool(driver, { idleMs, maxAlive });
+  const dispose = async () => {
+    await pool.close();
+    rmSync(home, { recursive: true, force: true, maxRetries: 3 });
+  };
+  return { pool, driver, folder, dispose };
+}
