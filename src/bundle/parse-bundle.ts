@@ -78,7 +78,13 @@ async function readInstructions(files: BundleFile[], findings: Finding[], needs:
     );
   }
   for (const { line, message } of problems) {
-    findings.push((losesRequires || message.startsWith('"requires"') ? error : warning)(path, line, message));
+    findings.push(
+      (losesRequires || /^"requires" (is given twice|was not read)/.test(message) ? error : warning)(
+        path,
+        line,
+        message,
+      ),
+    );
   }
   const requires = readRequires({ fields }, "AGENTS.md");
   for (const { line, message } of requires.problems) findings.push(error(path, line, message));

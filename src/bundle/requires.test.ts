@@ -77,3 +77,8 @@ test("a name that is not valid YAML can still be replaced", () => {
   const text = "---\nname: Review: code\ndescription: d\n---\nx";
   expect(editFrontmatter("SKILL.md", text, ["name"], "review")).toBe(text.replace("Review: code", "review"));
 });
+
+test("tabs under requires are only a warning", async () => {
+  const bundle = await parse("---\nrequires:\n\tskills:\n\t\ta: ../a\n---\nx");
+  expect(bundle).toMatchObject({ requires: [{ name: "a", from: "../a" }], findings: [{ severity: "warning" }] });
+});
