@@ -32,6 +32,10 @@ export class KubernetesRefusal extends BerthError {
   }
 }
 
+export function isGone(error: unknown): boolean {
+  return error instanceof KubernetesRefusal && error.http === 404;
+}
+
 /** The few calls that Berth makes, all in one namespace. */
 export class KubernetesApi {
   private clockOffsetMs = 0;

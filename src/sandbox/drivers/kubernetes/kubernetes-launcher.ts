@@ -1,5 +1,5 @@
 import type { Container, Launcher } from "../container/launcher.ts";
-import { KubernetesApi } from "./api.ts";
+import { isGone, KubernetesApi } from "./api.ts";
 import type { ClusterAccess } from "./cluster-access.ts";
 import { PodExec } from "./pod-exec.ts";
 import { VERIFY_AND_RUN } from "./pod-scripts.ts";
@@ -8,6 +8,7 @@ import { cannotStart, podStarted } from "./pod-start.ts";
 import { ReplicaLease } from "./replica-lease.ts";
 
 const LEASE_SECONDS = 60;
+const DELETE_AGAIN_MS = 30_000;
 
 export interface KubernetesOptions extends PodOptions {
   cluster(): Promise<ClusterAccess>;
@@ -31,8 +32,7 @@ export class KubernetesLauncher implements Launcher {
     const { api, lease } = await this.connect();
     const pod = podSpec(this.options, await lease.ownerReference());
     const { name } = pod.metadata;
-    // If this fails, the Pod ends for want of input, and goes with the Lease.
-    const remove = (): Promise<unknown> => api.call("DELETE", "pods", `/${name}`).catch(() => {});
+    const remove = (): Promise<void> => deletePod(api, name);
     try {
       const added = additionsTo(pod.spec, (await api.call<{ spec: PodSpec }>("POST", "pods", "", pod)).spec);
       if (added.length > 0) {
@@ -71,4 +71,11 @@ export class KubernetesLauncher implements Launcher {
     this.connected ??= { api, lease: new ReplicaLease(api, this.options.leaseSeconds ?? LEASE_SECONDS) };
     return this.connected;
   }
+}
+
+/** Never rejects. It goes on trying in the background, and after this process the Lease sees to it. */
+async function deletePod(api: KubernetesApi, name: string): Promise<void> {
+  await api.call("DELETE", "pods", `/${name}`).catch((error: unknown) => {
+    if (!isGone(error)) setTimeout(deletePod, DELETE_AGAIN_MS, api, name).unref();
+  });
 }

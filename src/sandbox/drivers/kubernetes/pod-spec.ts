@@ -2,7 +2,7 @@ import { randomUUID } from "node:crypto";
 import { GATEWAY_ADDRESS } from "../../../guest/messages.ts";
 import type { Limits } from "../../driver.ts";
 import { CAPABILITIES } from "../container/launcher.ts";
-import { REMOVE_INTERFACES, WAIT_FOR_COMMAND } from "./pod-scripts.ts";
+import { IDLE, REMOVE_INTERFACES } from "./pod-scripts.ts";
 import { LABELS } from "./replica-lease.ts";
 
 export const CONTAINER = "sandbox";
@@ -65,7 +65,7 @@ export function podSpec({ image, limits, runtimeClass, placement = {} }: PodOpti
       ],
       containers: [
         {
-          ...container(CONTAINER, WAIT_FOR_COMMAND, CAPABILITIES),
+          ...container(CONTAINER, IDLE, CAPABILITIES),
           volumeMounts: [{ name: "run", mountPath: "/run" }],
         },
       ],

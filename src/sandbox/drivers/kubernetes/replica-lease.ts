@@ -1,6 +1,6 @@
 import { randomUUID } from "node:crypto";
 import { hostname } from "node:os";
-import { type KubernetesApi, KubernetesRefusal } from "./api.ts";
+import { isGone, type KubernetesApi } from "./api.ts";
 
 const LABEL = { name: "app.kubernetes.io/name", value: "berth-sandbox" };
 export const LABELS = { [LABEL.name]: LABEL.value };
@@ -47,7 +47,8 @@ export class ReplicaLease {
   /** Makes a new Lease if the last was deleted while this process stalled. */
   private renewed(): Promise<Lease> {
     const previous = this.current;
-    const isFresh = ({ spec }: Lease): boolean => this.api.now() - Date.parse(spec.renewTime) < this.seconds * 125;
+    const isFresh = ({ spec }: Lease): boolean =>
+      this.api.now() - Date.parse(spec.renewTime) < (this.seconds * 1000) / 8;
     const renew = (lease: Lease): Promise<Lease> =>
       this.api
         .call<Lease>("PATCH", "leases", `/${lease.metadata.name}`, { spec: { renewTime: this.timestamp() } })
@@ -73,10 +74,6 @@ export class ReplicaLease {
   private timestamp(): string {
     return new Date(this.api.now()).toISOString().replace("Z", "000Z");
   }
-}
-
-function isGone(error: unknown): boolean {
-  return error instanceof KubernetesRefusal && error.http === 404;
 }
 
 function unlessGone(error: unknown): void {

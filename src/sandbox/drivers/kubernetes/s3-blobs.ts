@@ -15,6 +15,14 @@ export class S3Blobs implements BlobStore {
     this.client = new S3Client(options);
   }
 
+  /** Rejects unless the keys allow all that Berth does. */
+  async check(): Promise<void> {
+    await this.put("checks/access", Readable.from([]));
+    (await this.get("checks/access"))?.destroy();
+    for await (const _ of this.list("checks/"));
+    await this.delete("checks/access");
+  }
+
   async put(name: string, content: Readable): Promise<void> {
     const key = PREFIX + name;
     const parts = inParts(content);
