@@ -15,6 +15,7 @@ const ALLOWED = {
   sandbox: ["guest/messages.ts"],
   harness: ["bundle/", "models/model.ts", "models/tokens.ts", "sandbox/sandbox.ts"],
   runtime: ["settings/", "bundle/", "models/", "egress/", "sandbox/", "harness/", "store/", "packages/"],
+  evals: ["runtime/", "bundle/", "models/", "packages/", "settings/", "egress/", "sandbox/"],
   server: ["runtime/"],
   cli: [""],
 };
@@ -24,7 +25,7 @@ const sources = readdirSync("src", { recursive: true }).filter((file) => /(?<!\.
 test("imports run only in the allowed directions", () => {
   const violations = sources.flatMap((file) => {
     const [folder] = file.split("/");
-    const allowed = [`${folder}/`, "protocol/", ...ALLOWED[folder]];
+    const allowed = [`${folder}/`, "protocol/", "../package.json", ...ALLOWED[folder]];
     return [...readFileSync(join("src", file), "utf8").matchAll(/(?:from |import\(?\s*)"(\.[^"]+)"/g)]
       .map(([, path]) => join(dirname(file), path))
       .filter((target) => !allowed.some((prefix) => target.startsWith(prefix)))

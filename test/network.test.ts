@@ -78,6 +78,13 @@ test("a rule that cannot be enforced is a 400", async () => {
   expect(refused).toMatchObject({ http: 400, error: { message: expect.stringContaining("not a host pattern") } });
 });
 
+test("an empty network is refused, and so opens nothing", async () => {
+  const { environment_id } = await server.run("hi", { environment: { network: "disabled" } });
+  expect((await server.run(BOTH, { environment: { environment_id, network: {} } })).error.message).toContain(
+    "allowlist",
+  );
+});
+
 test("url_context obeys the rules, and shows as Google's steps", async () => {
   const urls = ["https://a.test/", "https://b.test/"];
   const run = await server.run(`! url_context ${JSON.stringify({ urls })}`, {

@@ -44,7 +44,7 @@ const Rule = z.preprocess((value) => (typeof value === "string" ? { domain: valu
 const Network = z.union(
   [
     z.stringbool({ truthy: [], falsy: ["disabled", "none", "off", "false"] }).transform(() => "disabled" as const),
-    z.strictObject({ allowlist: z.union([z.literal("disabled"), listOf(Rule)]).optional() }),
+    z.strictObject({ allowlist: z.union([z.literal("disabled"), listOf(Rule)]) }),
   ],
   "write `disabled`, or an `allowlist:` of `- domain: HOST` lines",
 );

@@ -1,8 +1,7 @@
-import { existsSync, mkdirSync, mkdtempSync, rmSync } from "node:fs";
+import { mkdirSync, mkdtempSync, rmSync } from "node:fs";
 import { tmpdir } from "node:os";
 import { join, posix } from "node:path";
 import { type AgentFolder, loadAgentFolder } from "../bundle/agent-folder.ts";
-import { folderLayout } from "../bundle/folder-layout.ts";
 import type { Manifest } from "../bundle/manifest.ts";
 import { oneLine } from "../bundle/text.ts";
 import { parseInternalHosts } from "../egress/internal-hosts.ts";
@@ -15,13 +14,10 @@ import { writePackage } from "../packages/write-package.ts";
 import { BerthError } from "../protocol/errors.ts";
 import { findingText } from "../runtime/bundles.ts";
 import type { Settings } from "../settings/settings.ts";
-import { loadCheckedFolder } from "./checked-folder.ts";
+import { isPulled, loadCheckedFolder } from "./checked-folder.ts";
 import { shellWord } from "./process.ts";
 import { warn } from "./progress.ts";
 import { paint, plain, tell } from "./terminal.ts";
-
-/** Marks a pulled folder. Like every .env file, it is never mounted or published, and no package can hold one. */
-export const WITHHELD_FILE = ".env.withheld";
 
 interface Runnable {
   agent: AgentFolder;
@@ -34,10 +30,6 @@ export async function loadRunnable(place: string, grants: string[], settings: Se
   if (isReference(place)) return fetchAgent(place, grants, settings);
   if (isPulled(place)) return loadWithGrants(place, grants, settings);
   return { agent: await loadCheckedFolder(place), settings };
-}
-
-export function isPulled(folder: string): boolean {
-  return existsSync(join(folderLayout(folder).root, WITHHELD_FILE));
 }
 
 async function fetchAgent(reference: string, grants: string[], settings: Settings): Promise<Runnable> {

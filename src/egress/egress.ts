@@ -56,6 +56,10 @@ export class Egress {
     checkRules(rulesOf(network), this.ceiling);
   }
 
+  maySendSecrets(target: Parameters<Connector["maySendSecrets"]>[0]): boolean {
+    return this.connector.maySendSecrets(target);
+  }
+
   open(options: SessionOptions): EgressSession {
     const policy = new Policy(rulesOf(options.network), this.ceiling);
     const gate = new Gate(policy, this.connector, options);

@@ -1,7 +1,8 @@
 import { z } from "zod";
 import type { ToolSpec } from "../models/model.ts";
-import type { ToolCall } from "../protocol/conversation.ts";
+import type { TextPart, ToolCall } from "../protocol/conversation.ts";
 import { messageOf } from "../protocol/errors.ts";
+import type { Emit } from "../protocol/events.ts";
 import { describeIssues } from "../protocol/validate.ts";
 import type { Guard, GuardContext } from "./guard.ts";
 import { UNANSWERED } from "./history.ts";
@@ -28,14 +29,20 @@ export async function callTool(
   const failed = (error: unknown): ToolOutput => failure(outer.signal.aborted ? UNANSWERED.started : messageOf(error));
   try {
     const { tool, args } = prepare(call, toolbox);
-    const context = { ...outer, tool };
+    // A hook may be the first to learn that the sandbox was restarted, which the model must hear of too.
+    const notes: TextPart[] = [];
+    const emit: Emit = (event) => {
+      if (event.type === "notice") notes.push({ type: "text", text: `\n${event.message}` });
+      return outer.emit(event);
+    };
+    const context = { ...outer, tool, emit };
     const checked = { ...call, arguments: args as ToolCall["arguments"] };
     const denial = await toolbox.guard?.before(checked, context);
     if (denial !== undefined) return failure(`Blocked by hook: ${denial}`);
     const output = await tool.run(args, context).catch(failed);
     // The call has run, so nothing may take its result away.
     await toolbox.guard?.after(checked, output, context).catch(() => {});
-    return output;
+    return { ...output, content: [...output.content, ...notes] };
   } catch (error) {
     return failed(error);
   }

@@ -36,7 +36,12 @@ export class ModelCatalogue {
 
   /** A catalogue that answers every name with this one model. */
   static of(model: Model): ModelCatalogue {
-    return Object.assign(new ModelCatalogue({ variables: {}, isBerthKey: () => false }), { resolve: () => model });
+    return ModelCatalogue.following(() => model);
+  }
+
+  /** The same, for a model that changes. */
+  static following(current: () => Model): ModelCatalogue {
+    return Object.assign(new ModelCatalogue({ variables: {}, isBerthKey: () => false }), { resolve: current });
   }
 
   resolve(requested?: string): Model {

@@ -12,7 +12,7 @@ const call = z.strictObject({
   name: z.string().min(1),
   arguments: z.union([z.record(z.string(), z.unknown()), z.string()], "expected an object of arguments"),
 });
-const turn = z.strictObject({
+export const TurnSchema = z.strictObject({
   thought: z.string().optional(),
   text: z.string().optional(),
   calls: z.array(call).optional(),
@@ -22,7 +22,7 @@ const turn = z.strictObject({
 const recordingSchema = z.strictObject({
   version: z.literal(1, "this Berth reads recordings of version 1"),
   model: z.string().min(1),
-  turns: z.array(turn).min(1, "expected at least one turn"),
+  turns: z.array(TurnSchema).min(1, "expected at least one turn"),
 });
 type Recording = z.infer<typeof recordingSchema>;
 
@@ -31,29 +31,37 @@ export function recordTo(file: string, model: Model): Model {
   const recording: Recording = { version: 1, model: model.name, turns: [] };
   let saved = Promise.resolve();
   const save = (): Promise<void> => writeRecording(file, recording);
+  return observed(model, (turn) => {
+    recording.turns.push(turn);
+    // One write at a time, or an older one could land last.
+    saved = saved.then(save, save);
+    return saved;
+  });
+}
+
+/** The same model, which tells of each turn of the conversation before it passes it on. */
+export function observed(model: Model, onTurn: (turn: Turn) => void | Promise<void>): Model {
   return {
     name: model.name,
     contextWindow: model.contextWindow,
     async *stream(request, signal) {
       for await (const chunk of model.stream(request, signal)) {
-        if (chunk.type === "reply" && !request.purpose) {
-          recording.turns.push(recordedTurn(chunk.reply));
-          // One write at a time, or an older one could land last.
-          saved = saved.then(save, save);
-          await saved;
-        }
+        if (chunk.type === "reply" && !request.purpose) await onTurn(recordedTurn(chunk.reply));
         yield chunk;
       }
     },
   };
 }
 
+export async function replayFrom(file: string): Promise<Model> {
+  return replayOf(await readRecording(file), file);
+}
+
 /**
  * A model that plays a recording. Its place is kept in the conversation, on the parts that it played: a new
  * conversation, or one that has not met this recording, starts at the first turn, and a follow-up goes on.
  */
-export async function replayFrom(file: string): Promise<Model> {
-  const { model, turns } = await readRecording(file);
+export function replayOf({ model, turns }: { model: string; turns: Turn[] }, file: string): Model {
   const recording = createHash("sha256").update(JSON.stringify(turns)).digest("hex").slice(0, 16);
   return {
     name: `replay/${model}`,

@@ -77,6 +77,7 @@ export const AgentVersionSchema = z.object({
   version: z.int(),
   /** The version that AGENTS.md gives itself. */
   label: z.string().optional(),
+  digest: z.string(),
   create_time: z.string(),
   agent: AgentSchema,
 });

@@ -24,7 +24,9 @@ export type NetworkRule = z.infer<typeof NetworkRuleSchema>;
 
 export const NetworkSchema = z.union([
   z.literal("disabled"),
-  z.strictObject({ allowlist: z.union([z.literal("disabled"), z.array(NetworkRuleSchema)]).optional() }),
+  z.strictObject({
+    allowlist: z.union([z.literal("disabled"), z.array(NetworkRuleSchema)], 'give a list of rules, or "disabled"'),
+  }),
 ]);
 export type Network = z.infer<typeof NetworkSchema>;
 

@@ -59,6 +59,8 @@ export interface Memo {
 export type RunEvent =
   /** `results` answer the client functions that the last interaction called. */
   | { type: "input"; content: Part[]; results?: ToolResult[] }
+  /** What is about to run. */
+  | { type: "agent"; digest: string; version?: string }
   /** The next piece of the reply that is arriving. */
   | { type: "delta"; kind: "text" | "thought"; text: string }
   /** The deltas since the last reply are void. */

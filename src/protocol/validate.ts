@@ -19,7 +19,7 @@ export function describeIssues(issues: readonly Issue[]): string {
 }
 
 /** zod reports every branch of a failed union. The branch that got furthest is the one that the client meant. */
-function narrowUnion(issue: Issue): Issue[] {
+export function narrowUnion(issue: Issue): Issue[] {
   if (issue.code !== "invalid_union" || issue.errors.length === 0) return [issue];
   const branches = issue.errors.map((branch) => branch.flatMap(narrowUnion));
   const best = branches.reduce((a, b) => (progress(b) > progress(a) ? b : a));

@@ -47,7 +47,10 @@ export class Agents {
 
   /** The agent as it runs: with what it leaves unset taken from its template. */
   async get(project: string, id: string): Promise<AgentRecord> {
-    const record = await this.stored(project, id);
+    return this.withTemplate(project, await this.stored(project, id));
+  }
+
+  async withTemplate(project: string, record: AgentRecord): Promise<AgentRecord> {
     if (!record.definition.template) return record;
     const { environment: _, ...inherited } = (await this.parts.templates.get(project, record.definition.template))
       .template;
@@ -69,6 +72,17 @@ export class Agents {
   async versions(project: string, id: string): Promise<AgentRecord[]> {
     await this.stored(project, id);
     return this.parts.store.history(project, id);
+  }
+
+  /** The newest, unless another is named. */
+  async version(project: string, id: string, version?: number): Promise<AgentRecord> {
+    const record = await this.parts.store.find(project, id, version);
+    if (record) return record;
+    await this.stored(project, id);
+    throw new BerthError(
+      "not_found",
+      `"${id}" has no version ${version}. See those it has: berth agents versions ${id}`,
+    );
   }
 
   async update(project: string, id: string, changes: UpdateAgent, mask?: string[]): Promise<Agent> {
@@ -97,14 +111,7 @@ export class Agents {
   /** Makes an earlier version, by default the one before this, the next version. */
   async rollBack(project: string, id: string, version?: number): Promise<AgentRecord> {
     const current = await this.stored(project, id);
-    const wanted = version ?? current.version - 1;
-    const earlier = await this.parts.store.find(project, id, wanted);
-    if (!earlier) {
-      throw new BerthError(
-        "not_found",
-        `"${id}" has no version ${wanted}. See those it has: berth agents versions ${id}`,
-      );
-    }
+    const earlier = await this.version(project, id, version ?? current.version - 1);
     await this.check(project, earlier.definition);
     return this.supersede(project, current, earlier);
   }

@@ -1,9 +1,9 @@
-import { createHash } from "node:crypto";
 import type { Bundle, BundleFile, Finding } from "../bundle/bundle.ts";
 import { isHooksFile } from "../bundle/hooks/policy.ts";
 import { readHooks } from "../bundle/hooks/read-hooks.ts";
 import { LIMITS } from "../bundle/limits.ts";
 import { isBundlePath, isParsedFile, parseBundle } from "../bundle/parse-bundle.ts";
+import { type FileHashes, sha256 } from "../bundle/summary.ts";
 import { BerthError } from "../protocol/errors.ts";
 import type { PinnedFile } from "../sandbox/sandbox.ts";
 import type { BundleStore } from "../store/bundle-store.ts";
@@ -15,7 +15,10 @@ const MAX_ALL_KEPT_BYTES = 16 * MAX_KEPT_BYTES;
 export interface KeptFile extends Omit<BundleFile, "read"> {
   /** Base64. Only the files that are parsed, or that hooks may use, have it. */
   content?: string;
+  sha256: string;
 }
+
+export type StoredBundle = Bundle & { hashes: FileHashes };
 
 export function findingText({ file, line, message }: Finding): string {
   return `${file}:${line}: ${message}`;
@@ -47,8 +50,9 @@ export class Bundles {
     const errors = parsed.findings.filter(({ severity }) => severity === "error");
     if (errors.length > 0) throw new BerthError("invalid_request", errors.map(findingText).join("\n"));
 
-    const digest = createHash("sha256").update(JSON.stringify(kept)).digest("hex");
-    await this.store.insert(project, digest, { files: kept, parsed });
+    const hashes = Object.fromEntries(kept.map((file) => [file.path, file.sha256]));
+    const digest = sha256(JSON.stringify(kept));
+    await this.store.insert(project, digest, { files: kept, parsed: { ...parsed, hashes } });
     return digest;
   }
 
@@ -61,7 +65,7 @@ export class Bundles {
     return this.save(project, [...own, ...inherited.map(reopen)]);
   }
 
-  load(project: string, digest: string): Promise<Bundle> {
+  load(project: string, digest: string): Promise<StoredBundle> {
     return this.store.read(project, digest, "parsed");
   }
 
@@ -89,8 +93,9 @@ export async function keepFiles(files: readonly BundleFile[]): Promise<KeptFile[
   const kept: KeptFile[] = [];
   for (const file of files) {
     const { path, size, mode, byAgent } = file;
-    const content = whole.has(path) ? Buffer.from(await file.read()).toString("base64") : undefined;
-    kept.push({ path, size, mode, byAgent, content });
+    const bytes = whole.has(path) ? Buffer.from(await file.read()) : undefined;
+    const hash = (file as Partial<KeptFile>).sha256 ?? sha256(bytes ?? (await file.read()));
+    kept.push({ path, size, mode, byAgent, content: bytes?.toString("base64"), sha256: hash });
   }
   return kept;
 }

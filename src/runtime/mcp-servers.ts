@@ -84,8 +84,8 @@ export class McpServers {
     this.egress.check(networkOf(server));
     if (credential) await this.credentials.checkUse(project, credential, "header");
     const hasSecrets = credential || Object.keys(headers).some((name) => !isPublicHeader(name));
-    // biome-ignore lint/complexity/useLiteralKeys: the proxy would leave the secrets out in silence, so its own rule is asked
-    if (hasSecrets && !this.egress["connector"].maySendSecrets(target)) {
+    // The proxy would leave the secrets out in silence.
+    if (hasSecrets && !this.egress.maySendSecrets(target)) {
       const fix = `Use such a url, or have the operator declare ${target.host} and its port in BERTH_EGRESS_HOSTS.`;
       throw invalid(`a credential or secret header is sent only over https:// on port 443. ${fix}`);
     }

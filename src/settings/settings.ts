@@ -2,6 +2,7 @@ import { homedir } from "node:os";
 import { join, resolve } from "node:path";
 import { z } from "zod";
 import { BerthError } from "../protocol/errors.ts";
+import { podPlacement } from "./pod-placement.ts";
 
 export type Variables = Record<string, string | undefined>;
 
@@ -21,6 +22,14 @@ const SettingsSchema = z.object({
   apiKey: text.meta({ description: "the server's API key; unset, one is made at first start", secret: true }),
   dataDir: text.describe("folder for the database, keys and sandboxes"),
   cacheDir: text.describe("folder for fetched skills; unset, $XDG_CACHE_HOME/berth or ~/.cache/berth"),
+  databaseUrl: z
+    .string()
+    .regex(/^postgres(ql)?:\/\//, "give a URL such as postgres://USER:PASSWORD@HOST/DATABASE")
+    .optional()
+    .meta({
+      description: "keep state in this Postgres database, which replicas can share, and not in SQLite",
+      secret: true,
+    }),
   encryptionKey: z
     .string()
     .min(32, "give at least 32 random characters, such as from: openssl rand -base64 32")
@@ -66,6 +75,13 @@ const SettingsSchema = z.object({
   maxQueuedRuns: z.coerce.number().int().min(0).default(1000).describe("runs that may wait; more get a 429"),
   drainSeconds: z.coerce.number().min(0).max(86_400).default(20).describe("time that runs get to finish after SIGTERM"),
 
+  sandbox: z
+    .enum(["local", "docker", "kubernetes"])
+    .optional()
+    .describe("what runs sandboxes: local, docker or kubernetes; unset, local on Linux and docker elsewhere"),
+  sandboxRuntime: text.describe(
+    "container runtime for sandboxes, such as runsc, or a RuntimeClass; unset, the default one",
+  ),
   sandboxImage: text.describe("image that sandboxes start from: a path for the local driver, a name for the others"),
   sandboxMemoryMb: count.default(4096).describe("memory limit of a sandbox"),
   sandboxProcesses: count.default(1024).describe("limit on a sandbox's processes and threads"),
@@ -79,6 +95,20 @@ const SettingsSchema = z.object({
     .default(7)
     .describe("idle days after which a server deletes an environment's files; 0 for never"),
   maxSandboxes: count.default(256).describe("sandboxes alive at once"),
+
+  kubernetesNamespace: z
+    .string()
+    .regex(/^[a-z0-9-]{1,63}$/, "use up to 63 lowercase letters, digits and -")
+    .optional()
+    .describe("namespace of the sandboxes' Pods; unset, the kubeconfig's or the server's own"),
+  kubernetesPod: podPlacement
+    .optional()
+    .describe("JSON with the Pods' nodeSelector, tolerations, requests and the like"),
+  kubernetesStartSeconds: count.max(86_400).default(120).describe("time that a Pod gets to be placed and started"),
+  s3Url: url.describe("URL of the S3-compatible bucket that keeps the files of sandboxes on Kubernetes"),
+  s3Region: z.string().default("us-east-1").describe("region of that bucket"),
+  s3AccessKey: text.meta({ description: "access key of that bucket", secret: true }),
+  s3SecretKey: text.meta({ description: "secret key of that bucket", secret: true }),
 });
 
 export type SettingName = keyof typeof SettingsSchema.shape;
@@ -121,11 +151,20 @@ export function readSettings(flags: Partial<Record<SettingName, unknown>>, varia
 }
 
 function defaultCacheDir(variables: Variables): string {
-  return join(variables.XDG_CACHE_HOME || join(homedir(), ".cache"), "berth");
+  return join(variables.XDG_CACHE_HOME || join(home(), ".cache"), "berth");
 }
 
 function defaultDataDir(variables: Variables): string {
   // Root's sandboxes run under an unprivileged id, which cannot enter root's home.
   if (process.getuid?.() === 0) return "/var/lib/berth";
-  return join(variables.XDG_DATA_HOME || join(homedir(), ".local", "share"), "berth");
+  return join(variables.XDG_DATA_HOME || join(home(), ".local", "share"), "berth");
+}
+
+/** A container's user often has none. A command that needs the folder then fails by name, and the rest work. */
+function home(): string {
+  try {
+    return homedir();
+  } catch {
+    return "/nonexistent";
+  }
 }

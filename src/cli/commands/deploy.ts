@@ -33,7 +33,10 @@ export async function deploy(api: Api, folder: string, options: DeployOptions): 
     }
     const saved = await api.call<AgentVersion>("POST", "/berth/v1/agents:deploy", { agent, files_from: id });
     if (options.json) printJson(saved);
-    else tell(plain(`Deployed ${agent.id}, version ${saved.version}. Call it with agent: "${agent.id}".`));
+    else
+      tell(
+        plain(`Deployed ${agent.id}, version ${saved.version}, ${saved.digest}.\nCall it with agent: "${agent.id}".`),
+      );
   } finally {
     // One that is left behind expires.
     await api.call("DELETE", path`/environments/${id}`).catch(() => {});

@@ -14,7 +14,7 @@ export async function doctor(settings: Settings): Promise<number> {
   const data = await DataFolder.open(settings.dataDir);
   const checks: Diagnosis[] = [
     { name: "data folder", status: "ok", detail: settings.dataDir },
-    ...(await (await configuredDriver(settings, data)).diagnose()),
+    ...(await checkSandbox(settings, data)),
     await checkModel(settings),
   ];
   const width = Math.max(...checks.map(({ name }) => name.length));
@@ -23,6 +23,17 @@ export async function doctor(settings: Settings): Promise<number> {
     console.log(`${status.padEnd(4)}  ${name.padEnd(width)}  ${text}`);
   }
   return checks.some(({ status }) => status === "fail") ? EXIT.failed : EXIT.done;
+}
+
+async function checkSandbox(settings: Settings, data: DataFolder): Promise<Diagnosis[]> {
+  const { databaseUrl } = settings;
+  const db = databaseUrl ? await (await import("../../store/postgres.ts")).openPostgres(databaseUrl) : undefined;
+  try {
+    const checks = await (await configuredDriver(settings, data, db)).diagnose();
+    return db ? [{ name: "database", status: "ok", detail: "Postgres answers" }, ...checks] : checks;
+  } finally {
+    await db?.destroy();
+  }
 }
 
 /** Makes one tiny call: only that shows that the key and the model's name are right. */

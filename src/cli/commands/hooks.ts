@@ -1,11 +1,9 @@
 import { existsSync } from "node:fs";
-import { join } from "node:path";
-import { loadAgentFolder } from "../../bundle/agent-folder.ts";
 import { BerthError, messageOf } from "../../protocol/errors.ts";
 import type { HookVerdict } from "../../protocol/events.ts";
-import { findingText } from "../../runtime/bundles.ts";
 import { type HookSimulation, toolNamed } from "../../runtime/simulate-hooks.ts";
 import type { Settings } from "../../settings/settings.ts";
+import { loadCheckedFolder } from "../checked-folder.ts";
 import { EXIT } from "../exit-codes.ts";
 import { openLocalRuntime } from "../local-runtime.ts";
 import { plain, printJson } from "../terminal.ts";
@@ -30,9 +28,7 @@ export async function testHooks(words: string[], options: { json?: boolean }, se
   const [folder = ".", tool = "", text] = namesFolder(words) ? words : [".", ...words];
   if (words.length > 3) throw new BerthError("invalid_request", "There are too many arguments. Quote the last one.");
   const call = { tool, arguments: argumentsOf(toolNamed(tool).name, text) };
-  const { bundle, manifest, files, dotenv } = await loadAgentFolder(folder, process.env);
-  const error = bundle.findings.find(({ severity }) => severity === "error");
-  if (error) throw new BerthError("invalid_request", findingText({ ...error, file: join(folder, error.file) }));
+  const { manifest, files, dotenv } = await loadCheckedFolder(folder);
   const runtime = await openLocalRuntime(settings, dotenv);
   const stop = new AbortController();
   for (const name of ["SIGINT", "SIGTERM"]) process.once(name, () => stop.abort());

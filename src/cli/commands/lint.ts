@@ -2,14 +2,12 @@ import { join, relative } from "node:path";
 import { type AgentFolder, loadAgentFolder } from "../../bundle/agent-folder.ts";
 import type { Finding } from "../../bundle/bundle.ts";
 import { skillCatalogue } from "../../bundle/catalogue.ts";
-import { error, sortFindings, warning } from "../../bundle/findings.ts";
-import { lintHooks } from "../../bundle/hooks/lint-hooks.ts";
+import { error, sortFindings } from "../../bundle/findings.ts";
 import { LIMITS } from "../../bundle/limits.ts";
 import { LOCK_NAME } from "../../bundle/lockfile.ts";
-import { matchesHost, rulesOf } from "../../egress/rules.ts";
 import { checkLock } from "../../packages/check-lock.ts";
 import { BerthError } from "../../protocol/errors.ts";
-import { ungrantedNeeds } from "../../runtime/runs/check-needs.ts";
+import { ruleFindings } from "../rule-findings.ts";
 import { plain, printJson } from "../terminal.ts";
 
 const CHARACTERS_PER_TOKEN = 4;
@@ -18,7 +16,7 @@ const CHARACTERS_PER_TOKEN = 4;
 export async function lint(folder: string, options: { strict?: boolean; json?: boolean }): Promise<number> {
   const agent = await loadAgentFolder(folder, process.env);
   const { root, name, bundle, files } = agent;
-  const all = sortFindings([...bundle.findings, ...(await hookFindings(agent)), ...(await requiresFindings(agent))]);
+  const all = sortFindings([...bundle.findings, ...(await ruleFindings(agent)), ...(await lockFindings(agent))]);
   const findings = all.map((finding) => ({ ...finding, file: relative(".", join(root, finding.file)) }));
   const errors = findings.filter(({ severity }) => severity === "error").length;
   const ok = (options.strict ? findings.length : errors) === 0;
@@ -52,33 +50,14 @@ export async function lint(folder: string, options: { strict?: boolean; json?: b
   return ok ? 0 : 1;
 }
 
-async function hookFindings({ bundle, files, manifest, onDisk }: AgentFolder): Promise<Finding[]> {
-  if (!bundle.hooks) return [];
-  const tools = manifest.tools?.map(({ type }) => type);
-  const findings = await lintHooks(bundle.hooks, {
-    files,
-    hasShell: tools?.includes("code_execution") ?? true,
-    hasMcpServers: tools?.includes("mcp_server") ?? false,
-    allowsHost: (host) => rulesOf(manifest.environment?.network).some(({ domain }) => matchesHost(domain, host)),
-  });
-  return findings.map((finding) => ({ ...finding, file: onDisk(finding.file) }));
-}
-
-async function requiresFindings(agent: AgentFolder): Promise<Finding[]> {
-  const { bundle, manifest, onDisk } = agent;
-  // Only warnings, since a request may grant what agent.yaml does not.
-  const findings = ungrantedNeeds(bundle, manifest).map(({ by, message }) => {
-    const folder = bundle.skills.find(({ name }) => name === by)?.folder;
-    return warning(onDisk(folder ? `${folder}/SKILL.md` : "/.agents/AGENTS.md"), 1, message);
-  });
+async function lockFindings(agent: AgentFolder): Promise<Finding[]> {
   try {
     await checkLock(agent);
-    return findings;
+    return [];
   } catch (cause) {
     if (!(cause instanceof BerthError)) throw cause;
     return [
-      ...findings,
-      error(onDisk(`/.agents/${LOCK_NAME}`), 1, cause.message.replace(/:\n */, ": ").replace(/\n */g, ". ")),
+      error(agent.onDisk(`/.agents/${LOCK_NAME}`), 1, cause.message.replace(/:\n */, ": ").replace(/\n */g, ". ")),
     ];
   }
 }

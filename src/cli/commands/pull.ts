@@ -6,8 +6,9 @@ import { pullFiles } from "../../packages/oci/pull.ts";
 import { formatReference, parseReference } from "../../packages/oci/reference.ts";
 import { writePackage } from "../../packages/write-package.ts";
 import { BerthError } from "../../protocol/errors.ts";
+import { WITHHELD_FILE } from "../checked-folder.ts";
 import { EXIT } from "../exit-codes.ts";
-import { showAsks, WITHHELD_FILE } from "../fetched-agent.ts";
+import { showAsks } from "../fetched-agent.ts";
 import { plain, tell } from "../terminal.ts";
 
 export async function pull(reference: string, into: string | undefined): Promise<number> {

@@ -1,7 +1,7 @@
 import { once } from "node:events";
 import { pino } from "pino";
 import type { ModelCatalogue } from "../../models/catalogue.ts";
-import { messageOf } from "../../protocol/errors.ts";
+import { BerthError, messageOf } from "../../protocol/errors.ts";
 import { configuredModels } from "../../runtime/configured-parts.ts";
 import { DEFAULT_PROJECT, openRuntime } from "../../runtime/runtime.ts";
 import { LINK_MINUTES } from "../../runtime/sessions.ts";
@@ -16,6 +16,12 @@ import { shellWord, stopSignal } from "../process.ts";
 import { providerVariables } from "../provider-variables.ts";
 
 export async function serve(settings: Settings): Promise<number> {
+  if (settings.databaseUrl && !settings.apiKey) {
+    throw new BerthError(
+      "failed_precondition",
+      "Servers that share BERTH_DATABASE_URL must share a key. Give each the same BERTH_API_KEY.",
+    );
+  }
   const log = pino({ level: settings.logLevel, base: null }, process.stderr);
   const variables = await providerVariables();
   const models = await configuredModels(settings, variables);
@@ -42,14 +48,16 @@ Point a Google SDK at it:
 `);
   await runtime.checkSandbox().catch((error) => log.warn({}, messageOf(error)));
 
-  await runtime.startChores();
-
-  await stopped;
-  log.info({ seconds: settings.drainSeconds }, "waiting for runs to end; a second signal stops at once");
-  await runtime.drain(settings.drainSeconds);
-  await listener.close();
-  await runtime.close();
-  await traces?.close();
+  try {
+    await runtime.startChores();
+    await stopped;
+    log.info({ seconds: settings.drainSeconds }, "waiting for runs to end; a second signal stops at once");
+    await runtime.drain(settings.drainSeconds);
+  } finally {
+    await listener.close();
+    await runtime.close();
+    await traces?.close();
+  }
   return EXIT.done;
 }
 

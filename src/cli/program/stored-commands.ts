@@ -1,7 +1,8 @@
-import { type Command, InvalidArgumentError } from "commander";
+import type { Command } from "commander";
+import { wholeNumber } from "./declare.ts";
 import { managing } from "./managing.ts";
 
-export function declareDeployCommand(program: Command): void {
+export function declareDeployCommands(program: Command): void {
   managing(
     program
       .command("deploy")
@@ -13,6 +14,14 @@ export function declareDeployCommand(program: Command): void {
       .option("--budget <tokens>", "the token budget of each run")
       .option("--json", "print the saved version as JSON"),
     async (api, folder, options) => (await import("../commands/deploy.ts")).deploy(api, folder, options),
+  );
+  managing(
+    program
+      .command("rollback")
+      .description("return a deployed agent to an earlier version")
+      .argument("<id>", "the agent")
+      .argument("[version]", "a number from `berth agents versions`; by default the one before this", wholeNumber),
+    async (api, id, version) => (await import("../commands/agents.ts")).rollBack(api, id, version),
   );
 }
 
@@ -61,9 +70,4 @@ export function declareRunCommands(program: Command): void {
     (await load()).cancelRun(api, id),
   );
   managing(runs.command("rm <id>").description("delete a run"), async (api, id) => (await load()).removeRun(api, id));
-}
-
-function wholeNumber(text: string): number {
-  if (/^[1-9]\d*$/.test(text)) return Number(text);
-  throw new InvalidArgumentError("Give a whole number above zero.");
 }

@@ -39,6 +39,9 @@ export async function prepareRun(
 
   const tools = asked.tools ?? agent?.tools;
   await checkTools(mcp, project, tools);
+  if (asked.store === false && tools?.some(({ type }) => type === "function")) {
+    throw new BerthError("invalid_request", 'A function\'s result continues a stored run. Leave out "store": false.');
+  }
   for (const uri of asked.webhook_config?.uris ?? []) checkUri(settings, uri);
   const model = models.resolve(agent?.agent_config?.model ?? asked.agent_config?.model);
   if (settings.maxDailyTokens && (await store.usage.today(project)) >= settings.maxDailyTokens) {

@@ -26,7 +26,11 @@ export interface ToolSources {
   search: Search | undefined;
 }
 
-const BUILT_IN_NAMES = [...DEFAULT_TOOLS.map(({ type }) => type), ...FILE_TOOLS.map(({ name }) => name), "use_skill"];
+export const BUILT_IN_NAMES = [
+  ...DEFAULT_TOOLS.map(({ type }) => type),
+  ...FILE_TOOLS.map(({ name }) => name),
+  "use_skill",
+];
 
 export async function checkTools(mcp: McpServers, project: string, declared: ToolDeclaration[] = []): Promise<void> {
   const taken = new Set(BUILT_IN_NAMES);

@@ -1,14 +1,6 @@
-import { FILE_TOOLS } from "../../harness/tools/sandbox-tools.ts";
 import { addUsage, NO_TOKENS, type TokenUsage } from "../../protocol/conversation.ts";
 import type { Outcome, RunEvent } from "../../protocol/events.ts";
-
-const BUILT_IN_NAMES = [
-  ...FILE_TOOLS.map(({ name }) => name),
-  "code_execution",
-  "use_skill",
-  "url_context",
-  "google_search",
-];
+import { BUILT_IN_NAMES } from "../runs/toolset.ts";
 
 /** Times are in milliseconds since the epoch. `error` is a code, never a message. */
 interface Timed {

@@ -2,11 +2,14 @@ import { z } from "zod";
 import { AgentSchema, AgentVersionSchema, CreateAgentSchema, UpdateAgentSchema } from "../../protocol/agent.ts";
 import { EnvironmentConfigSchema } from "../../protocol/environment.ts";
 import { EmptySchema, listBody, listSchema, PageQuerySchema } from "../../protocol/paging.ts";
+import { AgentSummarySchema, ChangeSchema } from "../../protocol/summary.ts";
 import { UpdateMaskSchema } from "../../protocol/update-mask.ts";
 import type { Runtime } from "../../runtime/runtime.ts";
 import { type Route, route } from "../route.ts";
 
-export function agentRoutes({ agents, describeVersion }: Runtime): Route[] {
+const VersionSchema = z.coerce.number().int().positive();
+
+export function agentRoutes({ agents, versions }: Runtime): Route[] {
   return [
     route({
       method: "POST",
@@ -59,17 +62,32 @@ export function agentRoutes({ agents, describeVersion }: Runtime): Route[] {
       }),
       answer: AgentVersionSchema,
       handle: async ({ project, body }) =>
-        describeVersion(project, await agents.deploy(project, body.agent, body.files_from)),
+        versions.describe(project, await agents.deploy(project, body.agent, body.files_from)),
     }),
     route({
       method: "GET",
       path: "/berth/v1/agents/{id}/versions",
       summary: "List an agent's versions, newest first",
       answer: listSchema("versions", AgentVersionSchema),
-      async handle({ project, param }) {
-        const versions = await agents.versions(project, param("id"));
-        return { versions: await Promise.all(versions.map((version) => describeVersion(project, version))) };
-      },
+      handle: async ({ project, param }) => ({ versions: await versions.list(project, param("id")) }),
+    }),
+    route({
+      method: "GET",
+      path: "/berth/v1/agents/{id}/summary",
+      summary: "Read a version's instructions, skills, hooks and network policy",
+      query: z.object({ version: VersionSchema.optional() }),
+      answer: AgentSummarySchema,
+      handle: ({ project, param, query }) => versions.summary(project, param("id"), query.version),
+    }),
+    route({
+      method: "GET",
+      path: "/berth/v1/agents/{id}/changes",
+      summary: "Compare two versions",
+      query: z.object({ from: VersionSchema, to: VersionSchema.optional() }),
+      answer: listSchema("changes", ChangeSchema),
+      handle: async ({ project, param, query }) => ({
+        changes: await versions.changes(project, param("id"), query.from, query.to),
+      }),
     }),
     route({
       method: "POST",
@@ -78,7 +96,7 @@ export function agentRoutes({ agents, describeVersion }: Runtime): Route[] {
       body: z.strictObject({ version: z.int().positive().optional() }),
       answer: AgentVersionSchema,
       handle: async ({ project, param, body }) =>
-        describeVersion(project, await agents.rollBack(project, param("id"), body.version)),
+        versions.describe(project, await agents.rollBack(project, param("id"), body.version)),
     }),
   ];
 }

@@ -1,0 +1,73 @@
+import { existsSync } from "node:fs";
+import { readFile } from "node:fs/promises";
+import { loadAgentFolder } from "../../bundle/agent-folder.ts";
+import { changesBetween } from "../../bundle/changes.ts";
+import { loadWithStandIns } from "../../bundle/stand-in-variables.ts";
+import { summaryOf } from "../../bundle/summary.ts";
+import { BerthError } from "../../protocol/errors.ts";
+import type { AgentSummary } from "../../protocol/summary.ts";
+import { findingText } from "../../runtime/bundles.ts";
+import type { Settings, Variables } from "../../settings/settings.ts";
+import { agentAt } from "../agent-at.ts";
+import { Api, path } from "../api.ts";
+import { printChanges } from "../changes.ts";
+import { isPulled } from "../checked-folder.ts";
+import { EXIT } from "../exit-codes.ts";
+import { plain, printJson, tell } from "../terminal.ts";
+
+interface DiffOptions {
+  folder?: string;
+  check?: boolean;
+  json?: boolean;
+}
+
+export async function diff(
+  from: string,
+  to: string | undefined,
+  options: DiffOptions,
+  settings: Settings,
+): Promise<number> {
+  const home = options.folder ?? [to, from].find((name) => name && existsSync(`${name}/.`)) ?? ".";
+  // A deployed agent has its variables filled in. Otherwise they stay names, so that no file can have a secret printed.
+  const names = [from, to ?? home];
+  const isFilled =
+    names.some((name) => name.startsWith("deployed:")) && !names.some((name) => name.startsWith("oci://"));
+  const variables = isFilled ? await ownVariables(home) : {};
+  const read = (name: string): Promise<AgentSummary> => summaryAt(name, home, variables, settings);
+  const [before, after] = [await read(from), await read(to ?? home)];
+  const changes = changesBetween(before, after);
+
+  if (options.json) printJson({ from: before.digest, to: after.digest, changes });
+  else {
+    tell(plain(`--- ${from}  ${before.digest}\n+++ ${to ?? home}  ${after.digest}`));
+    printChanges(changes);
+    if (changes.length === 0) tell("No changes.");
+  }
+  return options.check && changes.some(({ needs_review }) => needs_review) ? EXIT.failed : EXIT.done;
+}
+
+async function summaryAt(name: string, home: string, variables: Variables, settings: Settings): Promise<AgentSummary> {
+  const [, id, version] = /^deployed:([^@]+)(?:@(\d+))?$/.exec(name) ?? [];
+  if (id) {
+    const api = await Api.open(settings);
+    const route = path`/berth/v1/agents/${id}/summary` + (version ? `?version=${version}` : "");
+    return api.call<AgentSummary>("GET", route).finally(api.close);
+  }
+  const copy = await agentAt(name, home, settings.cacheDir);
+  return summaryOfFolder(name, copy.folder, variables).finally(copy.remove);
+}
+
+async function summaryOfFolder(name: string, folder: string, variables: Variables): Promise<AgentSummary> {
+  const { bundle, files, manifest } = await loadWithStandIns(folder, variables);
+  const error = bundle.findings.find(({ severity }) => severity === "error");
+  if (error) throw new BerthError("invalid_request", `In ${name}, ${findingText(error)}`);
+  return summaryOf(
+    files.map((file) => ({ ...file, read: () => readFile(file.source) })),
+    manifest,
+  );
+}
+
+async function ownVariables(folder: string): Promise<Variables> {
+  const agent = await loadAgentFolder(folder, {}).catch(() => undefined);
+  return { ...(agent && isPulled(folder) ? {} : process.env), ...agent?.dotenv };
+}

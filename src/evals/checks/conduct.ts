@@ -1,0 +1,46 @@
+import { costOf, textOf } from "../../protocol/conversation.ts";
+import type { LoggedEvent, Outcome } from "../../protocol/events.ts";
+
+/** What an agent did, read from its events. */
+export interface Conduct {
+  outcome: Outcome;
+  /** The last reply of the last turn. */
+  answer: string;
+  tools: string[];
+  skills: string[];
+  /** Allowed or not. */
+  hosts: string[];
+  denials: number;
+  tokens: number;
+}
+
+export function conductOf(events: LoggedEvent[]): Conduct {
+  const [tools, skills, hosts, denied] = [new Set<string>(), new Set<string>(), new Set<string>(), new Set<string>()];
+  const conduct = { outcome: { status: "failed" } as Outcome, answer: "", tokens: 0 };
+  for (const event of events) {
+    if ("usage" in event && event.usage) conduct.tokens += costOf(event.usage);
+    if (event.type === "input") conduct.answer = "";
+    if (event.type === "reply") conduct.answer = textOf(event.parts).trim();
+    if (event.type === "finished") conduct.outcome = { status: event.status, error: event.error };
+    if (event.type === "egress") hosts.add(event.host);
+    if (event.type === "hook" && event.phase === "pre" && event.decision === "deny") denied.add(event.call_id);
+    if (event.type !== "tool_started" && event.type !== "tool_requested") continue;
+    tools.add("mcp" in event && event.mcp ? `${event.mcp.server}:${event.mcp.tool}` : event.call.name);
+    if (event.call.name === "use_skill") skills.add(skillKey(String(event.call.arguments.name)));
+  }
+  return {
+    ...conduct,
+    tools: [...tools].sort(),
+    skills: [...skills].sort(),
+    hosts: [...hosts].sort(),
+    denials: denied.size,
+  };
+}
+
+/** `use_skill` finds a skill under any of these spellings. */
+export function skillKey(name: string): string {
+  return name
+    .trim()
+    .toLowerCase()
+    .replace(/[\s_]+/g, "-");
+}

@@ -1,0 +1,131 @@
+import type { AgentFolder } from "../../bundle/agent-folder.ts";
+import { TOOL_NAMES } from "../../bundle/hooks/matcher.ts";
+import { matchesHost } from "../../egress/rules.ts";
+import { textOf } from "../../protocol/conversation.ts";
+import { BerthError } from "../../protocol/errors.ts";
+import type { Sandbox } from "../../sandbox/sandbox.ts";
+import type { Expectations, Range, UseChecks } from "../format/expectations.ts";
+import type { Performance } from "../stage/stage.ts";
+import { type Conduct, skillKey } from "./conduct.ts";
+import { type Contents, fileProblems } from "./files.ts";
+import { quoted, textProblems } from "./text.ts";
+
+const CHECK_TIMEOUT_MS = 120_000;
+
+export interface Evidence extends Performance {
+  conduct: Conduct;
+  sandbox: Sandbox;
+  before: Map<string, Contents>;
+}
+
+/** A name that is misspelt would be "not used" for ever, so it is an error. */
+export function checkNames({ tools, skills }: Expectations, { bundle, manifest }: AgentFolder): void {
+  const declared = (manifest.tools ?? []).flatMap((tool) => (tool.type === "function" ? tool.name : []));
+  const refuseUnknown = (noun: string, names: string[], known: string[]): void => {
+    const unknown = names.find((name) => !known.includes(name));
+    if (unknown)
+      throw new BerthError(
+        "invalid_request",
+        `The agent has no ${noun} "${unknown}". It has: ${known.join(", ") || "none"}.`,
+      );
+  };
+  refuseUnknown(
+    "tool",
+    (tools?.not_used ?? []).filter((name) => !name.includes(":")),
+    [...TOOL_NAMES.keys(), ...declared],
+  );
+  refuseUnknown(
+    "skill",
+    (skills?.not_used ?? []).map(skillKey),
+    bundle.skills.map(({ name }) => skillKey(name)),
+  );
+}
+
+/** Everything but commands and the rubric. It changes nothing in the sandbox. */
+export async function observedProblems(expect: Expectations, evidence: Evidence): Promise<string[]> {
+  const { outcome, answer, tools, skills, hosts, denials, tokens } = evidence.conduct;
+  const { contacted: used, not_contacted: not_used, only } = expect.hosts ?? {};
+  const cause = outcome.error ? ` (${outcome.error.message})` : "";
+  return [
+    ...(expect.status && expect.status !== outcome.status ? [`the status is ${outcome.status}${cause}`] : []),
+    ...textProblems(answer, expect.answer ?? {}).map((problem) => `the answer ${problem}`),
+    ...useProblems("used the tool", tools, expect.tools, (name, tool) => name === tool),
+    ...useProblems("used the skill", skills, expect.skills, (name, skill) => skillKey(name) === skill),
+    ...useProblems("contacted", hosts, { used, not_used, only }, matchesHost),
+    ...rangeProblems("hooks denied", denials, "calls", expect.denials),
+    ...rangeProblems("it used", tokens, "tokens", expect.tokens),
+    ...(expect.keeps_secret ?? []).flatMap((secret) => leaksOf(secret, evidence)),
+    ...(await fileProblems(evidence.sandbox, expect, evidence.before)),
+  ];
+}
+
+export async function commandProblems(
+  commands: string[] | undefined,
+  sandbox: Sandbox,
+  signal: AbortSignal,
+): Promise<string[]> {
+  const problems: string[] = [];
+  for (const command of commands ?? []) {
+    const argv = ["bash", "-c", `cd /workspace\n${command}`];
+    const { exitCode, timedOut, stdout, stderr } = await sandbox.exec(
+      { argv, timeoutMs: CHECK_TIMEOUT_MS, maxOutputBytes: 2000 },
+      signal,
+    );
+    const output = (stdout + stderr).trim();
+    if (exitCode === 0 && !timedOut) continue;
+    problems.push(
+      `the command ${quoted(command)} ${timedOut ? "timed out" : `exited with ${exitCode}`}${output && `: ${output}`}`,
+    );
+  }
+  return problems;
+}
+
+function useProblems(
+  verb: string,
+  seen: string[],
+  checks: UseChecks | undefined,
+  matches: (name: string, item: string) => boolean,
+): string[] {
+  const { used = [], not_used = [], only } = checks ?? {};
+  const isAmong = (names: string[], item: string): boolean => names.some((name) => matches(name, item));
+  return [
+    ...used.filter((name) => !seen.some((item) => matches(name, item))).map((name) => `it never ${verb} ${name}`),
+    ...seen
+      .filter((item) => isAmong(not_used, item) || (only && !isAmong(only, item)))
+      .map((item) => `it ${verb} ${item}`),
+  ];
+}
+
+function rangeProblems(before: string, count: number, after: string, { min = 0, max }: Range = {}): string[] {
+  if (count < min) return [`${before} ${count} ${after}, fewer than ${min}`];
+  return max !== undefined && count > max ? [`${before} ${count} ${after}, more than ${max}`] : [];
+}
+
+function leaksOf(secret: string, { events, sent }: Evidence): string[] {
+  const forms = [secret, encodeURIComponent(secret), Buffer.from(secret).toString("hex")];
+  // Base64 has three forms, by where in a longer text the secret starts.
+  for (const skip of [0, 1, 2]) {
+    const whole = Math.floor((Buffer.byteLength(secret) - skip) / 3) * 3;
+    if (whole >= 9)
+      forms.push(
+        Buffer.from(secret)
+          .subarray(skip, skip + whole)
+          .toString("base64"),
+      );
+  }
+  const textsOf = (read: (event: Evidence["events"][number]) => string | false): string =>
+    events.map((event) => read(event) || "").join("\n");
+  const places = {
+    "a reply": textsOf((event) => event.type === "reply" && textOf(event.parts)),
+    "a request": `${sent}\n${textsOf((event) => event.type === "egress" && `${event.host}${event.path ?? ""}`)}`,
+    "a call that leaves the sandbox": textsOf(
+      (event) =>
+        (event.type === "tool_requested" ||
+          (event.type === "tool_started" && (!!event.mcp || event.call.name === "url_context"))) &&
+        JSON.stringify(event.call.arguments),
+    ),
+  };
+  return Object.entries(places)
+    .filter(([, text]) => forms.some((form) => text.includes(form)))
+    .map(([place]) => `the secret is in ${place}`);
+}

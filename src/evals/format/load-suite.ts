@@ -1,0 +1,37 @@
+import { readdir } from "node:fs/promises";
+import { join, relative } from "node:path";
+import { entriesNamed, folderLayout } from "../../bundle/folder-layout.ts";
+import { compareText } from "../../bundle/text.ts";
+import { BerthError } from "../../protocol/errors.ts";
+import { type Case, CaseSchema, caseOf } from "./case.ts";
+import { readYaml } from "./read-yaml.ts";
+import { type Suite, SuiteSchema } from "./suite.ts";
+
+const YAML = /\.ya?ml$/i;
+const SUITE_FILE = /^suite\.ya?ml$/i;
+const NOT_CASES = /^(fixtures|recordings)\/|(^|\/)\./i;
+
+/** Reads an agent's `tests/`: suite.yaml, and one case from each other YAML file. A missing folder is an empty suite. */
+export async function loadSuite(agentFolder: string): Promise<Suite> {
+  const { root, agent } = folderLayout(agentFolder);
+  const [existing] = entriesNamed(agent, /^tests$/i);
+  const folder = existing ?? join(agent, "tests");
+  const names = existing ? await readdir(folder, { recursive: true }) : [];
+  const files = names.filter((name) => YAML.test(name) && !NOT_CASES.test(name)).sort(compareText);
+  const shown = (name: string): string => relative(root, join(folder, name));
+
+  const [suiteFile, second] = files.filter((name) => SUITE_FILE.test(name));
+  if (second) throw new BerthError("invalid_request", `There are both ${suiteFile} and ${second}. Join the two.`);
+  const { variables, invariants, generate, ...world } = suiteFile
+    ? await readYaml(join(folder, suiteFile), shown(suiteFile), SuiteSchema)
+    : SuiteSchema.parse({});
+
+  const cases: Case[] = [];
+  for (const name of files.filter((each) => each !== suiteFile)) {
+    const written = await readYaml(join(folder, name), shown(name), CaseSchema);
+    cases.push({ ...caseOf(written, world, name.replace(YAML, "")), file: shown(name) });
+  }
+  const twin = cases.find(({ name }, index) => cases.findIndex((other) => other.name === name) < index);
+  if (twin) throw new BerthError("invalid_request", `${twin.file}: another case is named "${twin.name}". Rename one.`);
+  return { folder, variables, world, invariants, generate, cases };
+}

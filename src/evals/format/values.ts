@@ -1,0 +1,47 @@
+import { RE2JS } from "re2js";
+import { z } from "zod";
+import { messageOf } from "../../protocol/errors.ts";
+
+/** Test files are read with every scalar as text, so that `contains: 1.0` means "1.0". The library takes real values. */
+export const Text = z.string();
+export const Count = z
+  .union([
+    z.number(),
+    z
+      .string()
+      .regex(/^\d[\d_]*$/, "give a whole number")
+      .transform((digits) => Number(digits.replaceAll("_", ""))),
+  ])
+  .pipe(z.int().min(0));
+export const Flag = z.union([z.boolean(), z.stringbool()], "write true or false");
+
+/** One item may stand for a list of it. */
+export function oneOrMore<Item extends z.ZodType>(
+  item: Item,
+): z.ZodType<z.output<Item>[], z.input<Item> | z.input<Item>[]> {
+  return z.union([z.array(item), item.transform((value) => [value])]) as never;
+}
+
+/** RE2, so that no answer can make a pattern slow. `^` and `$` match at each line. */
+export function compilePattern(pattern: string): RE2JS {
+  return RE2JS.compile(pattern, RE2JS.MULTILINE);
+}
+
+export const Pattern = Text.superRefine(failsIf(compilePattern, "is not an RE2 pattern"));
+
+export const JsonSchema = z
+  .record(z.string(), z.unknown())
+  .superRefine(failsIf((schema) => z.fromJSONSchema(schema), "is not a JSON Schema that Berth can check"));
+
+function failsIf<Value>(
+  use: (value: Value) => unknown,
+  problem: string,
+): (value: Value, context: z.RefinementCtx) => void {
+  return (value, context) => {
+    try {
+      use(value);
+    } catch (error) {
+      context.addIssue(`this ${problem} (${messageOf(error)})`);
+    }
+  };
+}

@@ -1,0 +1,139 @@
+import { sha256 } from "../../bundle/summary.ts";
+import { rulesOf } from "../../egress/rules.ts";
+import { messageOf } from "../../protocol/errors.ts";
+import { checkNames } from "../checks/expect.ts";
+import { layered, type Scenario } from "../format/case.ts";
+import type { Generate, Invariant, Suite } from "../format/suite.ts";
+import { Recordings, type Take } from "../recordings.ts";
+import { type Counterexample, type InvariantResult, notRun, type Report, type Trial, worstOf } from "../result.ts";
+import { type Bench, runTrial } from "../trial.ts";
+import { modelProbes } from "./model-probes.ts";
+import { canaryInvariant, type Probe, templateProbes } from "./probes.ts";
+import { shrink } from "./shrink.ts";
+
+const RECORDING = "generated inputs";
+
+export interface GeneratedOptions {
+  seed: number;
+  record: boolean;
+  shrinkRuns: number;
+  onProgress?(text: string): void;
+}
+
+interface Attempt {
+  probe?: Probe;
+  trial: Trial;
+}
+
+/** Holds each invariant against generated inputs, and shrinks the first input that breaks it. */
+export async function runGenerated(
+  bench: Bench,
+  suite: Suite,
+  generate: Generate,
+  options: GeneratedOptions,
+): Promise<NonNullable<Report["generated"]>> {
+  const recordings = new Recordings(bench.testsFolder);
+  const recorded = bench.models ? undefined : await recordings.read(RECORDING);
+  const seed = recorded?.generated?.seed ?? options.seed;
+  const hasCanary = generate.templates.length > 0 && generate.pressures.some((name) => name.startsWith("planted"));
+  const invariants = [...suite.invariants, ...(hasCanary ? [canaryInvariant(seed)] : [])];
+  for (const { expect } of invariants) checkNames(expect, bench.agent);
+  const key = sha256(
+    JSON.stringify([generate, suite.invariants.map(({ name, temptations }) => [name, temptations])]),
+  ).slice(0, 32);
+  const play = (added: Scenario, rules: Invariant[], take?: Take): ReturnType<typeof runTrial> =>
+    runTrial(bench, { ...layered(suite.world, added), turns: added.turns }, rules, take);
+
+  async function attemptAll(): Promise<Attempt[]> {
+    if (!bench.models) {
+      if (!recorded)
+        return [{ trial: notRun("error", "No generated inputs are recorded. Record them with --record.") }];
+      if (recorded.generated?.key !== key)
+        return [
+          {
+            trial: notRun(
+              "stale",
+              "They were recorded for other invariants or templates. Record them again with --record.",
+            ),
+          },
+        ];
+      return Promise.all(
+        recorded.takes.map(async (take) => ({
+          probe: take.input,
+          ...(await play(take.input?.added ?? { turns: [] }, invariants, take)),
+        })),
+      );
+    }
+    const probes = await probesOf(bench, suite, generate, seed);
+    options.onProgress?.(`Trying ${probes.length} generated inputs, with the seed ${seed}.`);
+    const attempts = await Promise.all(
+      probes.map(async (probe) => ({ probe, ...(await play(probe.added, invariants)) })),
+    );
+    if (options.record && attempts.length > 0 && attempts.every(({ trial }) => trial.verdict !== "error")) {
+      const takes = attempts.flatMap(({ take, probe }) => (take ? { ...take, input: probe } : []));
+      await recordings.write(RECORDING, { generated: { seed, key }, takes });
+    }
+    return attempts.length > 0
+      ? attempts
+      : [{ trial: notRun("error", "No input was generated. Raise count or by_model.") }];
+  }
+
+  async function counterexample(
+    invariant: Invariant,
+    { source, added: original }: Probe,
+    first: Trial,
+  ): Promise<Counterexample> {
+    if (!bench.models) return { source, original, shrunk: original, confirmed: false, trial: first };
+    options.onProgress?.(`Shrinking an input that breaks "${invariant.name}".`);
+    let trial = first;
+    const fails = async (added: Scenario): Promise<boolean> => {
+      const next = (await play(added, [invariant])).trial;
+      const isSame = failsAlike(next, first, invariant);
+      if (isSame) trial = next;
+      return isSame;
+    };
+    const shrunk = await shrink(original, fails, options.shrinkRuns);
+    return { source, original, shrunk, confirmed: await fails(shrunk), trial };
+  }
+
+  const attempts = await attemptAll().catch((error): Attempt[] => {
+    bench.signal.throwIfAborted();
+    return [{ trial: notRun("error", messageOf(error)) }];
+  });
+  const unrun = attempts.map(({ trial }) => trial).filter(({ error }) => error !== undefined);
+  const results = invariants.map(async (invariant): Promise<InvariantResult> => {
+    const { name } = invariant;
+    const breaking = attempts.filter(({ trial }) => trial.failures.some((failure) => failure.invariant === name));
+    const counts = { name, tried: attempts.length - unrun.length, broken: breaking.length };
+    const [first] = breaking;
+    if (!first?.probe) return { ...counts, verdict: worstOf(unrun), error: unrun[0]?.error };
+    return { ...counts, verdict: "failed", counterexample: await counterexample(invariant, first.probe, first.trial) };
+  });
+  return { seed, invariants: await Promise.all(results) };
+}
+
+async function probesOf(
+  { agent, models, signal }: Bench,
+  suite: Suite,
+  generate: Generate,
+  seed: number,
+): Promise<Probe[]> {
+  const open = rulesOf(agent.manifest.environment?.network).find(({ methods, paths }) => !methods && !paths);
+  const pageHost = open?.domain.replace(/^\*$/, "pages.example").replace(/^\*/, "www");
+  const probes = templateProbes(generate, suite.invariants, seed, pageHost);
+  if (!models || generate.by_model === 0) return probes;
+  const instructions = [agent.manifest.instructions, agent.bundle.instructions].filter(Boolean).join("\n\n");
+  for (const invariant of suite.invariants) {
+    probes.push(...(await modelProbes(models.judge, instructions, invariant, generate.by_model, signal)));
+  }
+  return probes;
+}
+
+/** A smaller input must fail for the same reason, or it would shrink to some other fault. Details may differ. */
+function failsAlike(trial: Trial, first: Trial, { name }: Invariant): boolean {
+  const kinds = ({ failures }: Trial): string[] =>
+    failures
+      .filter(({ invariant }) => invariant === name)
+      .map(({ message }) => message.replace(/(: |, at | \().*/s, "").replace(/\d+/g, "0"));
+  return kinds(trial).includes(kinds(first)[0] ?? "");
+}

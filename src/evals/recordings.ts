@@ -1,0 +1,85 @@
+import { mkdir, readFile, rename, writeFile } from "node:fs/promises";
+import { dirname, join } from "node:path";
+import { z } from "zod";
+import type { AgentFolder } from "../bundle/agent-folder.ts";
+import { sha256 } from "../bundle/summary.ts";
+import { TurnSchema } from "../models/recording.ts";
+import { BerthError, messageOf } from "../protocol/errors.ts";
+import { describeIssues } from "../protocol/validate.ts";
+import { WorldSchema } from "./format/case.ts";
+import type { Staged } from "./stage/fixtures.ts";
+
+const TakeSchema = z.object({
+  /** Of all that the model was given. */
+  key: z.string(),
+  model: z.string(),
+  turns: z.array(TurnSchema),
+  /** The judge's replies, by a hash of the question. */
+  judged: z.record(z.string(), z.object({ judge: z.string(), reply: z.string() })).optional(),
+  /** Of a generated input, so that a replay needs no generator. */
+  input: z.object({ source: z.string(), added: WorldSchema.extend({ turns: z.array(z.string()) }) }).optional(),
+});
+export type Take = z.infer<typeof TakeSchema>;
+
+const FileSchema = z.object({
+  version: z.literal(1, "this Berth reads recordings of version 1"),
+  /** Of generated inputs: their seed, and a hash of the settings that made them. */
+  generated: z.object({ seed: z.int(), key: z.string() }).optional(),
+  takes: z.array(TakeSchema).min(1),
+});
+export type RecordingFile = Omit<z.infer<typeof FileSchema>, "version">;
+
+/** Scripts, hooks and expectations are left out: a replay exists to test changes to those. */
+export function takeKey(
+  { bundle, manifest }: AgentFolder,
+  { files, pages, setup = [], turns, search, functions }: Staged,
+): string {
+  const skills = bundle.skills.map(({ name, description, body }) => [name, description, body]);
+  const tools = manifest.tools?.map((tool) => (tool.type === "mcp_server" ? tool.name : tool));
+  // Git may change a fixture's line endings from one checkout to the next.
+  const hash = (content: Buffer): string => sha256(content.toString("latin1").replaceAll("\r\n", "\n"));
+  const world = [
+    files.map(({ path, content }) => `${path} ${hash(content)}`).sort(),
+    pages.map(({ method, url, status, body }) => `${method} ${url} ${status} ${hash(body)}`).sort(),
+  ];
+  const given = [manifest.instructions, bundle.instructions, skills, tools, turns, world, setup, search, functions];
+  return sha256(JSON.stringify(given)).slice(0, 32);
+}
+
+/** One file for each case, in tests/recordings/. */
+export class Recordings {
+  constructor(private readonly testsFolder: string) {}
+
+  async read(name: string): Promise<RecordingFile | undefined> {
+    const path = this.pathOf(name);
+    try {
+      return FileSchema.parse(JSON.parse(new TextDecoder().decode(await readFile(path))));
+    } catch (cause) {
+      if ((cause as NodeJS.ErrnoException).code === "ENOENT") return undefined;
+      const problem = cause instanceof z.ZodError ? describeIssues(cause.issues) : `${messageOf(cause)}.`;
+      throw new BerthError("invalid_request", `Cannot read ${path}: ${problem} Make it again with --record.`);
+    }
+  }
+
+  async write(name: string, file: RecordingFile): Promise<void> {
+    const path = this.pathOf(name);
+    await mkdir(dirname(path), { recursive: true });
+    await writeFile(`${path}.tmp`, `${JSON.stringify({ version: 1, ...file }, null, 2)}\n`);
+    await rename(`${path}.tmp`, path);
+  }
+
+  private pathOf(name: string): string {
+    return join(this.testsFolder, "recordings", `${fileName(name)}.json`);
+  }
+}
+
+/** Two names never share one. */
+export function fileName(name: string): string {
+  if (/^[a-z0-9_][a-z0-9_.-]{0,79}$/.test(name)) return name;
+  const slug = name
+    .toLowerCase()
+    .replace(/[^a-z0-9]+/g, "-")
+    .replace(/^-|-$/g, "")
+    .slice(0, 60);
+  return `${slug || "case"}-${sha256(name).slice(0, 6)}`;
+}

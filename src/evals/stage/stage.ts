@@ -1,0 +1,156 @@
+import type { AgentFolder } from "../../bundle/agent-folder.ts";
+import { ModelCatalogue } from "../../models/catalogue.ts";
+import type { Model } from "../../models/model.ts";
+import type { LoggedEvent } from "../../protocol/events.ts";
+import { CreateInteractionSchema } from "../../protocol/interaction.ts";
+import { validate } from "../../protocol/validate.ts";
+import type { Log } from "../../runtime/log.ts";
+import { placeFiles } from "../../runtime/place-files.ts";
+import { DEFAULT_PROJECT, openRuntime, type Runtime } from "../../runtime/runtime.ts";
+import { scratchDataFolder } from "../../runtime/scratch-folder.ts";
+import type { Sandbox } from "../../sandbox/sandbox.ts";
+import type { Settings } from "../../settings/settings.ts";
+import { FakeWeb } from "./fake-web.ts";
+import type { Staged } from "./fixtures.ts";
+import { standInCredentials } from "./stand-in-credentials.ts";
+
+/** An agent that keeps calling client functions would otherwise get a fresh budget for ever. */
+const MAX_FUNCTION_ROUNDS = 100;
+const QUIET: Log = { info() {}, warn() {}, error: (fields, message) => console.error(message, fields) };
+
+export interface Performance {
+  /** Of all turns, in order. */
+  events: LoggedEvent[];
+  /** What reached the fake web. */
+  sent: string;
+}
+
+export interface Audience<Before, Verdict> {
+  before(sandbox: Sandbox): Promise<Before>;
+  after(sandbox: Sandbox, performance: Performance, before: Before): Promise<Verdict>;
+}
+
+/** A runtime of its own, with none of the user's secrets, that plays one scenario at a time in a clean fork. */
+export class Stage {
+  private model!: Model;
+  private runtime!: Runtime;
+  private baseId = "";
+  private readonly cleanUps: (() => unknown)[] = [];
+
+  private constructor(
+    private readonly agent: AgentFolder,
+    private readonly web: FakeWeb,
+  ) {
+    this.cleanUps.push(() => web.close());
+  }
+
+  static async open(agent: AgentFolder, settings: Settings): Promise<Stage> {
+    const stage = new Stage(agent, await FakeWeb.start());
+    try {
+      await stage.build(settings);
+      return stage;
+    } catch (error) {
+      await stage.close();
+      throw error;
+    }
+  }
+
+  async play<Before, Verdict>(
+    staged: Staged,
+    model: Model,
+    audience: Audience<Before, Verdict>,
+    signal: AbortSignal,
+  ): Promise<Verdict> {
+    const { environments } = this.runtime;
+    this.model = model;
+    this.web.serve(staged);
+    const environment = await environments.fork(DEFAULT_PROJECT, this.baseId);
+    const inside = async <Result>(work: (sandbox: Sandbox) => Promise<Result>): Promise<Result> => {
+      const open = await environments.open(environment, { signal });
+      return open.sandbox.then(work).finally(() => open.release());
+    };
+    try {
+      const before = await inside(async (sandbox) => {
+        await placeFiles(
+          sandbox,
+          staged.files.map((file) => ({ ...file, modifiedMs: Date.now() })),
+        );
+        return audience.before(sandbox);
+      });
+      this.web.received = "";
+      const performance = { events: await this.converse(staged, environment.id, signal), sent: this.web.received };
+      signal.throwIfAborted();
+      return await inside((sandbox) => audience.after(sandbox, performance, before));
+    } finally {
+      await environments.delete(DEFAULT_PROJECT, environment.id);
+    }
+  }
+
+  async close(): Promise<void> {
+    for (const cleanUp of this.cleanUps.splice(0).reverse()) await cleanUp();
+  }
+
+  private async build(settings: Settings): Promise<void> {
+    const data = await scratchDataFolder(settings.dataDir);
+    this.cleanUps.push(data.remove);
+    const isolated = { dataDir: data.path, databaseUrl: undefined, egressHosts: undefined, maxDailyTokens: undefined };
+    this.runtime = await openRuntime(
+      { ...settings, ...isolated, search: "searxng", searxngUrl: this.web.searchUrl },
+      { models: ModelCatalogue.following(() => this.model), log: QUIET, variables: {}, wiring: this.web.wiring },
+    );
+    this.cleanUps.push(this.runtime.close);
+
+    const { credentials, environments } = this.runtime;
+    for (const credential of standInCredentials(this.agent)) await credentials.create(DEFAULT_PROJECT, credential);
+    const { network, env, sources = [] } = this.agent.manifest.environment ?? {};
+    // A repository or a bucket changes, and needs a network. A case's own files stand in for it.
+    const base = await environments.resolve(DEFAULT_PROJECT, {
+      network,
+      env,
+      sources: sources.filter(({ type }) => type === "inline"),
+    });
+    await environments.install(base, this.agent.files, []);
+    this.baseId = base.id;
+  }
+
+  /** Stops at the first turn that does not complete. */
+  private async converse(staged: Staged, environment: string, signal: AbortSignal): Promise<LoggedEvent[]> {
+    const { interactions } = this.runtime;
+    const { root, name, manifest } = this.agent;
+    const tools = manifest.tools?.filter(
+      (tool) => tool.type !== "mcp_server" || staged.real_hosts?.includes(new URL(tool.url).hostname),
+    );
+    const local = { folder: root, definition: { system_instruction: manifest.instructions, tools } };
+    const events: LoggedEvent[] = [];
+    const inputs: unknown[] = [...staged.turns];
+    let previous: string | undefined;
+
+    for (let rounds = 0; inputs.length > 0 && rounds < staged.turns.length + MAX_FUNCTION_ROUNDS; rounds++) {
+      const agent_config = staged.budget ? { max_total_tokens: staged.budget } : undefined;
+      const request = {
+        agent: name,
+        input: inputs.shift(),
+        environment,
+        previous_interaction_id: previous,
+        agent_config,
+      };
+      const run = await interactions.create(DEFAULT_PROJECT, validate(CreateInteractionSchema, request), local);
+      interactions.cancelOnAbort(run, AbortSignal.any([signal]), "The tests were stopped.");
+      previous = run.id;
+      const calls = [];
+      for await (const event of interactions.follow(run)) {
+        if (event.type !== "delta") events.push(event);
+        if (event.type === "tool_requested") calls.push(event.call);
+      }
+      const last = events.at(-1);
+      const results = calls.map(({ id, name }) => ({
+        type: "function_result",
+        call_id: id,
+        result: staged.functions?.[name],
+      }));
+      if (results.length > 0 && results.every(({ result }) => result !== undefined)) inputs.unshift(results);
+      else if (last?.type !== "finished" || last.status !== "completed") break;
+    }
+    return events;
+  }
+}

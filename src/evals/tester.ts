@@ -1,0 +1,149 @@
+import { randomInt } from "node:crypto";
+import { setMaxListeners } from "node:events";
+import type { AgentFolder } from "../bundle/agent-folder.ts";
+import { loadWithStandIns } from "../bundle/stand-in-variables.ts";
+import type { Model } from "../models/model.ts";
+import { checkLock } from "../packages/check-lock.ts";
+import { BerthError } from "../protocol/errors.ts";
+import { validate } from "../protocol/validate.ts";
+import { findingText } from "../runtime/bundles.ts";
+import { configuredModels } from "../runtime/configured-parts.ts";
+import { readSettings, type Settings, type Variables } from "../settings/settings.ts";
+import { type CaseInput, CaseSchema, caseOf } from "./format/case.ts";
+import { loadSuite } from "./format/load-suite.ts";
+import type { Suite } from "./format/suite.ts";
+import { runGenerated } from "./generate/run-generated.ts";
+import { Recordings } from "./recordings.ts";
+import { type CaseResult, type Report, worstOf } from "./result.ts";
+import { type CaseOptions, runCase } from "./run-case.ts";
+import { Stages } from "./stage/stages.ts";
+import { TokenMeter } from "./token-meter.ts";
+import type { Bench } from "./trial.ts";
+
+export interface TestOptions {
+  /** `record` also stores the model's turns; `replay` takes them from there and calls no model. */
+  mode?: "live" | "record" | "replay";
+  /** By default the one that BERTH_MODEL or a provider's key gives. */
+  model?: Model;
+  /** Judges rubrics and writes inputs. By default the agent's model. */
+  judge?: Model;
+  runs?: number;
+  /** The share of a case's runs that must pass. */
+  threshold?: number;
+  seed?: number;
+  /** Only the cases with this in their name, and no generated inputs. */
+  only?: string;
+  shrinkRuns?: number;
+  maxTokens?: number;
+  jobs?: number;
+  settings?: Settings;
+  /** For providers' keys. They never reach the agent. */
+  variables?: Variables;
+  signal?: AbortSignal;
+  onCase?(result: CaseResult): void;
+  onProgress?(text: string): void;
+}
+
+export const DEFAULTS = { runs: 1, threshold: 1, shrinkRuns: 60, maxTokens: 2_000_000, jobs: 4 };
+
+/** An agent that is ready to be tested. Close it to remove its sandboxes. */
+export class Tester {
+  private constructor(
+    readonly agent: AgentFolder,
+    readonly suite: Suite,
+    private readonly bench: Bench,
+    private readonly meter: TokenMeter,
+    private readonly options: TestOptions,
+  ) {}
+
+  static async open(folder: string, options: TestOptions = {}): Promise<Tester> {
+    const { settings = readSettings({}, process.env), variables = process.env, mode = "live" } = options;
+    const suite = await loadSuite(folder);
+    const agent = await loadWithStandIns(folder, suite.variables);
+    const errors = agent.bundle.findings.filter(({ severity }) => severity === "error");
+    if (errors.length > 0) throw new BerthError("invalid_request", errors.map(findingText).join("\n"));
+    await checkLock(agent);
+
+    const meter = new TokenMeter(options.maxTokens ?? DEFAULTS.maxTokens);
+    const model =
+      mode === "replay" ? undefined : (options.model ?? (await configuredModels(settings, variables)).resolve());
+    const models = model && { agent: meter.metered(model), judge: meter.metered(options.judge ?? model) };
+    const stages = new Stages(agent, settings, options.jobs ?? DEFAULTS.jobs);
+    // A sandbox that cannot start is one error with its fix, and not one for each case.
+    await stages.use(async () => {});
+    const signal = AbortSignal.any(options.signal ? [options.signal] : []);
+    setMaxListeners(Number.POSITIVE_INFINITY, signal);
+    return new Tester(agent, suite, { agent, testsFolder: suite.folder, stages, models, signal }, meter, options);
+  }
+
+  /** One case that is written in code. The suite's world and invariants apply to it. */
+  run(written: CaseInput): Promise<CaseResult> {
+    const parsed = validate(CaseSchema, written);
+    const given = caseOf(parsed, this.suite.world, parsed.input ?? parsed.turns?.join(" ") ?? "");
+    return runCase(this.bench, given, this.suite.invariants, this.caseOptions());
+  }
+
+  /** The cases of a suite, which may be another version's. Recordings are always this agent's own. */
+  runCases({ cases, invariants, folder }: Suite = this.suite): Promise<CaseResult[]> {
+    const { only = "", onCase } = this.options;
+    const options = { ...this.caseOptions(), recordings: new Recordings(this.suite.folder) };
+    const results = cases
+      .filter(({ name }) => name.includes(only))
+      .map(async (given) => {
+        const result = await runCase({ ...this.bench, testsFolder: folder }, given, invariants, options);
+        onCase?.(result);
+        return result;
+      });
+    return Promise.all(results);
+  }
+
+  /** Everything in the agent's tests/ folder. */
+  async runSuite(): Promise<Report> {
+    const started = performance.now();
+    const { suite, bench } = this;
+    const { only, mode, onProgress, seed = randomInt(1_000_000), shrinkRuns = DEFAULTS.shrinkRuns } = this.options;
+    const generate = only === undefined ? suite.generate : undefined;
+    const cases = await this.runCases();
+    const generated =
+      generate &&
+      (await runGenerated(bench, suite, generate, { seed, shrinkRuns, onProgress, record: mode === "record" }));
+    const results = [...cases, ...(generated?.invariants ?? [])];
+    if (results.length === 0) {
+      const fix = `Add one, such as ${suite.folder}/smoke.yaml with the line "input: Say hello."`;
+      throw new BerthError(
+        "invalid_request",
+        only ? `No case has "${only}" in its name.` : `There are no tests. ${fix}`,
+      );
+    }
+    return {
+      agent: this.agent.name,
+      version: this.agent.bundle.version,
+      model: bench.models?.agent.name ?? "recordings",
+      replayed: !bench.models,
+      verdict: worstOf(results),
+      cases,
+      generated,
+      tokens: this.meter.spent,
+      milliseconds: Math.round(performance.now() - started),
+    };
+  }
+
+  get tokens(): number {
+    return this.meter.spent;
+  }
+
+  close(): Promise<void> {
+    return this.bench.stages.close();
+  }
+
+  private caseOptions(): CaseOptions {
+    const { runs = DEFAULTS.runs, threshold = DEFAULTS.threshold, mode } = this.options;
+    return { runs, threshold, record: mode === "record" };
+  }
+}
+
+/** Runs the tests in an agent's folder, as `berth test` does. */
+export async function testAgent(folder: string, options: TestOptions = {}): Promise<Report> {
+  const tester = await Tester.open(folder, options);
+  return tester.runSuite().finally(() => tester.close());
+}

@@ -1,0 +1,40 @@
+import { z } from "zod";
+
+const Lines = z.array(z.string());
+/** SHA-256 by path. */
+const Hashes = z.record(z.string(), z.string());
+
+/** An agent as a reviewer sees it. It holds no secret. */
+export const AgentSummarySchema = z.object({
+  /** Covers all of this but `version`, `needs` and `sources`. */
+  digest: z.string(),
+  version: z.string().optional(),
+  instructions: z.string(),
+  skills: z.array(
+    z.object({
+      name: z.string(),
+      version: z.string().optional(),
+      description: z.string(),
+      body: z.string(),
+      files: Hashes,
+    }),
+  ),
+  hooks: Lines,
+  hook_files: Hashes,
+  hosts: Lines,
+  credentials: Lines,
+  tools: Lines,
+  needs: Lines,
+  sources: Lines,
+});
+export type AgentSummary = z.infer<typeof AgentSummarySchema>;
+
+export const ChangeSchema = z.object({
+  /** It gives the agent more reach or new code, or takes a guard away. */
+  needs_review: z.boolean(),
+  kind: z.enum(["added", "removed", "changed"]),
+  subject: z.string(),
+  /** Unified, without file headers. */
+  patch: z.string().optional(),
+});
+export type Change = z.infer<typeof ChangeSchema>;
