@@ -18,6 +18,8 @@ export default defineConfig({
       project("console", ["console/**/*.test.ts", "test/console/*.test.ts"]),
       project("python", ["test/python/*.test.ts"], 900_000),
       project("registry", ["test/registry/*.test.ts"]),
+      { test: { ...project("docker", ["test/docker/*.test.ts"], 240_000).test, globalSetup: "test/docker/daemon.ts" } },
+      project("cluster", ["test/cluster/*.test.ts"], 900_000),
       project("package", ["test/package/*.test.ts"], 900_000),
     ],
   },

@@ -3,7 +3,7 @@ import { BerthError } from "../protocol/errors.ts";
 import type { LoggedEvent } from "../protocol/events.ts";
 import type { CreateInteraction, Interaction } from "../protocol/interaction.ts";
 import type { StreamEvent } from "../protocol/stream.ts";
-import type { InteractionRecord } from "../store/interaction-store.ts";
+import { type InteractionRecord, NOBODY } from "../store/interaction-store.ts";
 import type { Agents } from "./agents.ts";
 import type { RunParts } from "./runs/execute-run.ts";
 import { type LocalAgent, prepareRun } from "./runs/prepare-run.ts";
@@ -35,10 +35,11 @@ export class Interactions {
     local?: LocalAgent,
     id = newInteractionId(),
   ): Promise<InteractionRecord> {
-    const { store, runner } = this.parts;
-    const refusal = runner.refusal();
+    const { store, runner, recovery } = this.parts;
+    const isForAnyReplica = asked.background && recovery.queue;
+    const refusal = runner.refusal(isForAnyReplica ? await store.interactions.countUnclaimed() : 0);
     if (refusal) throw refusal;
-    return runner.start(id, async (owner) => {
+    const storeFor = async (owner: string): Promise<InteractionRecord> => {
       const { previous_interaction_id: parentId = null } = asked;
       const parent = parentId ? await this.finished(project, parentId) : undefined;
       const { input, ...prepared } = await prepareRun(this.parts, project, asked, { parent, local });
@@ -58,7 +59,12 @@ export class Interactions {
       };
       await store.interactions.insert(run, input);
       return run;
-    });
+    };
+    if (!isForAnyReplica) return runner.start(id, storeFor);
+    const run = await storeFor(NOBODY);
+    // It is stored, so a sweep will offer it if this fails.
+    await recovery.offer(run).catch(() => {});
+    return run;
   }
 
   async find(project: string, id: string): Promise<InteractionRecord> {

@@ -2,17 +2,13 @@ import type { ModelCatalogue } from "../models/catalogue.ts";
 import { SandboxPool } from "../sandbox/pool.ts";
 import type { Settings, Variables } from "../settings/settings.ts";
 import { VERSION } from "../settings/version.ts";
-import type { Jobs } from "../store/jobs.ts";
-import { Sealer } from "../store/sealer.ts";
-import { openSqlite } from "../store/sqlite.ts";
-import { Store } from "../store/store.ts";
-import { TableJobs } from "../store/table-jobs.ts";
 import { Agents } from "./agents.ts";
 import { Bundles } from "./bundles.ts";
 import { Chores } from "./chores.ts";
+import { configuredDriver } from "./configured-driver.ts";
 import { configuredNetwork, type Wiring } from "./configured-network.ts";
-import { configuredDriver } from "./configured-parts.ts";
 import { configuredSearch } from "./configured-search.ts";
+import { configuredStore } from "./configured-store.ts";
 import { Credentials } from "./credentials.ts";
 import { DataFolder } from "./data-folder.ts";
 import { type EnvironmentServices, environmentServices } from "./environments/services.ts";
@@ -22,6 +18,7 @@ import { Keys } from "./keys.ts";
 import type { Log } from "./log.ts";
 import { McpServers } from "./mcp-servers.ts";
 import { Networks } from "./networks.ts";
+import { readiness } from "./readiness.ts";
 import { RunHistory } from "./run-history.ts";
 import { Ownership } from "./runs/ownership.ts";
 import { Recovery } from "./runs/recovery.ts";
@@ -61,6 +58,8 @@ export interface Runtime extends EnvironmentServices {
   telemetry: Telemetry;
   /** Rejects, with the fix, when no sandbox can start on this machine. */
   checkSandbox(): Promise<void>;
+  /** Rejects while this process drains or its database does not answer. */
+  checkReady(): Promise<void>;
   /** Begins what only a server does, such as adopting abandoned runs. */
   startChores(): Promise<void>;
   /** Gives the runs under way this long, and then stops them. Their results can still be read until `close`. */
@@ -81,11 +80,9 @@ export async function openRuntime(settings: Settings, surroundings: Surroundings
   const { models, log, variables, wiring } = surroundings;
   const data = await DataFolder.open(settings.dataDir);
   const { egress, certificates } = configuredNetwork(settings, variables, data, wiring);
-  const sealer = new Sealer(settings.encryptionKey ?? (await data.encryptionKey()));
-  const db = await openSqlite(data.database);
-  const store = await Store.open(db, sealer);
-  const jobs: Jobs = new TableJobs(db, (err) => log.error({ err }, "a job failed"));
-  const pool = new SandboxPool(configuredDriver(settings, data), {
+  const { db, store, jobs } = await configuredStore(settings, data, log);
+  const driver = await configuredDriver(settings, data, db);
+  const pool = new SandboxPool(driver, {
     idleMs: settings.sandboxIdleSeconds * 1000,
     maxAlive: settings.maxSandboxes,
   });
@@ -100,10 +97,11 @@ export async function openRuntime(settings: Settings, surroundings: Surroundings
   const history = new RunHistory(store, settings);
   const search = configuredSearch(settings, models, variables);
   const runParts = { settings, store, environments, bundles, models, mcp, search };
-  const ownership = new Ownership(store.owners, log);
+  const isReplica = settings.databaseUrl !== undefined;
+  const ownership = new Ownership(store.owners, log, isReplica);
   const telemetry = new Telemetry(() => pool.alive, surroundings.traces);
   const runner = new Runner(runParts, ownership, telemetry, log);
-  const recovery = new Recovery(store, ownership, runner);
+  const recovery = new Recovery(store, ownership, runner, isReplica ? jobs : undefined);
   const services = environmentServices(runParts, pool);
   const interactions = new Interactions({ ...runParts, agents, runner, recovery });
   const triggerParts = { ...runParts, agents, interactions };
@@ -133,8 +131,10 @@ export async function openRuntime(settings: Settings, surroundings: Surroundings
     simulateHooks: hookSimulator(environments, bundles, settings.hookErrors),
     telemetry,
     checkSandbox: () => pool.check(),
+    checkReady: readiness(db, () => runner.isDraining),
     async startChores() {
       chores.every(60_000, "expiring environments", () => services.environmentResources.expire());
+      await recovery.takeFromQueue();
       chores.every(1000, "adopting runs", () => recovery.adoptAbandoned());
       await scheduler.start(jobs, chores);
       await new Courier(store, egress.fetch, log).start(jobs, chores);
@@ -144,8 +144,10 @@ export async function openRuntime(settings: Settings, surroundings: Surroundings
     async close() {
       await drain(0);
       await pool.close();
+      await driver.close?.();
       await ownership.leave();
       await egress.close();
+      await jobs.close();
       await store.close();
     },
   };

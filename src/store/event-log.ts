@@ -1,5 +1,6 @@
 import { EventEmitter } from "node:events";
 import { costOf } from "../protocol/conversation.ts";
+import { BerthError } from "../protocol/errors.ts";
 import type { Emit, LoggedEvent, RunEvent } from "../protocol/events.ts";
 import type { Database, Tables } from "./tables.ts";
 import { dayOf, UsageStore } from "./usage-store.ts";
@@ -9,6 +10,7 @@ import { WebhookOutbox } from "./webhook-outbox.ts";
 const PAGE_SIZE = 64;
 /** How often a reader looks for events that another process wrote. */
 const POLL_MS = 200;
+const MAX_ATTEMPTS = 3;
 
 interface RunKey {
   project: string;
@@ -53,7 +55,7 @@ export class EventLog {
     let previous: Promise<unknown> = Promise.resolve();
     return (event) => {
       const write = previous.then(async () => {
-        await this.append(run, seq + 1, event);
+        await this.appendOnce(run, eventRow(run, seq + 1, event), event);
         seq += 1;
         this.appended.emit(run.id);
       });
@@ -147,8 +149,31 @@ export class EventLog {
     return (await query.executeTakeFirstOrThrow()).parent_id;
   }
 
-  private async append({ project, id, owner, request }: OwnedRun, seq: number, event: RunEvent): Promise<void> {
-    const row = eventRow({ project, id }, seq, event);
+  /** A write that lost its connection may or may not have been stored, so it looks before it tries again. */
+  private async appendOnce(run: OwnedRun, row: Tables["events"], event: RunEvent): Promise<void> {
+    for (let attempt = 1; ; attempt++) {
+      try {
+        return await this.append(run, row, event);
+      } catch (error) {
+        const isCutOff = error instanceof BerthError && error.code === "service_unavailable";
+        if (!isCutOff || attempt === MAX_ATTEMPTS) throw error;
+      }
+      if (
+        await this.db
+          .selectFrom("events")
+          .select("seq")
+          .where((stored) => stored.and(row))
+          .executeTakeFirst()
+      )
+        return;
+    }
+  }
+
+  private async append(
+    { project, id, owner, request }: OwnedRun,
+    row: Tables["events"],
+    event: RunEvent,
+  ): Promise<void> {
     const tokens = "usage" in event && event.usage ? costOf(event.usage) : 0;
     const status = event.type === "finished" ? event.status : undefined;
     await this.db.transaction().execute(async (db) => {

@@ -1,5 +1,6 @@
 import { type Selectable, type SelectQueryBuilder, sql } from "kysely";
 import type { AgentConfig, BaseAgent } from "../protocol/agent.ts";
+import { BerthError } from "../protocol/errors.ts";
 import type { RunEvent } from "../protocol/events.ts";
 import type { CreateInteraction, Status } from "../protocol/interaction.ts";
 import { mapPage, type Page } from "../protocol/paging.ts";
@@ -37,6 +38,9 @@ export interface InteractionRecord {
   cancelReason: string | null;
 }
 
+/** The owner of a run that waits for any replica to take it. */
+export const NOBODY = "";
+
 type Rows = SelectQueryBuilder<Tables, "interactions", Selectable<Tables["interactions"]>>;
 
 export class InteractionStore {
@@ -47,6 +51,16 @@ export class InteractionStore {
 
   async insert(run: InteractionRecord, input: RunEvent): Promise<void> {
     await this.db.transaction().execute(async (db) => {
+      if (run.parentId) {
+        // An update, so that a delete of the parent either comes first or sees its child.
+        const parent = db
+          .updateTable("interactions")
+          .set({ hidden: 0 })
+          .where((row) => row.and({ id: run.parentId ?? "", hidden: 0 }));
+        if (!(await parent.executeTakeFirst()).numUpdatedRows) {
+          throw new BerthError("not_found", `The interaction "${run.parentId}" has just been deleted. Name another.`);
+        }
+      }
       await db
         .insertInto("interactions")
         .values({
@@ -110,10 +124,17 @@ export class InteractionStore {
     return rows.map(({ id }) => id);
   }
 
-  /** Of every project, oldest first. */
-  unfinished(): Promise<{ id: string; owner: string }[]> {
-    const runs = this.db.selectFrom("interactions").select(["id", "owner"]);
-    return runs.where("status", "=", "in_progress").orderBy("created_at").execute();
+  /** Unfinished runs of every project, oldest first, that belong to `owner` or to no owner that is known. */
+  ownedByOrNobody(owner: string): Promise<{ id: string; owner: string }[]> {
+    const others = this.db.selectFrom("owners").select("id").where("id", "!=", owner);
+    const runs = this.db.selectFrom("interactions").select(["id", "owner"]).where("status", "=", "in_progress");
+    return runs.where("owner", "not in", others).orderBy("created_at").execute();
+  }
+
+  async countUnclaimed(): Promise<number> {
+    const count = this.db.selectFrom("interactions").select((rows) => rows.fn.countAll<number>().as("count"));
+    return (await count.where((row) => row.and({ status: "in_progress", owner: NOBODY })).executeTakeFirstOrThrow())
+      .count;
   }
 
   /** Makes `heir` the owner, unless the run has ended or another heir came first. */

@@ -6,4 +6,5 @@ export interface Jobs {
   work<Data>(queue: string, handle: (data: Data) => Promise<void>): Promise<void>;
   /** Takes no more jobs, and waits for those in hand. */
   stop(): Promise<void>;
+  close(): Promise<void>;
 }

@@ -1,4 +1,4 @@
-import { type CreateTableBuilder, sql } from "kysely";
+import { type CreateTableBuilder, type RawBuilder, sql } from "kysely";
 import { BerthError } from "../protocol/errors.ts";
 import { type Database, DEFAULT_PROJECT } from "./tables.ts";
 
@@ -6,8 +6,9 @@ import { type Database, DEFAULT_PROJECT } from "./tables.ts";
 const MIGRATIONS: ((db: Database) => Promise<void>)[] = [createFirstTables];
 
 /** One transaction, so that two processes starting at once, or a crash, cannot leave half a schema. */
-export async function migrate(database: Database): Promise<void> {
+export async function migrate(database: Database, lock?: RawBuilder<unknown>): Promise<void> {
   await database.transaction().execute(async (db) => {
+    await lock?.execute(db);
     await sql`create table if not exists schema_version (version integer primary key)`.execute(db);
     const applied = (await db.selectFrom("schema_version").selectAll().execute()).length;
     if (applied > MIGRATIONS.length) {

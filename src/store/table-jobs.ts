@@ -46,6 +46,10 @@ export class TableJobs implements Jobs {
     while (this.pending.size > 0) await Promise.all(this.pending);
   }
 
+  close(): Promise<void> {
+    return this.stop();
+  }
+
   private async attempt<Data>({ queue, key, data, due_at }: Job, handle: (data: Data) => Promise<void>): Promise<void> {
     const putOff = async (milliseconds: number, only: Partial<Job> = {}): Promise<boolean> => {
       const update = this.db.updateTable("jobs").set({ due_at: Date.now() + milliseconds });

@@ -10,15 +10,19 @@ const SILENCE_MS = 20_000;
 export class Ownership {
   readonly id = randomUUID();
   private readonly self: Omit<OwnerRecord, "seen_at">;
+  private lookedAt: number | undefined;
+  private lenientUntil = 0;
   private heartbeat: NodeJS.Timeout | undefined;
 
   constructor(
     private readonly store: OwnerStore,
     private readonly log: Log,
+    /** Replicas go by heartbeats alone, so that a frozen one loses its runs wherever it is. */
+    isReplica: boolean,
   ) {
     this.self = {
       id: this.id,
-      place: placeOfThisProcess() ?? this.id,
+      place: (isReplica ? undefined : placeOfThisProcess()) ?? this.id,
       pid: process.pid,
       started: startOf(process.pid) ?? "",
     };
@@ -35,12 +39,17 @@ export class Ownership {
   /** The ids of the owners that are alive. The others are forgotten. */
   async living(): Promise<Set<string>> {
     const living = new Set<string>([this.id]);
-    for (const owner of await this.store.all()) {
+    const owners = await this.store.all();
+    const now = Date.now();
+    // After an outage of the database, or of this process, the others need a moment to be heard again.
+    if (now - (this.lookedAt ?? now) > 2 * HEARTBEAT_MS) this.lenientUntil = now + 2 * HEARTBEAT_MS;
+    this.lookedAt = now;
+    for (const owner of owners) {
       // Where the process can be seen, that decides: one that is suspended still holds its sandbox's lock.
       const isAlive =
         owner.place === this.self.place
           ? startOf(owner.pid) === owner.started
-          : Date.now() - owner.seen_at < SILENCE_MS;
+          : now - owner.seen_at < SILENCE_MS || now < this.lenientUntil;
       if (isAlive) living.add(owner.id);
       else if (owner.id !== this.id) await this.store.delete(owner.id);
     }

@@ -1,6 +1,7 @@
 import { NO_TOKENS } from "../../protocol/conversation.ts";
 import type { Outcome } from "../../protocol/events.ts";
-import type { InteractionRecord } from "../../store/interaction-store.ts";
+import { type InteractionRecord, NOBODY } from "../../store/interaction-store.ts";
+import type { Jobs } from "../../store/jobs.ts";
 import type { Store } from "../../store/store.ts";
 import type { Ownership } from "./ownership.ts";
 import { cancelled, INTERRUPTED } from "./run-stop.ts";
@@ -8,6 +9,9 @@ import type { Runner } from "./runner.ts";
 
 /** A run that is resumed this often without getting anywhere may be what brings the server down. */
 const MAX_FRUITLESS_RESUMES = 10;
+/** In each sweep, the oldest. The rest wait in the table, at no cost. */
+const MAX_OFFERED = 100;
+const QUEUE = "runs";
 const RESUMED = "resumed";
 
 type Held = Pick<InteractionRecord, "id" | "owner">;
@@ -18,16 +22,30 @@ export class Recovery {
     private readonly store: Store,
     private readonly ownership: Ownership,
     private readonly runner: Runner,
+    /** In a cluster, runs that need an owner go through this queue to a replica that has room. */
+    readonly queue?: Jobs,
   ) {}
+
+  async takeFromQueue(): Promise<void> {
+    // One that is turned away is offered again by the next sweep.
+    await this.queue?.work<Held>(QUEUE, async (run) => {
+      if (!this.runner.hasFreeSlot) return;
+      const living = run.owner === NOBODY ? new Set<string>() : await this.ownership.living();
+      if (this.isAbandoned(run, living)) await this.takeOver(run);
+    });
+  }
+
+  async offer({ id, owner }: Held): Promise<void> {
+    if (this.queue && owner !== this.ownership.id) await this.queue.send(QUEUE, id, { id, owner });
+    else if (!this.runner.has(id) && !this.runner.isDraining) await this.takeOver({ id, owner });
+  }
 
   /** Only a server does this, since a command would take a run along when it exits. */
   async adoptAbandoned(): Promise<void> {
-    // In this order, so that a run's owner has announced itself by the time the owners are read.
-    const unfinished = await this.store.interactions.unfinished();
-    const living = await this.ownership.living();
-    for (const run of unfinished) {
-      if (this.isAbandoned(run, living) && !this.runner.isDraining) await this.takeOver(run);
-    }
+    await this.ownership.living();
+    const runs = await this.store.interactions.ownedByOrNobody(this.ownership.id);
+    const idle = runs.filter(({ id }) => !this.runner.has(id));
+    for (const run of this.queue ? idle.slice(0, MAX_OFFERED) : idle) await this.offer(run);
   }
 
   /** Any process may close an abandoned run that would not go on anyway. True if it did. */
@@ -53,7 +71,8 @@ export class Recovery {
 
       const ending = endingOf(run) ?? (resumes >= MAX_FRUITLESS_RESUMES ? INTERRUPTED : undefined);
       if (!ending) {
-        await emit({ type: "notice", code: RESUMED, message: "Berth was stopped during the run. It goes on." });
+        const message = "Berth was stopped during the run. It goes on.";
+        if (held.owner !== NOBODY) await emit({ type: "notice", code: RESUMED, message });
         return run;
       }
       await emit({ type: "finished", ...ending });

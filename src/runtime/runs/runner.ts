@@ -47,11 +47,15 @@ export class Runner {
     return this.active.has(id);
   }
 
+  get hasFreeSlot(): boolean {
+    return !this.isDraining && this.active.size < this.parts.settings.maxRuns;
+  }
+
   /** Why no further run can be taken now, if so. */
-  refusal(): BerthError | undefined {
+  refusal(waitingElsewhere = 0): BerthError | undefined {
     const { maxRuns, maxQueuedRuns } = this.parts.settings;
     if (this.isDraining) return shuttingDown();
-    if (this.active.size < maxRuns + maxQueuedRuns) return undefined;
+    if (this.active.size + waitingElsewhere < maxRuns + maxQueuedRuns) return undefined;
     const message = `The queue of runs is full. Try again later, or raise BERTH_MAX_RUNS or BERTH_MAX_QUEUED_RUNS.`;
     return new BerthError("too_many_requests", message);
   }

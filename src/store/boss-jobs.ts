@@ -1,0 +1,95 @@
+import { createHash } from "node:crypto";
+import PgBoss from "pg-boss";
+import type { Jobs } from "./jobs.ts";
+
+const POLL_MS = 250;
+const MAX_IN_HAND = 256;
+/** Small, so that a burst spreads over the replicas. */
+const BATCH_SIZE = 16;
+/** A job whose handler died comes due again after `expireInSeconds`, as does one that takes longer. */
+const TERMS = { expireInSeconds: 30, retryDelay: 5, retryLimit: 1_000_000 };
+
+const DEADLOCK = "40P01";
+
+/** Jobs in pg-boss, for replicas that share a database. */
+export class BossJobs implements Jobs {
+  private started: Promise<PgBoss> | undefined;
+  private readonly queues = new Set<string>();
+  private readonly timers: NodeJS.Timeout[] = [];
+  private readonly pending = new Set<Promise<unknown>>();
+
+  constructor(
+    private readonly url: string,
+    private readonly onError: (error: unknown) => void,
+  ) {}
+
+  /** The key decides the job's id, and a job is deleted when it is done, so one key has one job at a time. */
+  async send(queue: string, key: string, data: object, startAt?: number): Promise<void> {
+    const id = createHash("sha256").update(key).digest("hex").slice(0, 32);
+    const startAfter = startAt === undefined ? undefined : new Date(startAt);
+    await (await this.withQueue(queue)).send(nameOf(queue), data, { ...TERMS, id, startAfter });
+  }
+
+  /** pg-boss's own workers wait for a whole batch, in which one host that never answers would hold up the rest. */
+  async work<Data>(queue: string, handle: (data: Data) => Promise<void>): Promise<void> {
+    const boss = await this.withQueue(queue);
+    const name = nameOf(queue);
+    let inHand = 0;
+    let isFetching = false;
+    const attempt = async ({ id, data }: PgBoss.Job<Data>): Promise<void> => {
+      inHand += 1;
+      try {
+        await handle(data);
+        await boss.deleteJob(name, id);
+      } catch (error) {
+        await boss.fail(name, id);
+        throw error;
+      } finally {
+        inHand -= 1;
+      }
+    };
+    const takeDue = async (): Promise<void> => {
+      if (isFetching || inHand >= MAX_IN_HAND) return;
+      isFetching = true;
+      const jobs = await boss.fetch<Data>(name, { batchSize: BATCH_SIZE }).finally(() => (isFetching = false));
+      for (const job of jobs) this.track(attempt(job));
+    };
+    this.timers.push(setInterval(() => this.track(takeDue()), POLL_MS));
+  }
+
+  async stop(): Promise<void> {
+    for (const timer of this.timers.splice(0)) clearInterval(timer);
+    while (this.pending.size > 0) await Promise.all(this.pending);
+  }
+
+  async close(): Promise<void> {
+    await this.stop();
+    await (await this.started?.catch(() => undefined))?.stop({ graceful: false });
+  }
+
+  private async withQueue(queue: string): Promise<PgBoss> {
+    const options = { connectionString: this.url, application_name: "berth jobs", max: 4, schedule: false };
+    this.started ??= new PgBoss({ ...options, maintenanceIntervalSeconds: 5 }).on("error", this.onError).start();
+    const boss = await this.started.catch((error) => {
+      this.started = undefined;
+      throw error;
+    });
+    // Replicas that start together can deadlock in here, and Postgres then lets one of them through.
+    while (!this.queues.has(queue)) {
+      await boss.createQueue(nameOf(queue)).then(
+        () => this.queues.add(queue),
+        (error) => error.code === DEADLOCK || Promise.reject(error),
+      );
+    }
+    return boss;
+  }
+
+  private track(work: Promise<unknown>): void {
+    const tracked: Promise<unknown> = work.catch(this.onError).finally(() => this.pending.delete(tracked));
+    this.pending.add(tracked);
+  }
+}
+
+function nameOf(queue: string): string {
+  return queue.replace(/\W/g, "-");
+}

@@ -1,0 +1,139 @@
+import { setTimeout as sleep } from "node:timers/promises";
+import {
+  CompiledQuery,
+  type DatabaseConnection,
+  type Driver,
+  Kysely,
+  PostgresDialect,
+  type QueryResult,
+  sql,
+} from "kysely";
+import pg from "pg";
+import { BerthError, messageOf } from "../protocol/errors.ts";
+import { migrate } from "./migrations.ts";
+import type { Database, Tables } from "./tables.ts";
+
+/** Long enough for a restart or a failover. */
+const PATIENCE_MS = 30_000;
+const RETRY_MS = 250;
+/** A process that freezes inside a transaction must not keep its locks. */
+const IDLE_TRANSACTION_MS = 10_000;
+
+export async function openPostgres(url: string): Promise<Database> {
+  const types = new pg.TypeOverrides();
+  types.setTypeParser(pg.types.builtins.INT8, Number);
+  const pool = new pg.Pool({
+    connectionString: url,
+    application_name: "berth",
+    connectionTimeoutMillis: 10_000,
+    idle_in_transaction_session_timeout: IDLE_TRANSACTION_MS,
+    keepAlive: true,
+    types,
+  });
+  // Whoever uses a broken connection learns of it from its query.
+  pool.on("error", () => {}).on("connect", (client) => client.on("error", () => {}));
+  const dialect = new (class extends PostgresDialect {
+    override createDriver(): Driver {
+      return driverOf(pool);
+    }
+  })({ pool });
+  const db = new Kysely<Tables>({ dialect });
+  try {
+    (await pool.connect()).release();
+    await migrate(db, sql`select pg_advisory_xact_lock(hashtext('berth migrations'))`);
+    return db;
+  } catch (cause) {
+    await pool.end();
+    if (cause instanceof BerthError) throw cause;
+    const reason = messageOf(cause) || (cause as NodeJS.ErrnoException).code;
+    throw new BerthError("failed_precondition", `Cannot open the database: ${reason}. Check BERTH_DATABASE_URL.`, {
+      cause,
+    });
+  }
+}
+
+function driverOf(pool: pg.Pool): Driver {
+  return {
+    init: async () => {},
+    acquireConnection: async () => new PatientConnection(pool),
+    beginTransaction: (connection: PatientConnection) => connection.begin(),
+    commitTransaction: (connection: PatientConnection) => connection.end("commit"),
+    // The server has rolled back already if the connection is gone, and the first error says more.
+    rollbackTransaction: (connection: PatientConnection) => connection.end("rollback").catch(() => {}),
+    releaseConnection: async () => {},
+    destroy: () => pool.end(),
+  };
+}
+
+/** Waits out a restart wherever that is safe: to connect, to read, and to begin. A write that is cut off is a 503. */
+class PatientConnection implements DatabaseConnection {
+  private transaction: pg.PoolClient | undefined;
+
+  constructor(private readonly pool: pg.Pool) {}
+
+  async begin(): Promise<void> {
+    this.transaction = (await this.onNewClient(CompiledQuery.raw("begin"), true)).client;
+  }
+
+  async end(how: "commit" | "rollback"): Promise<void> {
+    const client = this.transaction;
+    this.transaction = undefined;
+    if (!client) return;
+    await run(client, CompiledQuery.raw(how)).then(
+      () => client.release(),
+      (error) => {
+        client.release(true);
+        throw error;
+      },
+    );
+  }
+
+  async executeQuery<Row>(query: CompiledQuery): Promise<QueryResult<Row>> {
+    if (this.transaction) return run(this.transaction, query);
+    const { client, result } = await this.onNewClient<Row>(query, query.query.kind === "SelectQueryNode");
+    client.release();
+    return result;
+  }
+
+  streamQuery(): never {
+    throw new Error("Berth pages through rows, and streams none.");
+  }
+
+  private async onNewClient<Row>(
+    query: CompiledQuery,
+    mayRepeat: boolean,
+  ): Promise<{ client: pg.PoolClient; result: QueryResult<Row> }> {
+    for (const deadline = Date.now() + PATIENCE_MS; ; await sleep(RETRY_MS)) {
+      let client: pg.PoolClient | undefined;
+      try {
+        client = await this.pool.connect().catch<pg.PoolClient>((error) => Promise.reject(unavailable(error)));
+        return { client, result: await run<Row>(client, query) };
+      } catch (error) {
+        const isLost = error instanceof BerthError && error.code === "service_unavailable";
+        client?.release(isLost);
+        if (!isLost || (client && !mayRepeat) || this.pool.ending || Date.now() > deadline) throw error;
+      }
+    }
+  }
+}
+
+async function run<Row>(client: pg.PoolClient, { sql, parameters }: CompiledQuery): Promise<QueryResult<Row>> {
+  try {
+    const { rows, rowCount } = await client.query(sql, [...parameters]);
+    return { rows, numAffectedRows: BigInt(rowCount ?? 0) };
+  } catch (error) {
+    const code = error instanceof pg.DatabaseError ? error.code : undefined;
+    // Connection failures, shutdowns, and a transaction that was idle for too long.
+    if (!code || /^(08|57P|25P03)/.test(code)) throw unavailable(error);
+    if (code === "22021" || code === "22003") {
+      throw new BerthError("invalid_request", "An id holds a NUL, or a number is too large. Correct it.", {
+        cause: error,
+      });
+    }
+    throw error;
+  }
+}
+
+function unavailable(cause: unknown): BerthError {
+  return new BerthError("service_unavailable", "The database cannot be reached. Try again.", { cause });
+}

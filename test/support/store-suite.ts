@@ -1,0 +1,145 @@
+import { expect, onTestFinished, test } from "vitest";
+import { LostRun } from "../../src/store/event-log.ts";
+import { Sealer } from "../../src/store/sealer.ts";
+import { Store } from "../../src/store/store.ts";
+import { DEFAULT_PROJECT as project } from "../../src/store/tables.ts";
+
+/** What every database must do. `fresh` gives the place of a new one, and `connect` opens it. */
+export function describeStore(fresh, connect) {
+  async function open(given?, key = "one key") {
+    const path = given ?? (await fresh());
+    const db = await connect(path);
+    onTestFinished(() => db.destroy());
+    return { path, db, store: await Store.open(db, new Sealer(key)) };
+  }
+
+  async function addRun(store, id, parentId = null) {
+    const run = {
+      project,
+      id,
+      parentId,
+      createdAt: 1,
+      updatedAt: 1,
+      environmentId: "e",
+      status: "in_progress",
+      owner: "first",
+      request: { agent: "a" },
+    };
+    await store.interactions.insert(
+      { ...run, title: id, origin: null },
+      { type: "input", content: [{ type: "text", text: id }] },
+    );
+    return store.events.writer(run);
+  }
+
+  test("a deleted interaction is erased as soon as no child needs it", async () => {
+    const { db, store } = await open();
+    await addRun(store, "a");
+    await addRun(store, "b", "a");
+    await addRun(store, "c", "b");
+    const stored = async () => (await db.selectFrom("events").select("interaction_id").execute()).length;
+
+    await store.interactions.delete("a");
+    await store.interactions.delete("b");
+    expect(await store.interactions.find(project, "a")).toBeUndefined();
+    expect((await store.events.conversation("c")).map(({ content }) => content[0].text)).toEqual(["a", "b", "c"]);
+    await store.interactions.delete("c");
+    expect(await stored()).toBe(0);
+  });
+
+  test("a follower on another connection sees every event once, in order", async () => {
+    const { path, store } = await open();
+    const emit = await addRun(store, "a");
+    const other = await open(path);
+    const seen = (async () => {
+      const numbers = [];
+      for await (const { seq } of other.store.events.follow("a")) numbers.push(seq);
+      return numbers;
+    })();
+    for (let index = 0; index < 200; index++) emit({ type: "delta", kind: "text", text: "x" });
+    await emit({ type: "finished", status: "completed" });
+    expect(await seen).toEqual(Array.from({ length: 202 }, (_, index) => index + 1));
+    expect(await store.interactions.find(project, "a")).toMatchObject({ status: "completed" });
+  });
+
+  test("a database from a newer release is refused", async () => {
+    const { path, db } = await open();
+    await db.insertInto("schema_version").values({ version: 99 }).execute();
+    await expect(connect(path)).rejects.toThrow(/newer Berth/);
+  });
+
+  test("another encryption key is refused before it can write", async () => {
+    const { path } = await open();
+    await expect(open(path, "another key")).rejects.toThrow(/another encryption key/);
+  });
+
+  test("updates of one document from two connections lose nothing", async () => {
+    const { path, store } = await open();
+    const other = await open(path);
+    await store.credentials.insert(project, "a", 0);
+    const add = ({ credentials }) => credentials.update(project, "a", (count) => count + 1);
+    await Promise.all(Array.from({ length: 20 }, (_, index) => add(index % 2 ? store : other.store)));
+    expect(await store.credentials.find(project, "a")).toBe(20);
+  });
+
+  test("a run has one heir, and its earlier owner can no longer write", async () => {
+    const { store } = await open();
+    const stale = await addRun(store, "a");
+    const held = { id: "a", owner: "first" };
+    const claims = await Promise.all(["second", "third"].map((heir) => store.interactions.claim(held, heir)));
+    expect(claims.filter(Boolean)).toHaveLength(1);
+    await expect(stale({ type: "finished", status: "failed" })).rejects.toBeInstanceOf(LostRun);
+    const emit = await store.events.writer(claims.find(Boolean));
+    await emit({ type: "finished", status: "completed" });
+    await expect(emit({ type: "nudge", text: "late" })).rejects.toBeInstanceOf(LostRun);
+    expect(await store.events.lastSeq("a")).toBe(2);
+  });
+
+  test("a parent that was deleted meanwhile takes no child", async () => {
+    const { store } = await open();
+    await addRun(store, "a");
+    await store.interactions.delete("a");
+    await expect(addRun(store, "b", "a")).rejects.toThrow(/just been deleted/);
+  });
+
+  test("any text comes back whole, and tokens add up for the run and the day", async () => {
+    const { store } = await open();
+    const emit = await addRun(store, "a");
+    const parts = [{ type: "text", text: "nul \0, half \ud83d, whole \u{1f600}" }];
+    const usage = { input: 3_000_000_000, cached: 1, output: 2, thought: 0 };
+    for (let count = 0; count < 2; count++) await emit({ type: "reply", parts, usage });
+    expect((await store.events.conversation("a")).at(-1).parts).toEqual(parts);
+    expect((await store.interactions.find(project, "a")).tokens).toBe(6_000_000_002);
+    expect(await store.usage.today(project)).toBe(6_000_000_002);
+  });
+
+  test("pages hold each row once, though all are of one age, and a search takes wildcards as text", async () => {
+    const { store } = await open();
+    const ids = ["a", "B", "_c", "d%", "E!", "-f", "g"];
+    for (const id of ids) await addRun(store, id);
+    const seen = [];
+    let page;
+    do {
+      page = await store.interactions.list(project, { page_size: 2, page_token: page?.next_page_token });
+      seen.push(...page.items.map(({ id }) => id));
+    } while (page.next_page_token);
+    expect(seen.sort()).toEqual(ids.sort());
+    for (const [search, id] of [
+      ["%", "d%"],
+      ["_", "_c"],
+      ["e!", "E!"],
+    ]) {
+      expect((await store.interactions.list(project, { page_size: 9, search })).items).toMatchObject([{ id }]);
+    }
+  });
+
+  test("of two writers of one version, one wins", async () => {
+    const { store } = await open();
+    const first = await store.agents.insert(project, "a", { name: "first" });
+    const tries = await Promise.allSettled(
+      ["x", "y"].map((name) => store.agents.supersede(project, "a", first, { name })),
+    );
+    expect(tries.map(({ status }) => status).sort()).toEqual(["fulfilled", "rejected"]);
+    expect((await store.agents.history(project, "a")).map(({ version }) => version)).toEqual([2, 1]);
+  });
+}
