@@ -95,12 +95,15 @@ export interface Requests {
   /** The upload is a layer. `inheritedAs` stands for every generation in it, and those up to `after` are left out. */
   apply: { folder?: string; inheritedAs?: number; after?: number };
   track: { limitBytes: number };
-  /** Gives a generation to what has changed. `isLast` first ends every process. */
-  scan: { generation: number; isLast: boolean };
+  /** Gives a generation to what has changed. */
+  scan: { generation: number; extent: SaveExtent };
   /** Downloads what has changed after a generation. */
   layer: { after: number };
   usage: Record<string, never>;
 }
+
+/** `quick` misses edits in place of the image's files under /usr and /opt. `last` first ends every process. */
+export type SaveExtent = "quick" | "full" | "last";
 
 export type Operation = keyof Requests;
 
@@ -134,6 +137,8 @@ export interface BrowseAnswer {
 /** The sizes are of what differs from the image. `files` and `bytes` count regular files alone. */
 export interface ScanAnswer {
   isChanged: boolean;
+  /** No process was left that could write later. */
+  isAlone: boolean;
   files: number;
   bytes: number;
   usedBytes: number;

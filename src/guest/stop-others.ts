@@ -33,7 +33,7 @@ async function stopOthers(): Promise<void> {
   }
 }
 
-function others(): number[] {
+export function others(): number[] {
   const pids = readdirSync("/proc").map(Number);
   return pids.filter((pid) => pid > INIT && pid !== process.pid).sort((a, b) => a - b);
 }

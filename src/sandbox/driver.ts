@@ -1,4 +1,5 @@
 import type { Readable, Writable } from "node:stream";
+import type { SaveExtent } from "../guest/messages.ts";
 import type { GuestClient } from "./guest-client.ts";
 
 export interface Limits {
@@ -59,8 +60,8 @@ export interface Guest {
   exited: Promise<void>;
   /** Where the guest works on a copy of the disk, this makes the copy, before any other call. */
   load?(client: GuestClient): Promise<void>;
-  /** Brings the disk up to date with the copy. A failure is also among the notes. `isLast` first ends every process. */
-  save?(options?: { isLast: boolean }): Promise<void>;
+  /** Brings the disk up to date with the copy. A failure is also among the notes. */
+  save?(extent: SaveExtent): Promise<void>;
   /** Why a guest that has exited never answered. */
   startFailure(): Error;
   /** The limits that were hit since the last call, in words for the model. */

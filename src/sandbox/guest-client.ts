@@ -43,9 +43,11 @@ function execSchema(maxLength: number): z.ZodType<ExecAnswer> {
 /** A sandbox, reached through its guest's stdin and stdout. The agent can take the guest over, so nothing is trusted. */
 export class GuestClient implements Sandbox {
   readonly layers = new GuestLayers(
-    (operation, request) => this.call(operation, request),
+    (operation, request) => new GuestCall(this.connection, operation, request),
     (request, layer) => this.send("apply", request, layer),
   );
+  /** How many calls may have changed a file. */
+  calls = 0;
   private readonly connection: GuestConnection;
 
   /** A guest that shows no sign of life for `stallMs` during a call is lost. */
@@ -169,6 +171,7 @@ export class GuestClient implements Sandbox {
   }
 
   private call<Name extends Operation>(operation: Name, request: Requests[Name]): GuestCall<Name> {
+    this.calls++;
     return new GuestCall(this.connection, operation, request);
   }
 }

@@ -7,6 +7,7 @@ const MAX_ANSWER_BYTES = 1024;
 const count = z.int().nonnegative();
 const ScanSchema: z.ZodType<ScanAnswer> = z.object({
   isChanged: z.boolean(),
+  isAlone: z.boolean(),
   files: count,
   bytes: count,
   usedBytes: count,

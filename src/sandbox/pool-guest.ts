@@ -3,9 +3,12 @@ import type { Guest } from "./driver.ts";
 import { GuestClient } from "./guest-client.ts";
 import { SandboxError } from "./sandbox.ts";
 
+export const AFTER_LOSS_OF_COPY =
+  "Files are intact as the last finished call left them, but background processes are gone. " +
+  "This turn's edits to existing files under /usr and /opt may be lost.";
+
 function aftermath(guest: Guest): string {
-  const files = guest.save ? "Files are intact as the last finished call left them" : "Files are intact";
-  return `${files}, but background processes are gone.`;
+  return guest.save ? AFTER_LOSS_OF_COPY : "Files are intact, but background processes are gone.";
 }
 
 export interface Connected {
@@ -80,7 +83,7 @@ export class GuestKeeper {
 
   /** A guest that still boots has changed nothing, and is not waited for. */
   async save(): Promise<void> {
-    await this.running?.save?.().catch((error: unknown) => {
+    await this.running?.save?.("full").catch((error: unknown) => {
       // Its calls were saved, and the next command is told of the loss.
       if (isLost(error)) return;
       throw new BerthError("failed_precondition", `The environment's files could not be saved. ${messageOf(error)}`);
@@ -92,7 +95,7 @@ export class GuestKeeper {
     if (this.running?.save) {
       this.setIdle(false);
       // Every call's changes are saved already. This adds what background processes have written since.
-      await this.running.save({ isLast: true }).catch(() => {});
+      await this.running.save("last").catch(() => {});
     }
     if (this.current) this.discard(this.current);
     await this.previousGone;

@@ -37,7 +37,7 @@ export class LeasedSandbox implements Sandbox {
       await this.network?.attach(client);
       const result = await client.exec({ ...command, env: { ...this.network?.variables, ...command.env } }, signal);
       // A command that ran must be answered. A failure to save is among the notes.
-      await guest.save?.().catch((error: unknown) => isLost(error) && Promise.reject(error));
+      await guest.save?.("quick").catch((error: unknown) => isLost(error) && Promise.reject(error));
       return { ...result, notes: [...this.keeper.takeNotes(), ...result.notes, ...(await guest.takeNotes())] };
     });
   }
@@ -118,7 +118,7 @@ export class LeasedSandbox implements Sandbox {
   private change<T>(action: (connected: Connected) => Promise<T>): Promise<T> {
     return this.call(async (connected) => {
       const result = await action(connected);
-      await connected.guest.save?.().catch((error: unknown) => {
+      await connected.guest.save?.("quick").catch((error: unknown) => {
         throw error instanceof SandboxError
           ? error
           : new SandboxError("EIO", `The change could not be saved. ${messageOf(error)}`);

@@ -2,6 +2,7 @@ import { existsSync, mkdirSync, mkdtempSync, readFileSync, realpathSync, symlink
 import { kill } from "../descendants.ts";
 import { KERNEL_FOLDERS } from "../files.ts";
 import type { Requests, ScanAnswer, UsageAnswer } from "../messages.ts";
+import { others } from "../stop-others.ts";
 import { applyLayer } from "./apply-layer.ts";
 import { DiskGuard } from "./disk-guard.ts";
 import { Ledger } from "./ledger.ts";
@@ -31,11 +32,12 @@ export async function track({ limitBytes }: Requests["track"]): Promise<void> {
   void guard.watch();
 }
 
-export async function scan({ generation, isLast }: Requests["scan"]): Promise<ScanAnswer> {
-  if (isLast) kill(EVERY_OTHER_PROCESS);
-  const answer = await ledger.scan(generation);
+export async function scan({ generation, extent }: Requests["scan"]): Promise<ScanAnswer> {
+  if (extent === "last") kill(EVERY_OTHER_PROCESS);
+  const isAlone = others().length === 0;
+  const answer = await ledger.scan(generation, extent === "quick");
   guard?.record(answer.usedBytes);
-  return answer;
+  return { ...answer, isAlone };
 }
 
 export function layer({ after }: Requests["layer"]): Iterable<Buffer> {

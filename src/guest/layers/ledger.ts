@@ -1,5 +1,5 @@
 import type { Stats } from "node:fs";
-import { dirname } from "node:path";
+import { basename, dirname } from "node:path";
 import { setTimeout as pause } from "node:timers/promises";
 import type { ScanAnswer } from "../messages.ts";
 import { walk } from "./walk.ts";
@@ -9,6 +9,8 @@ const IMAGE = 0;
 const BLOCK_BYTES = 4096;
 /** Two writes within one tick of the kernel's clock leave the same time on a file. */
 const TICK_MS = 11;
+/** Where most of an image's files are, and few are ever edited in place. */
+const SKIMMED = /^\/(usr|opt)\//;
 
 interface History {
   /** When it last changed, or something in it did. */
@@ -22,6 +24,8 @@ interface Entry extends History {
   isFolder?: boolean;
   /** The last walk that found it. */
   seen?: number;
+  /** Only for a folder that can be skimmed. */
+  contents?: { folders: string[]; others: Entry[] };
 }
 
 /** Knows in which generation each path below a root last changed, and so what any layer must hold. */
@@ -50,18 +54,25 @@ export class Ledger {
   /** Takes the files as they are now for what the image and the layers hold. Resolves with `usedBytes`. */
   async begin(): Promise<number> {
     let usedBytes = 0;
-    await this.look((path, stats, entry) => {
-      this.record(path, stats, entry ?? { generation: IMAGE, born: IMAGE });
+    await this.look(false, (path, stats, entry) => {
+      const recorded = this.record(path, stats, entry ?? { generation: IMAGE, born: IMAGE });
       if (entry) usedBytes += roomFor(stats);
+      else if (recorded.isFolder && SKIMMED.test(path)) recorded.contents = { folders: [], others: [] };
+      const siblings = this.entries.get(dirname(path))?.contents;
+      if (recorded.isFolder) siblings?.folders.push(basename(path));
+      else siblings?.others.push(recorded);
     });
     for (const [path, { seen }] of this.entries) if (seen !== this.walks) this.entries.delete(path);
     return usedBytes;
   }
 
-  /** Gives a generation to all that has changed since the last scan. It may be the same one again. */
-  async scan(generation: number): Promise<ScanAnswer> {
+  /**
+   * Gives a generation to all that has changed since the last scan. It may be the same one again. A quick scan skims:
+   * it passes over the image's files in folders that have not changed.
+   */
+  async scan(generation: number, isQuick: boolean): Promise<Omit<ScanAnswer, "isAlone">> {
     const size = { files: 0, bytes: 0, usedBytes: 0 };
-    await this.look((path, stats, entry) => {
+    await this.look(isQuick, (path, stats, entry) => {
       if (entry?.signature !== signatureOf(stats)) {
         if (entry?.isFolder && !stats.isDirectory()) this.noteRemoval(path, generation);
         this.record(path, stats, { generation, born: entry?.born ?? generation });
@@ -87,10 +98,11 @@ export class Ledger {
   /** The room that is taken beyond the image. It records nothing, and may run during a scan. */
   async usedBytes(): Promise<number> {
     let total = 0;
-    await walk(this.root, this.skipped, (path, stats) => {
+    const count = (path: string, stats: Stats): void => {
       const entry = this.entries.get(path);
       if (entry?.generation !== IMAGE || entry.signature !== signatureOf(stats)) total += roomFor(stats);
-    });
+    };
+    await walk(this.root, this.skipped, count, () => undefined);
     return total;
   }
 
@@ -103,22 +115,31 @@ export class Ledger {
     };
   }
 
-  private async look(visit: (path: string, stats: Stats, entry?: Entry) => void): Promise<void> {
+  private async look(skims: boolean, visit: (path: string, stats: Stats, entry?: Entry) => void): Promise<void> {
     this.walks++;
     let latestMs = 0;
-    await walk(this.root, this.skipped, (path, stats) => {
+    const note = (path: string, stats: Stats): void => {
       const entry = this.entries.get(path);
       if (entry) entry.seen = this.walks;
       latestMs = Math.max(latestMs, stats.ctimeMs);
       visit(path, stats, entry);
-    });
+    };
+    await walk(this.root, this.skipped, note, (folder) => (skims ? this.skim(folder) : undefined));
     // From here on, any write changes a signature.
     if (Date.now() - latestMs < TICK_MS) await pause(TICK_MS);
   }
 
-  private record(path: string, stats: Stats, { generation, born }: History): void {
-    const signature = signatureOf(stats);
-    this.entries.set(path, { generation, born, signature, isFolder: stats.isDirectory(), seen: this.walks });
+  private skim(folder: string): string[] | undefined {
+    const entry = this.entries.get(folder);
+    if (entry?.generation !== IMAGE) return undefined;
+    for (const other of entry.contents?.others ?? []) other.seen = this.walks;
+    return entry.contents?.folders;
+  }
+
+  private record(path: string, stats: Stats, { generation, born }: History): Entry {
+    const entry = { generation, born, signature: signatureOf(stats), isFolder: stats.isDirectory(), seen: this.walks };
+    this.entries.set(path, entry);
+    return entry;
   }
 
   /** A layer has every folder on the way to a change, so that it fits on top of any other. */
@@ -139,7 +160,7 @@ export class Ledger {
 /** No program can set `ctime`. A folder's inode number does not last on every filesystem. */
 function signatureOf(stats: Stats): string {
   const { mode, uid, gid, mtimeMs, ctimeMs, size, ino } = stats;
-  return (stats.isDirectory() ? [mode, uid, gid, mtimeMs] : [mode, uid, gid, mtimeMs, ctimeMs, size, ino]).join();
+  return `${mode} ${uid} ${gid} ${mtimeMs} ${ctimeMs} ${stats.isDirectory() ? "" : `${size} ${ino}`}`;
 }
 
 /** Holes count, because a layer has none. */

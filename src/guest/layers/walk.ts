@@ -18,17 +18,18 @@ export function statsOf(location: string): Stats | undefined {
   return unlessGone(() => lstatSync(bytesOf(location), { throwIfNoEntry: false }));
 }
 
-/** Visits every file, folder and link below `root`, each folder before its contents. */
+/** Visits every file, folder and link below `root`, each folder before its contents, or those that `namesIn` gives. */
 export async function walk(
   root: string,
   skipped: Set<string>,
   visit: (path: string, stats: Stats) => void,
+  namesIn: (folder: string) => string[] | undefined,
 ): Promise<void> {
   const folders = [""];
   let count = 0;
   for (let folder = folders.pop(); folder !== undefined; folder = folders.pop()) {
-    const location = bytesOf(`${root}${folder}/`);
-    for (const name of unlessGone(() => readdirSync(location, "latin1")) ?? []) {
+    const location = `${root}${folder}/`;
+    for (const name of namesIn(folder) ?? unlessGone(() => readdirSync(bytesOf(location), "latin1")) ?? []) {
       // The guest must go on answering.
       if (++count % ENTRIES_PER_BREATH === 0) await breathe();
       const path = `${folder}/${name}`;

@@ -15,14 +15,14 @@ const loader = (bytes: number): string => `
   fs.writeFileSync("${GUEST_FILE}", code);
   require("${GUEST_FILE}");`;
 
-/** The shell stays as the first process, where it reaps orphans. Its last form has no word that `pkill -f` is given. */
+/** If it is the first process, the shell stays to reap orphans, under a name that no `pkill -f` is given. */
 const script = (bytes: number, { diskMb }: Limits): string => `set -e
   unset {http,https,ftp,all,no}_proxy {HTTP,HTTPS,FTP,ALL,NO}_PROXY
   export HOME=/root USER=root LANG=C.UTF-8 PYTHONDONTWRITEBYTECODE=1
   mkdir -p /run/berth /root /workspace
   ulimit -c 0; ulimit -f ${diskMb * 1024} 2>/dev/null || :
-  export BERTH_BOOT='node -e '\\''${loader(bytes)}'\\'
-  exec -a init bash --norc -c 'export -n BERTH_BOOT; eval "$BERTH_BOOT"; exit'`;
+  export BERTH_BOOT='exec node -e '\\''${loader(bytes)}'\\'
+  exec -a init bash --norc -c 'export -n BERTH_BOOT; [ $$ = 1 ] || eval "$BERTH_BOOT"; (eval "$BERTH_BOOT"); exit'`;
 
 /** Starts the guest in a new container. Its code comes from here and not from the image, so the two sides always match. */
 export async function boot(launcher: Launcher, guestPath: string, limits: Limits): Promise<Container> {

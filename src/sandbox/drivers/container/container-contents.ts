@@ -46,6 +46,6 @@ export class ContainerContents implements FrozenContents {
       await applyLayers(store, client, this.manifest.layers, { folder, after: this.after });
       return [];
     };
-    return new ContainerGuest(await boot(), limits, { load, save: async () => {} });
+    return new ContainerGuest(await boot(), limits, { load });
   }
 }

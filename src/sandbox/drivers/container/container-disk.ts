@@ -1,14 +1,16 @@
 import { Readable } from "node:stream";
+import type { SaveExtent } from "../../../guest/messages.ts";
 import { BerthError } from "../../../protocol/errors.ts";
 import type { FrozenContents, Guest, LockedDisk } from "../../driver.ts";
 import type { GuestClient } from "../../guest-client.ts";
+import { AFTER_LOSS_OF_COPY } from "../../pool-guest.ts";
 import { SandboxError } from "../../sandbox.ts";
 import { applyLayers, ContainerContents, type Platform } from "./container-contents.ts";
 import { ContainerGuest, MB } from "./container-guest.ts";
 import { countKept, SLACK_BYTES } from "./flatten.ts";
 import { userOf } from "./layer-store.ts";
 import type { DiskLock } from "./locks.ts";
-import { generationOf, lostDisk, type Manifest, UNFINISHED } from "./manifest.ts";
+import { generationOf, type Layer, lostDisk, type Manifest, UNFINISHED } from "./manifest.ts";
 
 const IMAGE_CHANGED =
   "The sandbox's image has changed since this environment last ran. " +
@@ -17,6 +19,7 @@ const IMAGE_CHANGED =
 /** A disk whose lock this process holds. Layers are retained before the manifest names them, and released after. */
 export class ContainerDisk implements LockedDisk {
   private readonly user: string;
+  private readonly notes: string[];
   private isRemoved = false;
 
   constructor(
@@ -26,6 +29,7 @@ export class ContainerDisk implements LockedDisk {
     private manifest: Manifest,
   ) {
     this.user = userOf(name, manifest.id);
+    this.notes = manifest.isMidTurn ? [`The sandbox was cut off and restarted. ${AFTER_LOSS_OF_COPY}`] : [];
   }
 
   requireIntact(): void {
@@ -41,7 +45,7 @@ export class ContainerDisk implements LockedDisk {
     const container = await this.platform.boot();
     return new ContainerGuest(container, this.platform.limits, {
       load: (client) => this.load(client, container.image),
-      save: (client, isLast) => this.save(client, isLast),
+      save: (client, extent) => this.save(client, extent),
     });
   }
 
@@ -89,28 +93,38 @@ export class ContainerDisk implements LockedDisk {
 
   private async load(client: GuestClient, image: string): Promise<string[]> {
     const { store, limits } = this.platform;
-    const { layers, image: earlier } = this.manifest;
+    const { layers, image: earlier, isMidTurn } = this.manifest;
     await applyLayers(store, client, layers);
     await client.layers.track({ limitBytes: limits.diskMb * MB });
-    if (earlier === image) return [];
-    await this.update({ image });
-    return earlier === undefined ? [] : [IMAGE_CHANGED];
+    if (earlier !== image || isMidTurn) await this.update({ image, isMidTurn: false });
+    if (earlier !== image && earlier !== undefined) this.notes.push(IMAGE_CHANGED);
+    return this.notes.splice(0);
   }
 
-  private async save(client: GuestClient, isLast: boolean): Promise<void> {
-    const { store, limits } = this.platform;
+  private async save(client: GuestClient, extent: SaveExtent): Promise<boolean> {
     const { layers } = this.manifest;
     const generation = generationOf(layers) + 1;
-    const { isChanged, usedBytes, ...size } = await client.layers.scan({ generation, isLast });
-    if (!isChanged) return;
+    const { isChanged, isAlone, usedBytes, ...size } = await client.layers.scan({ generation, extent });
+    const isMidTurn = extent === "quick";
+    if (isChanged) {
+      const kept = layers.slice(0, countKept(layers, usedBytes));
+      const added = await this.store(client, generationOf(kept), usedBytes);
+      // If this fails it may still have happened, so the new layer is left to a sweep.
+      await this.update({ layers: [...kept, { ...added, generation }], size, isMidTurn });
+      await this.platform.store.release(layers.slice(kept.length), this.user);
+    } else if (isMidTurn !== this.manifest.isMidTurn) await this.update({ isMidTurn });
+    return isAlone;
+  }
+
+  /** Stores what has changed after a generation. */
+  private async store(client: GuestClient, after: number, usedBytes: number): Promise<Omit<Layer, "generation">> {
+    const { store, limits } = this.platform;
     // A fast writer overshoots the limit before it is stopped, and its files are kept all the same.
     const maxBytes = 2 * limits.diskMb * MB + SLACK_BYTES;
     if (usedBytes > maxBytes) {
       throw new SandboxError("ENOSPC", `They are far over the disk limit of ${limits.diskMb} MB. Delete files first.`);
     }
-    const sizes = layers.map(({ bytes }) => bytes);
-    const kept = layers.slice(0, countKept(sizes, usedBytes));
-    const content = await client.layers.read({ after: generationOf(kept) }, maxBytes);
+    const content = await client.layers.read({ after }, maxBytes);
     let bytes = 0;
     const counted = async function* (): AsyncGenerator<Buffer> {
       for await (const chunk of content as AsyncIterable<Buffer>) {
@@ -121,9 +135,7 @@ export class ContainerDisk implements LockedDisk {
     const id = await store
       .add(Readable.from(counted(), { objectMode: false }), this.user)
       .finally(() => content.destroy());
-    // If this fails it may still have happened, so the new layer is left to a sweep.
-    await this.update({ layers: [...kept, { id, bytes, generation }], size });
-    await store.release(layers.slice(kept.length), this.user);
+    return { id, bytes };
   }
 
   private async update(changes: Partial<Manifest>): Promise<void> {

@@ -45,8 +45,7 @@ export class ContainerDriver implements Driver {
 
   /** A guest on the plain image, of which nothing is saved. */
   async startThrowaway(): Promise<Guest> {
-    const cargo = { load: async () => [], save: async () => {} };
-    return new ContainerGuest(await this.platform.boot(), this.options.limits, cargo);
+    return new ContainerGuest(await this.platform.boot(), this.options.limits, { load: async () => [] });
   }
 
   async create(disk: string, contents: FrozenContents[]): Promise<void> {

@@ -1,5 +1,5 @@
 import type { Readable, Writable } from "node:stream";
-import type { UsageAnswer } from "../../../guest/messages.ts";
+import type { SaveExtent, UsageAnswer } from "../../../guest/messages.ts";
 import { messageOf } from "../../../protocol/errors.ts";
 import type { Guest, Limits } from "../../driver.ts";
 import type { GuestClient } from "../../guest-client.ts";
@@ -13,7 +13,8 @@ export const MB = 1024 * 1024;
 export interface Cargo {
   /** Resolves with what the model should be told. */
   load(client: GuestClient): Promise<string[]>;
-  save(client: GuestClient, isLast: boolean): Promise<void>;
+  /** Resolves with whether the guest was alone. Without this, nothing is kept. */
+  save?(client: GuestClient, extent: SaveExtent): Promise<boolean>;
 }
 
 /** One running container, from the outside. */
@@ -26,6 +27,8 @@ export class ContainerGuest implements Guest {
   private told: UsageAnswer = { usedBytes: 0, diskKills: 0, memoryKills: 0, refusedForks: 0 };
   private notes: string[] = [];
   private saveFailure?: string;
+  /** The client's count of calls when all was saved and no process ran. Until the next call, nothing can change. */
+  private settledAt?: number;
 
   constructor(
     private readonly container: Container,
@@ -38,13 +41,18 @@ export class ContainerGuest implements Guest {
   async load(client: GuestClient): Promise<void> {
     this.notes = await this.cargo.load(client);
     this.client = client;
+    this.settledAt = client.calls;
   }
 
-  async save({ isLast = false } = {}): Promise<void> {
+  async save(extent: SaveExtent): Promise<void> {
     if (!this.client) return;
     await this.saving.acquire();
     try {
-      await this.cargo.save(this.client, isLast);
+      const { calls } = this.client;
+      if (extent !== "quick" && calls === this.settledAt) return;
+      this.settledAt = undefined;
+      const isAlone = await this.cargo.save?.(this.client, extent);
+      if (isAlone && extent !== "quick") this.settledAt = calls;
       this.saveFailure = undefined;
     } catch (error) {
       this.saveFailure = messageOf(error);

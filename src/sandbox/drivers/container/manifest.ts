@@ -22,6 +22,8 @@ const ManifestSchema = z.object({
   id,
   /** The image that the disk last ran on. */
   image: z.string().optional(),
+  /** The last save was a quick one. A new holder who finds this knows that a turn was cut off. */
+  isMidTurn: z.boolean().optional(),
   /** Bottom first. */
   layers: z.array(LayerSchema),
   size: z.object({ files: z.number(), bytes: z.number() }),

@@ -24,7 +24,7 @@ const FIXES: [RegExp, string][] = [
   [/no such (image|object)|invalid reference format/i, BUILD],
   [/(unknown|invalid) runtime/i, "Add the runtime to Docker's daemon.json, or change BERTH_SANDBOX_RUNTIME."],
   [
-    /"?(bash|node)"?: (command not found|executable file not found)/,
+    /"?(bash|node)"?: (not found|command not found|executable file not found)/,
     `The image needs bash, and Node 20 or newer, on its PATH. ${BUILD}`,
   ],
 ];
