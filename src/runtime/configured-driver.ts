@@ -5,6 +5,7 @@ import type { Driver, Limits } from "../sandbox/driver.ts";
 import { LocalDriver } from "../sandbox/drivers/local/local-driver.ts";
 import { packagePath } from "../settings/package-path.ts";
 import type { Settings } from "../settings/settings.ts";
+import type { Database } from "../store/tables.ts";
 import type { DataFolder } from "./data-folder.ts";
 
 /** What deploy/sandbox.Dockerfile is built as. */
@@ -17,7 +18,11 @@ export function driverName({ sandbox }: Settings): NonNullable<Settings["sandbox
 export async function configuredDriver(
   settings: Settings,
   data: DataFolder,
-): Promise<Driver & { diagnose(): Promise<Diagnosis[]> }> {
+  db?: Database,
+): Promise<Driver & { diagnose(): Promise<Diagnosis[]>; close?(): Promise<void> }> {
+  if (driverName(settings) === "kubernetes") {
+    return (await import("./configured-cluster.ts")).kubernetesDriver(settings, guestOptions(settings), db);
+  }
   const { sandboxImage: image = DEFAULT_IMAGE, sandboxRuntime: runtime } = settings;
   if (driverName(settings) === "docker") {
     const { DockerDriver } = await import("../sandbox/drivers/docker/docker-driver.ts");

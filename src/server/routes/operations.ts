@@ -4,7 +4,7 @@ import { DEFAULT_PROJECT, type Runtime } from "../../runtime/runtime.ts";
 import { openApiDocument } from "../openapi.ts";
 import { type Route, route } from "../route.ts";
 
-export function operationRoutes({ telemetry, version }: Runtime, allRoutes: () => Route[]): Route[] {
+export function operationRoutes({ telemetry, version, checkReady }: Runtime, allRoutes: () => Route[]): Route[] {
   let document: object | undefined;
   return [
     route({
@@ -14,6 +14,14 @@ export function operationRoutes({ telemetry, version }: Runtime, allRoutes: () =
       isOpen: true,
       answer: z.object({ status: z.literal("ok") }),
       handle: async () => ({ status: "ok" }),
+    }),
+    route({
+      method: "GET",
+      path: "/readyz",
+      summary: "Tell whether the server should be sent requests",
+      isOpen: true,
+      answer: z.object({ status: z.literal("ok") }),
+      handle: () => checkReady().then(() => ({ status: "ok" })),
     }),
     route({
       method: "GET",
