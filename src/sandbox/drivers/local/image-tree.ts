@@ -1,6 +1,6 @@
 import * as fs from "node:fs";
 import { basename, dirname, join } from "node:path";
-import type { ReadEntry } from "tar";
+import { type TarMember, tarMembers } from "./tar-members.ts";
 
 const WHITEOUT = ".wh.";
 const OPAQUE = ".wh..wh..opq";
@@ -17,7 +17,6 @@ export class ImageTree {
   /** What the present layer has written, which its own whiteouts spare. */
   private readonly written = new Set<string>();
   private readonly total = { bytes: 0, members: 0 };
-  private file?: number;
 
   constructor(readonly root: string) {}
 
@@ -41,24 +40,8 @@ export class ImageTree {
 
   /** Puts a plain tar on top, by the rules for OCI layers. It is read to its end. */
   async addLayer(tar: AsyncIterable<Buffer>): Promise<void> {
-    const { Parser } = await import("tar/parse");
-    let failure: unknown;
-    let complete = false;
-    // Members are written synchronously, which holds the parser back and throws any failure from its `write`.
-    const parser = new Parser({ strict: true, onReadEntry: (entry) => this.add(entry) });
-    parser.on("ignoredEntry", (entry) => (failure ??= unsupported(entry)));
-    parser.on("error", (cause) => (failure ??= new Error("it is no tar, or a damaged one", { cause })));
-    parser.on("eof", () => (complete = true));
-    try {
-      for await (const chunk of tar) {
-        if (!complete) parser.write(chunk);
-        if (failure) throw failure;
-      }
-      if (!complete) throw new Error("it is cut short, or no tar");
-    } finally {
-      this.closeFile();
-      this.written.clear();
-    }
+    for await (const member of tarMembers(tar)) await this.add(member);
+    this.written.clear();
   }
 
   /** In place of anything but a folder. */
@@ -75,9 +58,9 @@ export class ImageTree {
     fs.chmodSync(place, mode);
   }
 
-  private add(entry: ReadEntry): void {
-    const { type, path, mode, linkpath = "" } = entry;
-    this.total.bytes += entry.size;
+  private async add(member: TarMember): Promise<void> {
+    const { type, path, mode, linkpath = "" } = member;
+    this.total.bytes += member.size;
     if (++this.total.members > LIMIT.members || this.total.bytes > LIMIT.gigabytes * 2 ** 30) {
       throw new Error(`it has over ${LIMIT.gigabytes} GB or ${LIMIT.members} members`);
     }
@@ -95,27 +78,21 @@ export class ImageTree {
     else if (type === "Link") {
       const original = this.locate(linkpath);
       if (original !== place) fs.linkSync(original, this.vacate(place));
-    } else if (FILES.includes(type) && !/(^|\/)GNUSparseFile\.\d+\//.test(path)) this.addFile(place, entry);
+    } else if (FILES.includes(type) && !/(^|\/)GNUSparseFile\.\d+\//.test(path)) await this.addFile(place, member);
     else if (LEFT_OUT.includes(type)) this.vacate(place);
-    else throw unsupported(entry);
-    entry.resume();
+    else throw new Error(`its member ${JSON.stringify(path)} is a sparse file, or of an unknown type`);
   }
 
-  private addFile(place: string, entry: ReadEntry): void {
+  private async addFile(place: string, { content, mode = 0o644, mtime }: TarMember): Promise<void> {
     const file = fs.openSync(this.vacate(place), "wx", 0o600);
-    this.file = file;
-    entry.on("end", () => {
-      fs.fchmodSync(file, (entry.mode ?? 0o644) & 0o777);
+    try {
+      for await (const chunk of content) fs.writeFileSync(file, chunk);
+      fs.fchmodSync(file, mode & 0o777);
       // Python's caches hold the time of their sources.
-      if (entry.mtime) fs.futimesSync(file, entry.mtime, entry.mtime);
-      this.closeFile();
-    });
-    entry.on("data", (chunk) => fs.writeFileSync(file, chunk));
-  }
-
-  private closeFile(): void {
-    if (this.file !== undefined) fs.closeSync(this.file);
-    this.file = undefined;
+      if (mtime) fs.futimesSync(file, mtime, mtime);
+    } finally {
+      fs.closeSync(file);
+    }
   }
 
   /** Where a member belongs. Its last name is not followed. */
@@ -160,8 +137,4 @@ function statOf(path: string): fs.Stats | undefined {
 
 function outside(member: string): Error {
   return new Error(`its member ${JSON.stringify(member)} leads outside the image`);
-}
-
-function unsupported({ path }: ReadEntry): Error {
-  return new Error(`its member ${JSON.stringify(path)} is a sparse file, or of an unknown type`);
 }

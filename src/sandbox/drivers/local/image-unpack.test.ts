@@ -75,6 +75,13 @@ describe("layers", () => {
     expect(list(root)).toEqual(["again", "kept", "opaque", "opaque/late", "opaque/sub", "opaque/sub/new"]);
   });
 
+  test("a whiteout may have a link target, as Docker writes all but the first, and a long name", async () => {
+    const long = "n".repeat(150);
+    const upper = [{ ...file(`.wh.${long}`), linkpath: "first" }, file("next")];
+    const { root } = await unpacked(await archiveOf([tarOf([file(long)]), tarOf(upper)]));
+    expect(list(root)).toEqual(["next"]);
+  });
+
   test("a member replaces one of any type, and links reach into lower layers", async () => {
     const lower = [
       file("a/x"),

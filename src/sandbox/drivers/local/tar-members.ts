@@ -1,0 +1,68 @@
+import type { HeaderData } from "tar";
+
+// Tar's own parser does not fit: it refuses the whiteouts that Docker writes as plain files with a link target.
+
+const BLOCK_BYTES = 512;
+const MAX_EXTENSION_BYTES = 1024 * 1024;
+const LONG_NAMES: Record<string, string> = { NextFileHasLongPath: "path", NextFileHasLongLinkpath: "linkpath" };
+
+export interface TarMember extends Pick<HeaderData, "mode" | "mtime" | "linkpath"> {
+  type: string;
+  path: string;
+  size: number;
+  /** Can be read until the next member is asked for. */
+  content: AsyncIterable<Buffer>;
+}
+
+/** The members of a plain tar. It is read to its very end, so that a digest covers all of it. */
+export async function* tarMembers(tar: AsyncIterable<Buffer>): AsyncGenerator<TarMember> {
+  const { Header, Pax } = await import("tar");
+  const chunks = tar[Symbol.asyncIterator]();
+  let held: Buffer = Buffer.alloc(0);
+  let position = 0;
+
+  async function* upTo(end: number): AsyncGenerator<Buffer> {
+    while (position < end) {
+      if (held.length === 0) held = (await chunks.next()).value;
+      if (!held) throw new Error("it is cut short, or no tar");
+      const piece = held.subarray(0, end - position);
+      held = held.subarray(piece.length);
+      position += piece.length;
+      yield piece;
+    }
+  }
+
+  async function take(size: number): Promise<Buffer> {
+    const pieces = [];
+    for await (const piece of upTo(position + size)) pieces.push(piece);
+    return Buffer.concat(pieces);
+  }
+
+  try {
+    for (let extension: HeaderData = {}; ; ) {
+      const header = new Header(await take(BLOCK_BYTES));
+      if (header.nullBlock) break;
+      const { type, cksumValid } = header;
+      const isExtension = type in LONG_NAMES || type.endsWith("ExtendedHeader");
+      const { path = "", size = 0, linkpath, mode, mtime } = { ...header, ...(isExtension ? {} : extension) };
+      if (!cksumValid || !Number.isSafeInteger(size) || size < 0 || (isExtension && size > MAX_EXTENSION_BYTES)) {
+        throw new Error("it is no tar, or a damaged one");
+      }
+      const next = position + Math.ceil(size / BLOCK_BYTES) * BLOCK_BYTES;
+      const text = isExtension ? (await take(size)).toString() : "";
+      const field = LONG_NAMES[type];
+      if (field) Object.assign(extension, { [field]: text.split("\0")[0] });
+      else if (type === "ExtendedHeader") {
+        const given = Object.entries(Pax.parse(text)).filter(([, value]) => value !== undefined);
+        Object.assign(extension, Object.fromEntries(given));
+      } else if (!isExtension) {
+        extension = {};
+        yield { type, path, size, linkpath, mode, mtime, content: upTo(position + size) };
+      }
+      for await (const _skipped of upTo(next));
+    }
+    while (!(await chunks.next()).done);
+  } finally {
+    await chunks.return?.();
+  }
+}
