@@ -1,17 +1,16 @@
 import type { ReactNode } from "react";
 import { Link } from "wouter";
-import { hasStatus, path } from "../api/http.ts";
-import { useGet } from "../api/queries.ts";
+import { path } from "../api/http.ts";
 import type { RunSummary } from "../api/types.ts";
 import { Ending } from "../runs/run-controls.tsx";
 import { StepView } from "../runs/step-view.tsx";
-import { runUrl, useRun } from "../runs/use-run.ts";
+import { useRun } from "../runs/use-run.ts";
 import { StatusBadge } from "../ui/badge.tsx";
 import { compact, plural } from "../ui/format.ts";
-import { Problem } from "../ui/states.tsx";
+import { Loaded, Problem } from "../ui/states.tsx";
+import { useTurns } from "./use-turns.ts";
 
-/** The rest is on the runs' own pages. */
-const MAX_TURNS = 20;
+/** The rest is on the run's own page. */
 const MAX_STEPS = 40;
 
 interface Props {
@@ -19,18 +18,20 @@ interface Props {
   onStarted(run: { id: string }): void;
 }
 
-/** The turns up to this one, found by following each to its parent. */
-export function Conversation({ id, onStarted, depth = 1 }: Props & { depth?: number }): ReactNode {
-  const { data: run, error } = useGet<RunSummary>(runUrl(id));
-  if (!run)
-    return hasStatus(error, 404) ? <p className="muted">Earlier turns were deleted.</p> : <Problem error={error} />;
-  const earlier = run.previous_interaction_id;
+export function Conversation({ id, onStarted }: Props): ReactNode {
   return (
-    <>
-      {earlier && depth < MAX_TURNS && <Conversation id={earlier} onStarted={onStarted} depth={depth + 1} />}
-      {earlier && depth >= MAX_TURNS && <Link href={path`/playground/${earlier}`}>Go to earlier turns</Link>}
-      <TurnView key={id} run={run} isLast={depth === 1} onStarted={onStarted} />
-    </>
+    <Loaded query={useTurns(id)}>
+      {(turns) => (
+        <>
+          {turns[0]?.previous_interaction_id && (
+            <Link href={path`/playground/${turns[0].previous_interaction_id}`}>Go to earlier turns</Link>
+          )}
+          {turns.map((run) => (
+            <TurnView key={run.id} run={run} isLast={run.id === id} onStarted={onStarted} />
+          ))}
+        </>
+      )}
+    </Loaded>
   );
 }
 

@@ -12,7 +12,7 @@ import { fromNow, shortId } from "../ui/format.ts";
 import { useParam } from "../ui/hooks.ts";
 import { AgentLink, BASE_AGENT, EnvironmentLink } from "../ui/links.tsx";
 import { Page } from "../ui/page.tsx";
-import { Empty, Loaded, Problem } from "../ui/states.tsx";
+import { Empty, Problem } from "../ui/states.tsx";
 import { Composer } from "./composer.tsx";
 import { Conversation } from "./conversation.tsx";
 
@@ -23,8 +23,7 @@ const MAX_SANDBOXES = 50;
 export function PlaygroundPage({ last }: { last?: string }): ReactNode {
   const [, navigate] = useLocation();
   const goToEnd = useStickToEnd(Boolean(last));
-  const query = useGet<RunSummary>(runUrl(last ?? ""), { enabled: Boolean(last) });
-  const previous = query.data;
+  const previous = useGet<RunSummary>(runUrl(last ?? ""), { enabled: Boolean(last) }).data;
   const agents = useList<Agent>("/v1beta/agents", "agents", { size: 1000 });
   const agent = useParam("agent")[0] || BASE_AGENT;
   const lasting = agents.data?.find(({ id }) => id === agent)?.environment_id;
@@ -51,7 +50,7 @@ export function PlaygroundPage({ last }: { last?: string }): ReactNode {
     <div className="chat">
       <Page title="Playground" lead={lead} actions={restart}>
         {last ? (
-          <Loaded query={query}>{() => <Conversation id={last} onStarted={show} />}</Loaded>
+          <Conversation id={last} onStarted={show} />
         ) : (
           <>
             <Problem error={agents.error} />

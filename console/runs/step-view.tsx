@@ -85,7 +85,14 @@ interface FrameProps {
   children: ReactNode;
 }
 
-function Frame({ step: { kind, usage, ms, at }, icon: Icon, label, subject, badge, children }: FrameProps): ReactNode {
+function Frame({
+  step: { kind, usage, modelMs, ms, at },
+  icon: Icon,
+  label,
+  subject,
+  badge,
+  children,
+}: FrameProps): ReactNode {
   const split =
     usage &&
     `The model call: ${usage.input} in (${usage.cached} cached), ${usage.output} out, ${usage.thought} thinking`;
@@ -99,8 +106,12 @@ function Frame({ step: { kind, usage, ms, at }, icon: Icon, label, subject, badg
         {subject && <span className="mono subject">{revealed(subject)}</span>}
         {badge}
         <span className="step-cost">
-          {usage && <span title={split}>{compact(tokensOf(usage))} tokens</span>}
-          {ms !== undefined && <span title={new Date(at).toLocaleTimeString("en-GB")}>{duration(ms)}</span>}
+          {usage && (
+            <span title={split}>
+              {compact(tokensOf(usage))} tokens{modelMs !== undefined && ` in ${duration(modelMs)}`}
+            </span>
+          )}
+          {ms !== undefined && <span title={new Date(at).toLocaleTimeString("en-GB")}>took {duration(ms)}</span>}
         </span>
       </div>
       <div className="step-body">{children}</div>

@@ -16,9 +16,11 @@ interface Cost {
   /** Its place in the run, from 0. */
   index: number;
   at: number;
+  /** How long a tool or a compaction took. */
   ms?: number;
   /** Of the model call that the step came from. A reply's first step carries it. */
   usage?: TokenUsage;
+  modelMs?: number;
 }
 
 type Content =
@@ -163,7 +165,7 @@ export class Timeline {
 
   private addReply({ at, parts, usage }: LoggedEvent & { type: "reply" }): void {
     this.dropDrafts();
-    let cost: Partial<Cost> = { usage, ms: at - this.askedAt };
+    let cost: Partial<Cost> = { usage, modelMs: at - this.askedAt };
     for (const part of parts) {
       if (part.type === "tool_call") {
         const index = this.push(at, {
@@ -172,7 +174,7 @@ export class Timeline {
           state: "waiting",
           hooks: [],
           traffic: [],
-          usage: cost.usage,
+          ...cost,
         });
         this.calls.set(part.id, index);
       } else if (part.text.trim()) this.push(at, { kind: part.type, text: part.text, ...cost });

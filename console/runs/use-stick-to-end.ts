@@ -28,7 +28,13 @@ export function useStickToEnd(fromStart: boolean): () => void {
       listening,
     );
     // A step that the reader unfolds should stay where it is.
-    addEventListener("click", () => (isStuck.current = false), { capture: true, signal: listening.signal });
+    addEventListener(
+      "click",
+      ({ target }) => {
+        if ((target as Element).closest(".steps")) isStuck.current = false;
+      },
+      { capture: true, signal: listening.signal },
+    );
     return () => {
       observer.disconnect();
       listening.abort();

@@ -22,6 +22,11 @@ const CRASHED = (
   </Empty>
 );
 
+/** After Back or Forward, the browser puts the window where it was. */
+let isReturning = false;
+addEventListener("popstate", () => (isReturning = true));
+addEventListener("pushState", () => (isReturning = false));
+
 export function Layout({ session, children }: { session: Session; children: ReactNode }): ReactNode {
   const [location] = useLocation();
   const main = useRef<HTMLElement>(null);
@@ -33,7 +38,7 @@ export function Layout({ session, children }: { session: Session; children: Reac
   useLayoutEffect(() => {
     if (shown.current === page) return;
     shown.current = page;
-    scrollTo(0, 0);
+    if (!isReturning) scrollTo(0, 0);
     main.current?.focus({ preventScroll: true });
   }, [page]);
 

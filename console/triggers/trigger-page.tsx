@@ -2,7 +2,8 @@ import { CircleAlert, History, Pause, Play, Zap } from "lucide-react";
 import type { ReactNode } from "react";
 import { call, path } from "../api/http.ts";
 import { useAction, useGet, useList } from "../api/queries.ts";
-import type { Execution, Trigger } from "../api/types.ts";
+import type { Execution, Part, Trigger } from "../api/types.ts";
+import { textOf } from "../runs/call-text.ts";
 import { StatusBadge } from "../ui/badge.tsx";
 import { Code } from "../ui/code.tsx";
 import { dateTime, duration, plural } from "../ui/format.ts";
@@ -88,11 +89,7 @@ function TriggerView({ trigger }: { trigger: Trigger }): ReactNode {
           <Card title="Task">
             <Code
               className="prose"
-              text={
-                typeof interaction.input === "string"
-                  ? interaction.input
-                  : JSON.stringify(interaction.input ?? "", null, 2)
-              }
+              text={textOf((interaction.input as { content: Part[] }[]).flatMap(({ content }) => content))}
             />
           </Card>
           <Loaded query={history}>

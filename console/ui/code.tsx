@@ -37,7 +37,7 @@ function coloured(diff: string): ReactNode {
   return diff.split("\n").map((line, index) => (
     // biome-ignore lint/suspicious/noArrayIndexKey: a line has no other identity
     <span key={index} className={`line ${LINE_CLASSES[line.charAt(0)] ?? ""}`}>
-      {`${line}\n`}
+      {line.startsWith("@") ? `${line}\n` : `${line.charAt(0)} ${line.slice(1)}\n`}
     </span>
   ));
 }

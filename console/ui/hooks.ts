@@ -1,15 +1,15 @@
 import { useWindowVirtualizer, type Virtualizer } from "@tanstack/react-virtual";
 import { type RefObject, useLayoutEffect, useState } from "react";
-import { useSearchParams } from "wouter";
+import { navigate, useSearch } from "wouter/use-browser-location";
 
 /** A value that lives in the URL's query, so that the view can be linked to. */
 export function useParam(name: string): [string, (value: string) => void] {
-  const [params, setParams] = useSearchParams();
+  const params = new URLSearchParams(useSearch());
   function set(value: string): void {
     const next = new URLSearchParams(location.search);
     if (value) next.set(name, value);
     else next.delete(name);
-    setParams(next, { replace: true });
+    navigate(next.size > 0 ? `${location.pathname}?${next}` : location.pathname, { replace: true });
   }
   return [params.get(name) ?? "", set];
 }

@@ -7,6 +7,11 @@ import { Boundary } from "./states.tsx";
 /** Some texts cost the parser time that grows with the square of their length. These are shown as they are. */
 const MAX_LENGTH = 100_000;
 const MAX_MARKS = 5000;
+const DEEPLY_NESTED = /^[ \t]*(?:(?:>|[-+*][ \t]|\d{1,9}[.)][ \t])[ \t]*){32}/m;
+
+function isCostly(text: string): boolean {
+  return text.length > MAX_LENGTH || (text.match(/[*_~[\]]/g)?.length ?? 0) > MAX_MARKS || DEEPLY_NESTED.test(text);
+}
 
 /** A heading that takes its place under the page's own, whatever its level. */
 const heading =
@@ -44,7 +49,7 @@ function outsideUrl(url: string): string | undefined {
 /** For text that nobody vouches for. HTML in it is shown as text. */
 export const Markdown = memo(function Markdown({ text }: { text: string }): ReactNode {
   const verbatim = <div className="verbatim">{text}</div>;
-  if (text.length > MAX_LENGTH || (text.match(/[*_~[\]>]/g)?.length ?? 0) > MAX_MARKS) return verbatim;
+  if (isCostly(text)) return verbatim;
   return (
     <Boundary fallback={verbatim}>
       <div className="markdown">

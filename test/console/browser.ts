@@ -1,6 +1,9 @@
 import { execFileSync } from "node:child_process";
 import { chromium } from "playwright-core";
 
+/** A refusal by the server, and a header that plain HTTP cannot use. */
+const EXPECTED = /^(Failed to load resource|The Cross-Origin-Opener-Policy header has been ignored)/;
+
 function chromiumPath() {
   try {
     return execFileSync("sh", ["-c", "command -v chromium"], { encoding: "utf8" }).trim();
@@ -28,14 +31,17 @@ export function launchBrowser() {
 
 /** A new browser profile. `problems` gathers uncaught errors and whatever the page's policy refused. */
 export async function newPage(browser, options = {}) {
-  const context = await browser.newContext({ viewport: { width: 1280, height: 860 }, ...options });
+  const context = await browser.newContext({
+    viewport: { width: 1280, height: 860 },
+    reducedMotion: "reduce",
+    ...options,
+  });
   context.setDefaultTimeout(30_000);
   const page = await context.newPage();
   const problems = [];
   page.on("pageerror", (error) => problems.push(error.message));
   page.on("console", (message) => {
-    if (message.type() === "error" && !message.text().startsWith("Failed to load resource"))
-      problems.push(message.text());
+    if (message.type() === "error" && !EXPECTED.test(message.text())) problems.push(message.text());
   });
   return Object.assign(page, { problems });
 }

@@ -1,3 +1,4 @@
+import { setTimeout as sleep } from "node:timers/promises";
 import { scriptedModel } from "../../src/models/scripted.ts";
 import { startOrigin } from "../support/origin.ts";
 import { inline, startServer } from "../support/server.ts";
@@ -79,7 +80,15 @@ export const WEATHER = [{ type: "function", name: "get_weather", parameters: { t
 
 /** A real server with something to show in every view. Its runs really ran; only the model is scripted. */
 export async function startScene() {
-  const site = await startOrigin(["ci.test", "metrics.test"], (_, response) => response.end("build queued\n"));
+  const held = [];
+  const site = await startOrigin(["ci.test", "metrics.test"], ({ url }, response) =>
+    url === "/hold" ? held.push(response) : response.end("build queued\n"),
+  );
+  /** Answers the next request for https://ci.test/hold, which waits until then. */
+  async function release(text) {
+    while (held.length === 0) await sleep(25);
+    held.shift().end(text);
+  }
   const server = await startServer({ egressHosts: site.hosts.join(",") });
   async function must(path, body, method) {
     const answer = await server.call(path, { body, method });
@@ -103,7 +112,7 @@ export async function startScene() {
   const paused = await server.run("$ ls /usr", { agent_config: { max_total_tokens: 10 } });
   const waiting = await server.run('! get_weather {"city": "Oslo"}', { tools: WEATHER });
   while ((await must(`/triggers/${trigger.id}/executions`)).trigger_executions[0].status === "in_progress") {
-    await new Promise((resolve) => setTimeout(resolve, 50));
+    await sleep(25);
   }
 
   server.use(scriptedModel(FIX));
@@ -138,7 +147,7 @@ export async function startScene() {
     "missing run": ["/runs/nothing", "Back to runs"],
     "missing page": ["/nowhere", "There is no such page"],
   };
-  return { server, views, fix, trigger, close: () => Promise.all([server.close(), site.close()]) };
+  return { server, views, fix, trigger, release, close: () => Promise.all([server.close(), site.close()]) };
 }
 
 export async function openView(page, [url, text]) {

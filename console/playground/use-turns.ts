@@ -1,0 +1,30 @@
+import { keepPreviousData, type UseQueryResult, useQuery } from "@tanstack/react-query";
+import { call, hasStatus } from "../api/http.ts";
+import { queryClient } from "../api/queries.ts";
+import type { RunSummary } from "../api/types.ts";
+import { runUrl } from "../runs/use-run.ts";
+
+const MAX_TURNS = 20;
+
+function readRun(id: string): Promise<RunSummary> {
+  return queryClient.ensureQueryData({ queryKey: [runUrl(id)], queryFn: () => call<RunSummary>("GET", runUrl(id)) });
+}
+
+/** The latest runs of the conversation that ends in `last`, oldest first. One that was deleted ends the search. */
+export function useTurns(last: string): UseQueryResult<RunSummary[]> {
+  return useQuery({
+    queryKey: ["turns", last],
+    placeholderData: keepPreviousData,
+    async queryFn() {
+      const turns = [await readRun(last)];
+      while (turns[0]?.previous_interaction_id && turns.length < MAX_TURNS) {
+        const earlier = await readRun(turns[0].previous_interaction_id).catch((error) =>
+          hasStatus(error, 404) ? undefined : Promise.reject(error),
+        );
+        if (!earlier) break;
+        turns.unshift(earlier);
+      }
+      return turns;
+    },
+  });
+}
