@@ -1,8 +1,6 @@
-import { z } from "zod";
 import { oneLine, shorten } from "../../bundle/text.ts";
-import { describeIssues } from "../../protocol/validate.ts";
 import type { TextChecks } from "../format/expectations.ts";
-import { compilePattern } from "../format/values.ts";
+import { compilePattern, compileSchema } from "../format/values.ts";
 
 export function quoted(text: string): string {
   return JSON.stringify(shorten(oneLine(text), 120));
@@ -27,8 +25,8 @@ export function textProblems(text: string, checks: TextChecks): string[] {
 function schemaProblems(text: string, schema: Record<string, unknown>): string[] {
   const value = jsonIn(text);
   if (value === undefined) return ["is not JSON"];
-  const { error } = z.fromJSONSchema(schema).safeParse(value, { reportInput: true });
-  return error ? [`does not fit the schema: ${describeIssues(error.issues)}`] : [];
+  const problem = compileSchema(schema)(value);
+  return problem ? [`does not fit the schema: ${problem}`] : [];
 }
 
 /** Models put JSON in a code fence whether or not they were asked to. */

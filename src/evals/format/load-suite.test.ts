@@ -13,6 +13,7 @@ test.each([
   ["a colon that is not quoted", CLEAN.replace('"Sum up: notes"', "Sum up: notes")],
   ["a number where text is meant", CLEAN.replace('["1.0"]', "1.0")],
   ["other spellings of keys", CLEAN.replace("expect", "Expect").replace("not_contains", "notContains")],
+  ["a block of text", CLEAN.replace('["1.0"]', "|\n      1.0")],
   ["tabs", CLEAN.replaceAll("  ", "\t")],
 ])("%s reads as the clean file does", async (_, text) => {
   expect(await caseIn(text)).toEqual(await caseIn(CLEAN));
@@ -24,6 +25,11 @@ test.each([
   ["input: a\nexpect:\n  check: a\n  check: b\n", /a\.yaml:4: "check" is given twice/],
   ["input: a\nweb:\n  news.example: hi\n", /a\.yaml:3: .*whole URL/],
   ["input: a\nexpect:\n  answer:\n    contains:\n", /a\.yaml:4: /],
+  ["input: a\nexpect:\n  hosts: {not_contacted: https://a.test}\n", /a\.yaml:3: .*Write "a.test"/],
+  ['input: a\nexpect:\n  answer: {not_matches: "\\bbuy"}\n', /a\.yaml:3: .*single quotes/],
+  ["input: a\nexpect:\n  answer: {not_matches: /buy/i}\n", /a\.yaml:3: .*without slashes/],
+  ["input: a\nexpect:\n  files: {'*.tmp': absent}\n", /a\.yaml:3: .*always be absent/],
+  ["input: a\nexpect:\n  answer: {schema: {requried: [a]}}\n", /a\.yaml:3: .*requried/],
   ["", /"input" or a list of "turns"/],
 ])("%j is refused with its line", async (text, message) => {
   await expect(caseIn(text)).rejects.toThrow(message);
