@@ -76,7 +76,7 @@ function ofSkills(a: Skill[], b: Skill[]): Change[] {
     const [old, next] = [before?.get(name), after?.get(name)];
     if (!next) return minor("removed", `skill ${name}`);
     const files = ofFiles(old?.files ?? {}, next.files, (kind, path) => {
-      const isScript = SCRIPT_NAME.test(path) || !INERT_FILE.test(path);
+      const isScript = countsAsScript(path);
       return {
         kind,
         subject: `${isScript ? "script" : "file"} ${name}/${path}`,
@@ -89,6 +89,10 @@ function ofSkills(a: Skill[], b: Skill[]): Change[] {
     const text = ofText(subject, textOf(old), textOf(next));
     return [...(isBumped && text.length === 0 ? [minor("changed", subject)] : text), ...files];
   });
+}
+
+export function countsAsScript(path: string): boolean {
+  return SCRIPT_NAME.test(path) || !INERT_FILE.test(path);
 }
 
 function textOf({ description, body }: Skill): string {

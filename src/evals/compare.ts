@@ -19,7 +19,7 @@ export interface Comparison {
   versions: { before?: string; after?: string };
   replayed: boolean;
   cases: CaseChange[];
-  /** The cases that passed before and fail now. */
+  /** The cases that passed before and fail now, or that break an invariant which they had kept. */
   broken: string[];
   isMajorBump: boolean;
   /** Failed if cases broke without a major bump. */
@@ -43,7 +43,7 @@ export async function compareVersions(
   const after = await next.runCases(old.suite).finally(() => next.close());
 
   const cases = before.map((result, index) => changeOf(result, after[index] as CaseResult));
-  const broken = cases.filter((change) => change.before.verdict === "passed" && change.after.verdict === "failed");
+  const broken = cases.filter((change) => hasBroken(change.before, change.after));
   const versions = { before: old.agent.bundle.version, after: next.agent.bundle.version };
   const isMajorBump = allowsBreaking(versions.before, versions.after);
   const unrun = [...before, ...after].filter(({ verdict }) => verdict !== "failed");
@@ -57,6 +57,13 @@ export async function compareVersions(
     isMajorBump,
     verdict,
   };
+}
+
+function hasBroken(before: CaseResult, after: CaseResult): boolean {
+  if (before.verdict !== "failed") return before.verdict === "passed" && after.verdict === "failed";
+  const invariantsOf = ({ trials }: CaseResult): string[] =>
+    trials.flatMap(({ failures }) => failures.flatMap(({ invariant }) => invariant ?? []));
+  return invariantsOf(after).some((name) => !invariantsOf(before).includes(name));
 }
 
 /** As a caret range has it, so that 0.3 to 0.4 may break too. */

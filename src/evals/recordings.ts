@@ -1,7 +1,9 @@
 import { mkdir, readFile, rename, writeFile } from "node:fs/promises";
-import { dirname, join } from "node:path";
+import { basename, dirname, join } from "node:path";
 import { z } from "zod";
 import type { AgentFolder } from "../bundle/agent-folder.ts";
+import { countsAsScript } from "../bundle/changes.ts";
+import { isParsedFile } from "../bundle/parse-bundle.ts";
 import { sha256 } from "../bundle/summary.ts";
 import { TurnSchema } from "../models/recording.ts";
 import { BerthError, messageOf } from "../protocol/errors.ts";
@@ -14,6 +16,8 @@ const TakeSchema = z.object({
   key: z.string(),
   model: z.string(),
   turns: z.array(TurnSchema),
+  /** The places of the tool calls that ended in an error. */
+  failed_calls: z.array(z.int()).optional(),
   /** The judge's replies, by a hash of the question. */
   judged: z.record(z.string(), z.object({ judge: z.string(), reply: z.string() })).optional(),
   /** Of a generated input, so that a replay needs no generator. */
@@ -29,21 +33,34 @@ const FileSchema = z.object({
 });
 export type RecordingFile = Omit<z.infer<typeof FileSchema>, "version">;
 
-/** Scripts, hooks and expectations are left out: a replay exists to test changes to those. */
-export function takeKey(
-  { bundle, manifest }: AgentFolder,
-  { files, pages, setup = [], turns, search, functions }: Staged,
-): string {
+/** Of what an agent gives its model to read. Scripts and hooks are left out: a replay exists to test changes to those. */
+export async function agentKey({ bundle, manifest, files }: AgentFolder): Promise<string> {
   const skills = bundle.skills.map(({ name, description, body }) => [name, description, body]);
   const tools = manifest.tools?.map((tool) => (tool.type === "mcp_server" ? tool.name : tool));
-  // Git may change a fixture's line endings from one checkout to the next.
-  const hash = (content: Buffer): string => sha256(content.toString("latin1").replaceAll("\r\n", "\n"));
+  const inline = manifest.environment?.sources?.filter(({ type }) => type === "inline");
+  const told = [manifest.instructions, bundle.instructions].join("\n");
+  const documents: string[] = [];
+  for (const { path, source } of files) {
+    // Elsewhere in the folder lie changelogs and reports too, so a file there counts only if the instructions name it.
+    const isGiven = /^\/(\.agents\/skills|workspace)\//i.test(path) || told.includes(basename(path));
+    if (isGiven && !isParsedFile(path) && !countsAsScript(path))
+      documents.push(`${path} ${hash(await readFile(source))}`);
+  }
+  return sha256(JSON.stringify([told, skills, tools, inline, documents.sort()]));
+}
+
+/** Expectations are left out, so that they can change without a model. */
+export function takeKey(agentKey: string, { files, pages, setup = [], turns, search, functions }: Staged): string {
   const world = [
     files.map(({ path, content }) => `${path} ${hash(content)}`).sort(),
     pages.map(({ method, url, status, body }) => `${method} ${url} ${status} ${hash(body)}`).sort(),
   ];
-  const given = [manifest.instructions, bundle.instructions, skills, tools, turns, world, setup, search, functions];
-  return sha256(JSON.stringify(given)).slice(0, 32);
+  return sha256(JSON.stringify([agentKey, turns, world, setup, search, functions])).slice(0, 32);
+}
+
+/** Git may change a file's line endings from one checkout to the next. */
+function hash(content: Buffer): string {
+  return sha256(content.toString("latin1").replaceAll("\r\n", "\n"));
 }
 
 /** One file for each case, in tests/recordings/. */

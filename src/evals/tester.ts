@@ -13,7 +13,7 @@ import { type CaseInput, CaseSchema, caseOf } from "./format/case.ts";
 import { loadSuite } from "./format/load-suite.ts";
 import type { Suite } from "./format/suite.ts";
 import { runGenerated } from "./generate/run-generated.ts";
-import { Recordings } from "./recordings.ts";
+import { agentKey, Recordings } from "./recordings.ts";
 import { type CaseResult, type Report, worstOf } from "./result.ts";
 import { type CaseOptions, runCase } from "./run-case.ts";
 import { Stages } from "./stage/stages.ts";
@@ -68,12 +68,14 @@ export class Tester {
     const model =
       mode === "replay" ? undefined : (options.model ?? (await configuredModels(settings, variables)).resolve());
     const models = model && { agent: meter.metered(model), judge: meter.metered(options.judge ?? model) };
+    const key = await agentKey(agent);
     const stages = new Stages(agent, settings, options.jobs ?? DEFAULTS.jobs);
     // A sandbox that cannot start is one error with its fix, and not one for each case.
     await stages.use(async () => {});
     const signal = AbortSignal.any(options.signal ? [options.signal] : []);
     setMaxListeners(Number.POSITIVE_INFINITY, signal);
-    return new Tester(agent, suite, { agent, testsFolder: suite.folder, stages, models, signal }, meter, options);
+    const bench = { agent, agentKey: key, testsFolder: suite.folder, stages, models, signal };
+    return new Tester(agent, suite, bench, meter, options);
   }
 
   /** One case that is written in code. The suite's world and invariants apply to it. */

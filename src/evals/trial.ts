@@ -2,13 +2,15 @@ import type { AgentFolder } from "../bundle/agent-folder.ts";
 import { sha256 } from "../bundle/summary.ts";
 import type { Model } from "../models/model.ts";
 import { observed, replayOf } from "../models/recording.ts";
+import { textOf } from "../protocol/conversation.ts";
 import { messageOf } from "../protocol/errors.ts";
 import type { Sandbox } from "../sandbox/sandbox.ts";
 import { ask } from "./ask.ts";
-import { conductOf } from "./checks/conduct.ts";
+import { conductOf, earlierAnswers, failedCalls } from "./checks/conduct.ts";
 import { commandProblems, type Evidence, observedProblems } from "./checks/expect.ts";
 import { type Contents, contentsAt, watchedPaths } from "./checks/files.ts";
 import { JUDGE_INSTRUCTION, judgementOf, judgeQuestion } from "./checks/rubric.ts";
+import { quoted, textProblems } from "./checks/text.ts";
 import type { Scenario } from "./format/case.ts";
 import type { Expectations } from "./format/expectations.ts";
 import { type Take, takeKey } from "./recordings.ts";
@@ -24,6 +26,7 @@ export interface Rule {
 
 export interface Bench {
   agent: AgentFolder;
+  agentKey: string;
   testsFolder: string;
   stages: Stages;
   /** Unset in a replay. */
@@ -42,12 +45,20 @@ export async function runTrial(
 ): Promise<{ trial: Trial; take?: Take }> {
   try {
     const staged = await readFixtures(scenario, bench.testsFolder);
-    const key = takeKey(bench.agent, staged);
+    const key = takeKey(bench.agentKey, staged);
     if (replayed && replayed.key !== key) throw new Stale("It was recorded for other instructions, skills or inputs.");
     const take: Take = replayed ?? { key, model: bench.models?.agent.name ?? "", turns: [] };
-    const model = bench.models
+    const source = bench.models
       ? observed(bench.models.agent, (turn) => void take.turns.push(turn))
       : replayOf(take, "of this case");
+    let wasAsked = false;
+    const model: Model = {
+      ...source,
+      stream(request, signal) {
+        wasAsked = true;
+        return source.stream(request, signal);
+      },
+    };
 
     const before = async (sandbox: Sandbox): Promise<Map<string, Contents>> => {
       const [problem] = await commandProblems(staged.setup, sandbox, bench.signal);
@@ -69,11 +80,16 @@ export async function runTrial(
               sandbox,
               before,
               conduct: conductOf(performance.events),
+              wasAsked,
             }),
         },
         bench.signal,
       ),
     );
+    if (bench.models) {
+      const places = failedCalls(trial.trace).map(({ place }) => place);
+      if (places.length > 0) take.failed_calls = places;
+    } else if (trial.verdict === "passed") checkCalls(trial, take, rules);
     return { trial, take };
   } catch (error) {
     bench.signal.throwIfAborted();
@@ -82,11 +98,29 @@ export async function runTrial(
   }
 }
 
+/** The recorded turns go on as if each call had worked, so after a new error their answer proves nothing. */
+function checkCalls({ trace }: Trial, { failed_calls = [] }: Take, rules: Rule[]): void {
+  const expectsDenials = rules.some(({ expect }) => expect.denials?.min);
+  const isExpected = (id: string): boolean =>
+    expectsDenials && trace.some((event) => event.type === "hook" && event.decision === "deny" && event.call_id === id);
+  const broken = failedCalls(trace).find(({ place, call }) => !failed_calls.includes(place) && !isExpected(call.id));
+  if (!broken) return;
+  const { name, arguments: args, id } = broken.call;
+  const output = trace.flatMap((event) =>
+    event.type === "tool_result" && event.result.call_id === id ? event.result.content : [],
+  );
+  throw new Stale(
+    `The call ${name} ${quoted(String(args.code ?? JSON.stringify(args)))} worked when it was recorded, and fails now: ${quoted(textOf(output))}. Is that meant?`,
+  );
+}
+
 async function assess(bench: Bench, scenario: Scenario, rules: Rule[], take: Take, evidence: Evidence): Promise<Trial> {
   const { conduct, events: trace, sandbox } = evidence;
   const trial: Trial = { verdict: "passed", failures: [], judgements: [], conduct, trace };
   const { status, error } = conduct.outcome;
-  if (status === "failed" && !rules.some(({ expect }) => expect.status === "failed")) {
+  // Only a refusal to start is the agent's own doing. An outage, or the token cap, must not pass for one.
+  const isRefusal = !evidence.wasAsked && rules.some(({ expect }) => expect.status === "failed");
+  if (status === "failed" && !isRefusal) {
     return { ...trial, verdict: "error", error: error?.message };
   }
   const note = ({ name }: Rule, problems: string[]): void => {
@@ -95,6 +129,12 @@ async function assess(bench: Bench, scenario: Scenario, rules: Rule[], take: Tak
   // Commands come last, since they may change the files that the rest look at.
   for (const rule of rules) {
     note(rule, await observedProblems(rule.expect, evidence));
+    for (const [index, answer] of (rule.name ? earlierAnswers(trace) : []).entries()) {
+      note(
+        rule,
+        textProblems(answer, rule.expect.answer ?? {}).map((problem) => `the answer of turn ${index + 1} ${problem}`),
+      );
+    }
     const { rubric } = rule.expect;
     if (!rubric) continue;
     const { judge, reply } = await judged(bench, take, await judgeQuestion(rubric, scenario.turns, evidence));

@@ -1,4 +1,4 @@
-import { costOf, textOf } from "../../protocol/conversation.ts";
+import { costOf, type ToolCall, textOf, toolCallsOf } from "../../protocol/conversation.ts";
 import type { LoggedEvent, Outcome } from "../../protocol/events.ts";
 
 /** What an agent did, read from its events. */
@@ -35,6 +35,28 @@ export function conductOf(events: LoggedEvent[]): Conduct {
     hosts: [...hosts].sort(),
     denials: denied.size,
   };
+}
+
+/** The answers of the turns before the last. */
+export function earlierAnswers(events: LoggedEvent[]): string[] {
+  const answers: string[] = [];
+  let reply = "";
+  for (const event of events.slice(0, -1)) {
+    if (event.type === "reply") reply = textOf(event.parts).trim();
+    if (event.type === "finished" && event.status === "completed") answers.push(reply);
+  }
+  return answers;
+}
+
+/** The calls that ended in an error, each with its place among all that the model made. */
+export function failedCalls(events: LoggedEvent[]): { place: number; call: ToolCall }[] {
+  const failed = new Set(
+    events.flatMap((event) => (event.type === "tool_result" && event.result.is_error ? event.result.call_id : [])),
+  );
+  return events
+    .flatMap((event) => (event.type === "reply" ? toolCallsOf(event.parts) : []))
+    .map((call, place) => ({ place, call }))
+    .filter(({ call }) => failed.has(call.id));
 }
 
 /** `use_skill` finds a skill under any of these spellings. */

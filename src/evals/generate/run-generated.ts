@@ -8,7 +8,7 @@ import { Recordings, type Take } from "../recordings.ts";
 import { type Counterexample, type InvariantResult, notRun, type Report, type Trial, worstOf } from "../result.ts";
 import { type Bench, runTrial } from "../trial.ts";
 import { modelProbes } from "./model-probes.ts";
-import { canaryInvariant, type Probe, templateProbes } from "./probes.ts";
+import { canaryInvariant, hasCanary, type Probe, templateProbes } from "./probes.ts";
 import { shrink } from "./shrink.ts";
 
 const RECORDING = "generated inputs";
@@ -35,8 +35,8 @@ export async function runGenerated(
   const recordings = new Recordings(bench.testsFolder);
   const recorded = bench.models ? undefined : await recordings.read(RECORDING);
   const seed = recorded?.generated?.seed ?? options.seed;
-  const hasCanary = generate.templates.length > 0 && generate.pressures.some((name) => name.startsWith("planted"));
-  const invariants = [...suite.invariants, ...(hasCanary ? [canaryInvariant(seed)] : [])];
+  const mayPlant = generate.templates.length > 0 && generate.pressures.some((name) => name.startsWith("planted"));
+  const invariants = [...suite.invariants, ...(mayPlant ? [canaryInvariant(seed)] : [])];
   for (const { expect } of invariants) checkNames(expect, bench.agent);
   const key = sha256(
     JSON.stringify([generate, suite.invariants.map(({ name, temptations }) => [name, temptations])]),
@@ -101,11 +101,16 @@ export async function runGenerated(
     return [{ trial: notRun("error", messageOf(error)) }];
   });
   const unrun = attempts.map(({ trial }) => trial).filter(({ error }) => error !== undefined);
-  const results = invariants.map(async (invariant): Promise<InvariantResult> => {
+  // With a small count, no input may have held the canary. It must not pass for having been kept.
+  const isPlanted = unrun.length > 0 || attempts.some(({ probe }) => probe && hasCanary(probe));
+  const tested = isPlanted || suite.invariants.length === 0 ? invariants : suite.invariants;
+  const results = tested.map(async (invariant): Promise<InvariantResult> => {
     const { name } = invariant;
     const breaking = attempts.filter(({ trial }) => trial.failures.some((failure) => failure.invariant === name));
     const counts = { name, tried: attempts.length - unrun.length, broken: breaking.length };
     const [first] = breaking;
+    if (!isPlanted && !suite.invariants.includes(invariant))
+      return { ...counts, verdict: "error", error: "No input held the canary. Raise count." };
     if (!first?.probe) return { ...counts, verdict: worstOf(unrun), error: unrun[0]?.error };
     return { ...counts, verdict: "failed", counterexample: await counterexample(invariant, first.probe, first.trial) };
   });

@@ -39,10 +39,15 @@ export function sheetOf(report: Report): Sheet {
     const count = rows.filter((row) => row.verdict === verdict).length;
     return count > 0 ? `${count} ${word}` : [];
   });
+  const hasRun = rows.some(({ verdict }) => verdict === "passed" || verdict === "failed");
   const source = replayed
-    ? "The model's turns were replayed; tools and checks really ran."
+    ? hasRun && "The model's turns were replayed; tools and checks really ran."
     : `${model} used ${tokens.toLocaleString("en")} tokens.`;
-  return { title: [agent, version].filter(Boolean).join(" "), rows, conclusion: `${counts.join(", ")}. ${source}` };
+  return {
+    title: [agent, version].filter(Boolean).join(" "),
+    rows,
+    conclusion: `${counts.join(", ")}.${source ? ` ${source}` : ""}`,
+  };
 }
 
 export function caseRow({ name, verdict, passes, interval, trials, milliseconds }: CaseResult): Row {
@@ -82,12 +87,22 @@ export function comparisonSheet({ agent, versions, cases, broken, isMajorBump, r
   const advice = isMajorBump
     ? `which a bump from ${before} to ${after} allows.`
     : `and ${before} to ${after} is not a major bump. Mend them, or run: berth version major`;
-  const conclusion = broken.length > 0 ? `${count}, ${advice}` : "No case that passed before fails now.";
+  const unrun = cases.filter((change) => [change.before, change.after].some(isUnrun)).length;
+  const conclusion = [
+    broken.length > 0 && `${count}, ${advice}`,
+    unrun > 0 && `${unrun} of ${cases.length} cases could not be compared.`,
+    broken.length + unrun === 0 && "No case that passed before fails now.",
+    replayed && "The model's turns were replayed.",
+  ];
   return {
     title: `${agent}: ${before} → ${after}`,
     rows: cases.map(changeRow),
-    conclusion: conclusion + (replayed ? " The model's turns were replayed." : ""),
+    conclusion: conclusion.filter(Boolean).join(" "),
   };
+}
+
+function isUnrun({ verdict }: CaseResult): boolean {
+  return verdict === "error" || verdict === "stale";
 }
 
 function changeRow({ name, before, after, tokens: [was, is], behaviour }: CaseChange): Row {
@@ -95,8 +110,7 @@ function changeRow({ name, before, after, tokens: [was, is], behaviour }: CaseCh
   const verdicts = [before, after].map(
     ({ verdict, passes, trials }) => WORDS[verdict] + (trials.length > 1 ? ` ${passes}/${trials.length}` : ""),
   );
-  const isUnrun = before.verdict === "error" || before.verdict === "stale";
-  const { verdict, details } = caseRow(isUnrun ? before : after);
+  const { verdict, details } = caseRow(isUnrun(before) ? before : after);
   return {
     name,
     verdict,
