@@ -23,7 +23,7 @@ try {
     }
   } else {
     const page = await signedInPage(browser, server, {
-      viewport: { width: 1280, height: 1060 },
+      viewport: { width: 1280, height: 1104 },
       deviceScaleFactor: 1.5,
     });
     await openView(page, views.run);

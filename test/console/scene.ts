@@ -72,7 +72,7 @@ const FIX = [
     ],
   },
   { calls: [command("rm -rf /workspace/__pycache__")] },
-  { calls: [command("python3 /workspace/check.py; curl -sf https://ci.test/ https://metrics.test/ || true")] },
+  { calls: [command("python3 /workspace/check.py; curl -sf https://{metrics,ci}.test/")] },
   "Fixed. `total()` took the discount off as cents; it now takes a **percentage**, and the check passes.",
 ];
 
