@@ -18,9 +18,9 @@ export async function applyLayer(
     const change: Change = JSON.parse(header.toString());
     const { path, type } = change;
     const generation = inheritedAs ?? change.generation;
-    // A folder is missing from the layer if a process deleted it, and made it anew, while the layer was written.
-    const hasParent = type === "removal" ? leadsThroughNoLink(root + path) : isIn(folders, dirname(path));
-    if (generation <= after || skipped.has(path) || !hasParent) {
+    // Other changes follow their folders, but a removal may be below what is now a link.
+    const isMoot = type === "removal" && !leadsThroughNoLink(root + path);
+    if (generation <= after || skipped.has(path) || isMoot) {
       if (type === "file") for await (const _ of frames.untilEnd());
       continue;
     }
@@ -47,10 +47,6 @@ export async function applyLayer(
   }
   // Last, because filling a folder changes its time.
   for (const [path, attributes] of folders) setAttributes(bytesOf(root + path), attributes);
-}
-
-function isIn(folders: Map<string, Attributes>, folder: string): boolean {
-  return folder === "/" || folders.has(folder);
 }
 
 function leadsThroughNoLink(location: string): boolean {

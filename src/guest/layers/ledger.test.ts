@@ -101,6 +101,20 @@ test("a quick scan misses only an edit in place under /usr", async () => {
   expect(written()).toContain("/usr/lib/a");
 });
 
+test("files whose folder was away while a layer was written are in the next one", async () => {
+  const folder = home();
+  const ledger = await start(folder, []);
+  const [here, away] = [`${ledger.root}/a`, `${ledger.root}/away`];
+  fs.writeFileSync(`${here}/a/new`, "content");
+  await ledger.scan(1, false);
+  fs.renameSync(here, away);
+  const first = { bytes: Buffer.concat([...writeLayer(ledger, 0)]) };
+  fs.renameSync(away, here);
+  await ledger.scan(2, false);
+  const second = { bytes: Buffer.concat([...writeLayer(ledger, 1)]) };
+  expect(tree((await start(folder, [first, second])).root)).toEqual(tree(ledger.root));
+});
+
 test("a layer that is cut short anywhere is refused", async () => {
   const folder = home();
   const ledger = await start(folder, []);

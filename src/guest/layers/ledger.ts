@@ -115,6 +115,12 @@ export class Ledger {
     };
   }
 
+  /** A layer got something else than the last scan saw, or nothing, so the next scan must count the path as changed. */
+  confirm(path: string, written: Stats | undefined): void {
+    const entry = this.entries.get(path);
+    if (entry && (!written || entry.signature !== signatureOf(written))) entry.signature = undefined;
+  }
+
   private async look(skims: boolean, visit: (path: string, stats: Stats, entry?: Entry) => void): Promise<void> {
     this.walks++;
     let latestMs = 0;

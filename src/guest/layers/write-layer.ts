@@ -1,4 +1,5 @@
 import * as fs from "node:fs";
+import { dirname } from "node:path";
 import { type Attributes, bytesOf, END, frame } from "./format.ts";
 import type { Ledger } from "./ledger.ts";
 import { statsOf, unlessGone } from "./walk.ts";
@@ -11,31 +12,46 @@ export function* writeLayer(ledger: Ledger, after: number): Generator<Buffer> {
   const { removed, written } = ledger.since(after);
   for (const [path, { generation }] of removed) yield frame({ type: "removal", path, generation });
   const firstNames = new Map<string, string>();
+  const folders = new Set(["/"]);
   for (const [path, { generation }] of written) {
-    const location = bytesOf(ledger.root + path);
-    const stats = statsOf(ledger.root + path);
-    if (!stats) continue;
-    const change = { path, generation, ...attributesOf(stats) };
-    const inode = `${stats.dev} ${stats.ino} ${stats.ctimeMs} ${generation}`;
-    const firstName = firstNames.get(inode);
-    if (stats.isDirectory()) yield frame({ ...change, type: "folder" });
-    else if (stats.isSymbolicLink()) {
-      const target = unlessGone(() => fs.readlinkSync(location, "latin1"));
-      if (target !== undefined) yield frame({ ...change, type: "link", target });
-    } else if (firstName) yield frame({ type: "hardLink", path, generation, target: firstName });
-    else if (stats.isFile()) {
-      const file = unlessGone(() => fs.openSync(location, O_RDONLY | O_NONBLOCK | O_NOFOLLOW));
-      if (file === undefined) continue;
-      try {
-        if (stats.nlink > 1) firstNames.set(inode, path);
-        yield frame({ ...change, type: "file" });
-        yield* contentOf(file);
-      } finally {
-        fs.closeSync(file);
-      }
-    }
+    const location = ledger.root + path;
+    const stats = folders.has(dirname(path)) ? statsOf(location) : undefined;
+    if (stats?.isDirectory()) folders.add(path);
+    const isWritten = stats && (yield* framesOf(bytesOf(location), stats, { path, generation }, firstNames));
+    ledger.confirm(path, isWritten ? stats : undefined);
   }
   yield END;
+}
+
+/** Returns false if the path has gone in the meantime. `firstNames` has the files that other names may link to. */
+function* framesOf(
+  location: Buffer,
+  stats: fs.Stats,
+  place: { path: string; generation: number },
+  firstNames: Map<string, string>,
+): Generator<Buffer, boolean> {
+  const change = { ...place, ...attributesOf(stats) };
+  const inode = `${stats.dev} ${stats.ino} ${stats.ctimeMs} ${place.generation}`;
+  const firstName = firstNames.get(inode);
+  if (stats.isDirectory()) yield frame({ ...change, type: "folder" });
+  else if (stats.isSymbolicLink()) {
+    const target = unlessGone(() => fs.readlinkSync(location, "latin1"));
+    if (target === undefined) return false;
+    yield frame({ ...change, type: "link", target });
+  } else if (firstName) yield frame({ ...place, type: "hardLink", target: firstName });
+  else {
+    const open = (): number => fs.openSync(location, O_RDONLY | O_NONBLOCK | O_NOFOLLOW);
+    const file = stats.isFile() ? unlessGone(open) : undefined;
+    if (file === undefined) return false;
+    try {
+      if (stats.nlink > 1) firstNames.set(inode, place.path);
+      yield frame({ ...change, type: "file" });
+      yield* contentOf(file);
+    } finally {
+      fs.closeSync(file);
+    }
+  }
+  return true;
 }
 
 function* contentOf(file: number): Generator<Buffer> {

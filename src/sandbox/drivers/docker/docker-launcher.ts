@@ -9,7 +9,7 @@ import { newId } from "../container/manifest.ts";
 import { type DockerChoice, docker, explainFailure } from "./docker-cli.ts";
 import { DockerContainer } from "./docker-container.ts";
 import { unlessMissing } from "./folder-blobs.ts";
-import { tryLock } from "./process-lock.ts";
+import { type ProcessLock, tryLock } from "./process-lock.ts";
 
 /** The client would fill these from its own configuration, passwords included. */
 const PROXY_VARIABLES = ["HTTP", "HTTPS", "FTP", "ALL", "NO"].flatMap((name) => [
@@ -67,8 +67,7 @@ export class DockerLauncher implements Launcher {
 
   async launch([program = "", ...args]: string[]): Promise<Container> {
     const [image, daemon] = await Promise.all([this.imageId(), this.describe()]);
-    const name = `berth-${newId()}`;
-    const lock = await tryLock(join(this.owners, name));
+    const { name, lock } = await this.claimName();
     const options = [
       "--label",
       this.label,
@@ -79,10 +78,10 @@ export class DockerLauncher implements Launcher {
     ];
     try {
       const container = new DockerContainer(name, image, [...options, image, ...args]);
-      void container.exited.then(() => lock?.release({ forGood: true }));
+      void container.exited.then(() => lock.release({ forGood: true }));
       return container;
     } catch (error) {
-      lock?.release({ forGood: true });
+      lock.release({ forGood: true });
       throw error;
     }
   }
@@ -97,6 +96,13 @@ export class DockerLauncher implements Launcher {
       if (lock && containers.includes(name)) await docker("rm", "--force", "--volumes", name).catch(() => {});
       lock?.release({ forGood: true });
     }
+  }
+
+  /** A sweep may come upon the new file before it is locked. */
+  private async claimName(): Promise<{ name: string; lock: ProcessLock }> {
+    const name = `berth-${newId()}`;
+    const lock = await tryLock(join(this.owners, name));
+    return lock ? { name, lock } : this.claimName();
   }
 
   private imageId(): Promise<string> {
