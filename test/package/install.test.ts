@@ -1,8 +1,9 @@
 import { execFileSync } from "node:child_process";
-import { chmodSync, chownSync, mkdirSync, mkdtempSync, readFileSync } from "node:fs";
+import { chmodSync, chownSync, mkdirSync, mkdtempSync, readFileSync, writeFileSync } from "node:fs";
 import { tmpdir } from "node:os";
 import { join } from "node:path";
 import { afterAll, beforeAll, expect, onTestFinished, test } from "vitest";
+import { packagePath } from "../../src/settings/package-path.ts";
 import { berth, modelVariables, serve } from "../support/cli.ts";
 import { dataFolder } from "../support/data-folder.ts";
 import { mockCompatibleServer } from "../support/mock-provider.ts";
@@ -58,6 +59,34 @@ test.each([
 
   expect(await berth(["init", join(out, "new")], options)).toMatchObject({ code: 0 });
   expect(await berth(["lint", join(out, "new"), "--strict"], options)).toMatchObject({ code: 0 });
+});
+
+const USES_THE_LIBRARY = `import { assertPassed, type CaseInput, scriptedModel, Tester } from "berth-agents/testing";
+
+// @ts-expect-error
+export const misspelt: CaseInput = { input: "Greet.", expect: { answer: { contain: "Hello" } } };
+
+const agent = await Tester.open("agent", { model: scriptedModel(() => "Hello.") });
+try {
+  assertPassed(await agent.run({ input: "Greet.", expect: { answer: { contains: "Hello" } } }));
+  console.log((await agent.run({ input: "Greet.", expect: { answer: { contains: "Bye" } } })).verdict);
+} finally {
+  await agent.close();
+}
+`;
+
+test("berth-agents/testing is typed, and runs a case", () => {
+  const cwd = join(packed, "../..");
+  const data = dataFolder();
+  onTestFinished(() => data.remove());
+  mkdirSync(join(cwd, "agent"));
+  writeFileSync(join(cwd, "agent/AGENTS.md"), "Greet.");
+  writeFileSync(join(cwd, "use.mts"), USES_THE_LIBRARY);
+  const types = ["--types", "node", "--typeRoots", packagePath("node_modules/@types")];
+  const options = ["--strict", "--skipLibCheck", "--module", "nodenext", "--target", "es2023", ...types];
+  execFileSync(packagePath("node_modules/.bin/tsc"), [...options, "use.mts"], { cwd, stdio: "inherit" });
+  const env = { PATH: process.env.PATH, BERTH_DATA_DIR: data.path };
+  expect(execFileSync(process.execPath, ["use.mjs"], { cwd, env, encoding: "utf8" })).toBe("failed\n");
 });
 
 const BUILD_WHEEL = `import zipfile
