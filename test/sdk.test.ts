@@ -110,6 +110,21 @@ describe.each([
     expect(model.requests).toHaveLength(1);
   });
 
+  test("is told what is left out", async () => {
+    await expect(create("hi", { agent: "deep-research-preview-04-2026" })).rejects.toThrow(/^400 .*not support/);
+    await expect(create("hi", { agent: "antigravity-preview-01-2031" })).rejects.toThrow(/^400 .*not support/);
+    await expect(create("hi", { agent: "missing" })).rejects.toMatchObject({ status: 404 });
+    const fromAgent = await server.call("/agents/templates", { body: { id: "copy", from_agent: "notes" } });
+    expect(fromAgent).toMatchObject({
+      http: 400,
+      error: { message: expect.stringContaining("templates from agents") },
+    });
+
+    server.use();
+    const own = await sdk().agents.create({ id: `deep-research-${major}`, base_agent: agent });
+    expect((await create("hi", { agent: own.id })).status).toBe("completed");
+  });
+
   test("raises the SDK's own errors", async () => {
     await expect(sdk("wrong").interactions.create({ agent, input: "hi" })).rejects.toMatchObject({ status: 401 });
     await expect(create("hi", { generation_config: { temperature: 0 } })).rejects.toThrow(/^400 .*sampling/);

@@ -91,6 +91,15 @@ export const TemplateSchema = z.strictObject({
 });
 export type Template = z.infer<typeof TemplateSchema>;
 
+export const CreateTemplateSchema = z
+  .strictObject({
+    // First, since a template that is made from an agent lacks "base_agent" too.
+    from_agent: z
+      .never({ error: "Berth does not make templates from agents; send the agent's fields, and its files as sources" })
+      .optional(),
+  })
+  .extend(TemplateSchema.shape);
+
 export const TemplateViewSchema = TemplateSchema.extend({ id: z.string(), create_time: z.string() });
 
 export const UpdateTemplateSchema = TemplateSchema.omit({ id: true }).partial();

@@ -3,6 +3,7 @@ import {
   AgentSchema,
   BASE_AGENTS,
   type CreateAgent,
+  isBaseAgent,
   parseTemplateRef,
   type UpdateAgent,
 } from "../protocol/agent.ts";
@@ -19,6 +20,7 @@ import { checkTools } from "./runs/toolset.ts";
 import type { Templates } from "./templates.ts";
 
 const KEPT_VERSIONS = 50;
+const OTHER_BASE_AGENT = /^(antigravity-|deep-research-)/;
 
 interface Parts {
   store: AgentStore;
@@ -47,6 +49,10 @@ export class Agents {
 
   /** The agent as it runs: with what it leaves unset taken from its template. */
   async get(project: string, id: string): Promise<AgentRecord> {
+    if (OTHER_BASE_AGENT.test(id) && !isBaseAgent(id) && !(await this.parts.store.find(project, id))) {
+      const fix = `Run one of ${BASE_AGENTS.join(", ")}.`;
+      throw new BerthError("invalid_request", `Berth does not support Google's agent "${id}". ${fix}`);
+    }
     return this.withTemplate(project, await this.stored(project, id));
   }
 

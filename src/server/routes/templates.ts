@@ -1,4 +1,4 @@
-import { TemplateSchema, TemplateViewSchema, UpdateTemplateSchema } from "../../protocol/agent.ts";
+import { CreateTemplateSchema, TemplateViewSchema, UpdateTemplateSchema } from "../../protocol/agent.ts";
 import { EmptySchema, listBody, listSchema, PageQuerySchema } from "../../protocol/paging.ts";
 import { UpdateMaskSchema } from "../../protocol/update-mask.ts";
 import type { Runtime } from "../../runtime/runtime.ts";
@@ -10,7 +10,7 @@ export function templateRoutes({ templates }: Runtime): Route[] {
       method: "POST",
       path: "/{v}/agents/templates",
       summary: "Save a template",
-      body: TemplateSchema,
+      body: CreateTemplateSchema,
       answer: TemplateViewSchema,
       handle: ({ project, body }) => templates.create(project, body),
     }),

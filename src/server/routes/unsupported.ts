@@ -13,6 +13,7 @@ const LEFT_OUT: [Route["method"], string, string][] = [
   ["GET", "/{v}/interactions/live", LIVE],
   ["POST", "/{v}/interactions/{id}:webrtc", LIVE],
   ["POST", "/{v}/interactions/{id}/auth_tokens", LIVE],
+  ["DELETE", "/{v}/interactions/{id}/auth_tokens/{token}", LIVE],
   [
     "POST",
     "/{v}/environments:leaseInteractions",
