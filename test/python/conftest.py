@@ -1,6 +1,9 @@
+import asyncio
 import io
 import os
 import tarfile
+import time
+import uuid
 
 import pytest
 import requests
@@ -10,10 +13,54 @@ from google import genai
 BASE_URL = os.environ["GOOGLE_GEMINI_BASE_URL"]
 
 
+class Awaited:
+    """The async client behind the sync one's face, so that each test is written once."""
+
+    def __init__(self, target, loop):
+        self.target, self.loop = target, loop
+
+    def __getattr__(self, name):
+        return Awaited(getattr(self.target, name), self.loop)
+
+    def __call__(self, *args, **fields):
+        result = self.loop.run_until_complete(self.target(*args, **fields))
+        return self.events(aiter(result)) if hasattr(result, "__aiter__") else result
+
+    def events(self, stream):
+        while event := self.loop.run_until_complete(anext(stream, None)):
+            yield event
+
+
+@pytest.fixture(params=["sync", "async"])
+def client(request):
+    with genai.Client() as opened, asyncio.Runner() as runner:
+        yield opened if request.param == "sync" else Awaited(opened.aio, runner.get_loop())
+        runner.run(opened.aio.aclose())
+
+
 @pytest.fixture
-def client():
-    with genai.Client() as opened:
-        yield opened
+def name():
+    return f"n{uuid.uuid4().hex}"
+
+
+@pytest.fixture
+def eventually():
+    def wait(read, until=bool):
+        deadline = time.monotonic() + 120
+        while not until(value := read()):
+            assert time.monotonic() < deadline, value
+            time.sleep(0.1)
+        return value
+
+    return wait
+
+
+@pytest.fixture
+def refused():
+    def expect(status, message):
+        return pytest.raises(Exception, match=message, check=lambda error: error.status_code == status)
+
+    return expect
 
 
 @pytest.fixture

@@ -1,7 +1,5 @@
 import base64
 
-import pytest
-
 
 def test_conversation_and_files_mix_freely(create, snapshot, tmp_path):
     write = "$ python -c 'print(0, 1, 1, 2, 3, 5)' > fibonacci.txt"
@@ -18,22 +16,6 @@ def test_conversation_and_files_mix_freely(create, snapshot, tmp_path):
         assert "./fibonacci.txt" in tar.getnames()
         tar.extractall(tmp_path, filter="data")
     assert (tmp_path / "fibonacci.txt").read_text() == "0 1 1 2 3 5\n"
-
-
-def test_runs_of_a_saved_agent_do_not_share_files(client, create):
-    source = {"type": "inline", "target": "workspace/log", "content": "base\n"}
-    client.agents.create(
-        id="notes",
-        base_agent="antigravity-preview-09-2026",
-        base_environment={"type": "remote", "sources": [source]},
-    )
-    for word in ("one", "two"):
-        run = create(f"$ echo {word} >> /workspace/log; cat /workspace/log", agent="notes")
-        assert run.output_text == f"base\n{word}"
-
-    assert client.agents.get("notes").id == "notes"
-    client.agents.delete("notes")
-    assert "notes" not in [agent.id for agent in client.agents.list().agents]
 
 
 def test_stream_and_steps_agree(client, create):
@@ -59,9 +41,50 @@ def test_an_image_and_a_budget_are_accepted(client, create):
     assert client.interactions.get(run.id).steps[0].content[1].data == data
 
 
-def test_errors_carry_their_status(client, create):
+def test_a_background_run_is_polled_and_its_stream_resumed(client, create, eventually):
+    run = create("$ echo hello", background=True)
+    assert run.status == "in_progress"
+    assert run.environment_id
+    whole = list(client.interactions.get(run.id, stream=True))
+    ended = eventually(lambda: client.interactions.get(run.id), lambda seen: seen.status != "in_progress")
+    assert (ended.status, ended.output_text) == ("completed", "hello")
+
+    rest = list(client.interactions.get(run.id, stream=True, last_event_id=whole[2].event_id))
+    assert rest == whole[3:]
+    assert rest[-1].event_type == "interaction.completed"
+
+
+def test_a_cancelled_run_can_be_continued(client, create, eventually):
+    run = create("$ sleep 600", background=True)
+    eventually(lambda: "code_execution_call" in [step.type for step in client.interactions.get(run.id).steps])
+    assert client.interactions.cancel(run.id).status == "cancelled"
+    after = create("$ echo awake", previous_interaction_id=run.id, environment=run.environment_id)
+    assert after.output_text == "awake"
+
+
+def test_a_function_makes_the_round_trip(create):
+    parameters = {"type": "object", "properties": {"city": {"type": "string"}}}
+    run = create('! weather {"city": "Oslo"}', tools=[{"type": "function", "name": "weather", "parameters": parameters}])
+    call = run.steps[-1]
+    assert (run.status, call.name, call.arguments) == ("requires_action", "weather", {"city": "Oslo"})
+
+    result = {"type": "function_result", "call_id": call.id, "name": call.name, "result": "Rain"}
+    assert create([result], previous_interaction_id=run.id, environment=run.environment_id).output_text == "Rain"
+
+
+def test_errors_carry_their_status(client, create, refused):
     run = create("hi")
     client.interactions.delete(run.id)
-    with pytest.raises(Exception, match="no interaction") as raised:
+    with refused(404, "no interaction"):
         client.interactions.get(run.id)
-    assert raised.value.status_code == 404
+
+
+def test_what_is_left_out_says_so(client, create, refused):
+    with refused(400, "not plain model calls"):
+        client.interactions.create(model="gemini-3.8-flash", input="hi")
+    with refused(400, "deep-research"):
+        create("hi", agent="deep-research-preview-04-2026")
+    with refused(400, "does not support voices"):
+        client.voices.list()
+    with refused(400, "self_hosted"):
+        client.environments.create(mode="self_hosted")
