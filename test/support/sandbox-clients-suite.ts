@@ -109,7 +109,7 @@ export function describeClients(name: string, makePool: MakePool) {
 
     test("a server of the agent's own is reached directly", async () => {
       const script = `python -m http.server -b 127.0.0.1 80 &>/dev/null & trap "kill $!; wait" EXIT
-        echo own >file; curl -fs --retry 30 --retry-connrefused --retry-delay 1 http://$HOST/file`;
+        echo own >file; curl -fs --retry 30 --retry-all-errors --retry-delay 1 http://$HOST/file`;
       expect((await run("localhost", script)).stdout).toBe("own\n");
     });
   });

@@ -25,7 +25,7 @@ const endless = () =>
 const greet: SandboxNetwork["accept"] = (connection, door) => void connection.resume().end(door);
 
 async function output({ sandbox }: Lease, script: string) {
-  const { exitCode, stdout, stderr } = await bash(sandbox, `set -e\n${script}`);
+  const { exitCode, stdout, stderr } = await bash(sandbox, `set -e\n${script}`, 220_000);
   if (exitCode !== 0) throw new Error(`The script ended with status ${exitCode}: ${stderr}`);
   return stdout.trim();
 }

@@ -1,0 +1,78 @@
+import { readdirSync } from "node:fs";
+import { join } from "node:path";
+import { beforeAll, expect, onTestFinished, test } from "vitest";
+import { dockerPool, loadImage } from "../support/docker.ts";
+import { imageArchive, testRootfs } from "../support/images.ts";
+import { startOrigin } from "../support/origin.ts";
+import { bash, runOn } from "../support/sandbox.ts";
+import { connectToEgress } from "../support/sandbox-egress.ts";
+import { downloaded } from "../support/sandbox-suite.ts";
+import { tarOf } from "../support/tar-archive.ts";
+
+// The shared suites use `ls`, which fails under Debian 12's runsc. docs/docker.md lists what else differs.
+
+const image = "localhost/small:1";
+
+// Under gVisor, looking at every file of an image is slow, so this one has few.
+beforeAll(async () => {
+  const rootfs = await testRootfs();
+  const whiteouts = (folder, pattern) =>
+    readdirSync(join(rootfs, folder)).flatMap((name) => (pattern.test(name) ? [`${folder}/.wh.${name}`] : []));
+  const libraries = readdirSync(join(rootfs, "usr/lib")).find((name) => name.endsWith("-linux-gnu"));
+  const gone = [
+    ...whiteouts("usr", /^(share|include|sbin)$/),
+    ...whiteouts("usr/local", /^lib$/),
+    ...whiteouts("usr/lib", /^(python|git-core|apt|systemd|terminfo)/),
+    ...whiteouts(`usr/lib/${libraries}`, /^(perl|gconv|security)/),
+    ...whiteouts("etc", /^(?!passwd|group|nsswitch|ld\.so|host|resolv)/),
+    ...whiteouts("var", /^lib$/),
+  ];
+  await loadImage(await imageArchive(rootfs, image, { layers: [tarOf(gone.map((path) => ({ path })))] }));
+});
+
+async function open(limits = {}) {
+  const { pool, dispose } = dockerPool({ image, runtime: "runsc", limits });
+  onTestFinished(dispose);
+  await pool.create("a");
+  return pool;
+}
+
+test("under gVisor, files and deletions last through a fork and into a download", async () => {
+  const pool = await open();
+  expect(await runOn(pool, "a", "dmesg; echo kept >/tmp/file; ln -s tmp/file /link; rm /usr/bin/yes")).toMatch(
+    /gVisor/,
+  );
+  await pool.create("b", ["a"]);
+  await pool.remove("a");
+  expect(await runOn(pool, "b", "cat /link; test ! -e /usr/bin/yes")).toBe("kept");
+  expect(await downloaded(pool, "b")).toEqual(["./link -> tmp/file", "./tmp/file"]);
+});
+
+test("under gVisor, the proxy is the way out, exclusive commands run alone, and a timeout ends a command", async () => {
+  const origin = await startOrigin(["site.test", "other.test"], (request, response) =>
+    response.end(request.headers["x-key"]),
+  );
+  onTestFinished(origin.close);
+  const lease = await (await open()).lease("a");
+  const allowlist = [{ domain: "site.test", transform: { "x-key": "added" } }];
+  onTestFinished(await connectToEgress(lease, origin.hosts, { allowlist }));
+  const requests = "curl -sS https://site.test; curl -sS --noproxy '*' https://site.test; curl -fsS https://other.test";
+  expect(await bash(lease.sandbox, requests)).toMatchObject({
+    stdout: "addedadded",
+    stderr: expect.stringContaining("403"),
+  });
+
+  await bash(lease.sandbox, "echo replaced >/guard; sleep 999 &>/dev/null & echo $! >/pid");
+  const exclusive = { files: [{ path: "/guard", content: btoa("original\n"), mode: 0o644 }] };
+  const argv = ["bash", "-c", "cat /guard; cut -d' ' -f3 /proc/$(</pid)/stat"];
+  const alone = await lease.sandbox.exec({ argv, timeoutMs: 60_000, maxOutputBytes: 100, exclusive });
+  expect(alone.stdout).toBe("original\nT\n");
+  expect((await bash(lease.sandbox, "sleep 999", 300)).timedOut).toBe(true);
+});
+
+test("under gVisor, the memory limit restarts the sandbox, with its files", async () => {
+  const { sandbox } = await (await open({ memoryMb: 400 })).lease("a");
+  await sandbox.write("/file", "kept");
+  await expect(bash(sandbox, "node -e 'Buffer.alloc(8e8, 1)'", 200_000)).rejects.toThrow(/restarted/);
+  expect((await bash(sandbox, "cat /file")).stdout).toBe("kept");
+});
