@@ -1,4 +1,4 @@
-import { type ReactNode, useEffect, useRef } from "react";
+import { memo, type ReactNode, useEffect, useRef } from "react";
 import { Link } from "wouter";
 import { path } from "../api/http.ts";
 import type { List } from "../api/queries.ts";
@@ -34,6 +34,14 @@ const COLUMNS: Column<RunSummary>[] = [
   { name: "Started", className: "wide end", cell: ({ created }) => <Time at={created} /> },
 ];
 
+const Row = memo(function Row({ run, index }: { run: RunSummary; index: number }): ReactNode {
+  return (
+    <tr aria-rowindex={index + 2} style={{ height: ROW_PX }}>
+      <Cells columns={COLUMNS} item={run} />
+    </tr>
+  );
+});
+
 /** Only the rows near the window are in the page, and more are read as the end comes near. */
 export function RunTable({ runs, list }: { runs: RunSummary[]; list: List<RunSummary> }): ReactNode {
   const table = useRef<HTMLDivElement>(null);
@@ -58,9 +66,7 @@ export function RunTable({ runs, list }: { runs: RunSummary[]; list: List<RunSum
         <Headings columns={COLUMNS} />
         <tbody>
           {runs.slice(first, last + 1).map((run, offset) => (
-            <tr key={run.id} aria-rowindex={first + offset + 2} style={{ height: ROW_PX }}>
-              <Cells columns={COLUMNS} item={run} />
-            </tr>
+            <Row key={run.id} run={run} index={first + offset} />
           ))}
         </tbody>
       </table>
