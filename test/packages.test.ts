@@ -1,3 +1,4 @@
+import { execFileSync } from "node:child_process";
 import {
   appendFileSync,
   cpSync,
@@ -120,6 +121,27 @@ describe("from git", () => {
       [],
       false,
     ]);
+  });
+
+  test("diff installs a ref's ignored skills, and refuses a folder whose own are missing or behind its lock", async () => {
+    const repo = repository();
+    repo.release("v1.0.0", { "SKILL.md": skill("pdf") });
+    const me = await user({ "AGENTS.md": "Be brief.", ".gitignore": "skills/\n" });
+    await me.ok("add", repo.url);
+    const git = (...args) =>
+      execFileSync("git", ["-c", "user.name=t", "-c", "user.email=t@example.test", ...args], { cwd: me.path(".") });
+    git("init", "-q");
+    git("add", ".");
+    git("commit", "-qm", "first");
+    repo.release("v1.1.0", { "SKILL.md": skill("pdf"), "run.sh": "true" });
+    const colleague = await me.clone();
+    expect(await colleague.refused("diff", me.path("."), "--check")).toContain("skills/pdf is not installed");
+    await colleague.ok("update", "--yes");
+
+    writeFileSync(me.path("agents.lock"), colleague.read("agents.lock"));
+    expect(await me.refused("diff", "HEAD", "--check")).toContain("skills/pdf is another release");
+    await me.ok("install", "--frozen");
+    expect(await me.ok("diff", "HEAD")).toContain("+ script pdf/run.sh");
   });
 
   test("a moved tag changes nothing until update shows it and is accepted", async () => {

@@ -38,6 +38,19 @@ export async function checkLock(folder: AgentFolder): Promise<void> {
   if (drift.length > 0) throw driftError(drift, hasEdits ? EDITS_FIX : "Run `berth install`.");
 }
 
+/** Throws if a locked skill is missing or another release, as in a new clone or after a pull. Edits are let through. */
+export function checkInstalled(folder: AgentFolder): void {
+  const project = new Project(folder);
+  const drift = project.locked.flatMap(({ name, hash }) => {
+    const installed = project.installed(name);
+    if (!installed) return `skills/${name} is not installed`;
+    return installed.hash !== hash && isPristine(installed)
+      ? `skills/${name} is another release than the locked one`
+      : [];
+  });
+  if (drift.length > 0) throw driftError(drift, "Run `berth install`.");
+}
+
 /** How the lock differs from what is required. `read` gives a locked skill's files, where they are to be had. */
 export async function lockDrift(
   project: Project,

@@ -4,6 +4,7 @@ import { loadAgentFolder } from "../../bundle/agent-folder.ts";
 import { changesBetween } from "../../bundle/changes.ts";
 import { loadWithStandIns } from "../../bundle/stand-in-variables.ts";
 import { summaryOf } from "../../bundle/summary.ts";
+import { checkInstalled } from "../../packages/check-lock.ts";
 import { BerthError } from "../../protocol/errors.ts";
 import type { AgentSummary } from "../../protocol/summary.ts";
 import { findingText } from "../../runtime/bundles.ts";
@@ -27,7 +28,8 @@ export async function diff(
   options: DiffOptions,
   settings: Settings,
 ): Promise<number> {
-  const home = options.folder ?? [to, from].find((name) => name && existsSync(`${name}/.`)) ?? ".";
+  // A folder that is named alone is compared with the current one, and not with itself.
+  const home = options.folder ?? (to ? [to, from] : []).find((name) => name && existsSync(`${name}/.`)) ?? ".";
   // A deployed agent has its variables filled in. Otherwise they stay names, so that no file can have a secret printed.
   const names = [from, to ?? home];
   const isFilled =
@@ -54,6 +56,8 @@ async function summaryAt(name: string, home: string, variables: Variables, setti
     return api.call<AgentSummary>("GET", route).finally(api.close);
   }
   const copy = await agentAt(name, home, settings.cacheDir);
+  // What a changed lock brings in would otherwise go unseen.
+  if (copy.folder === name) checkInstalled(await loadAgentFolder(name, {}));
   return summaryOfFolder(name, copy.folder, variables).finally(copy.remove);
 }
 
