@@ -12,15 +12,14 @@ export async function kubernetesDriver(
   settings: Settings,
   guest: { guestPath: string; limits: Limits },
   db: Database | undefined,
-) {
+): Promise<KubernetesDriver> {
   const { databaseUrl, sandboxImage: image, s3Url: url, s3AccessKey: accessKey, s3SecretKey: secretKey } = settings;
   if (!(db && databaseUrl && image && url && accessKey && secretKey)) {
     const missing = SETTINGS.filter(({ name }) => REQUIRED.includes(name) && !settings[name]);
     const names = missing.map(({ variable }) => variable).join(", ");
     throw new BerthError("invalid_request", `BERTH_SANDBOX=kubernetes also needs ${names}. See docs/deployment.md.`);
   }
-  const locks = await PostgresLocks.open(db);
-  const driver = new KubernetesDriver({
+  return new KubernetesDriver({
     ...guest,
     async cluster() {
       // Never an agent's .env: a kubeconfig can name a program to run.
@@ -32,7 +31,6 @@ export async function kubernetesDriver(
     placement: settings.kubernetesPod,
     startSeconds: settings.kubernetesStartSeconds,
     s3: { url, region: settings.s3Region, accessKey, secretKey },
-    locks,
+    locks: await PostgresLocks.open(db),
   });
-  return Object.assign(driver, { close: () => locks.close() });
 }

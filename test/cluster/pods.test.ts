@@ -20,8 +20,17 @@ async function open(options = {}, token?) {
   await kubernetes.kubectl("create", "namespace", namespace);
   await kubernetes.kubectl("wait", "--for=create", "-n", namespace, "serviceaccount/default");
   const cluster = () => findCluster({ KUBECONFIG: kubernetes.kubeconfig(namespace, token) });
-  const another = () =>
-    new KubernetesLauncher({ cluster, image: SANDBOX_IMAGE, limits: TEST_LIMITS, startSeconds: 120, ...options });
+  const another = () => {
+    const made = new KubernetesLauncher({
+      cluster,
+      image: SANDBOX_IMAGE,
+      limits: TEST_LIMITS,
+      startSeconds: 120,
+      ...options,
+    });
+    onTestFinished(() => made.close());
+    return made;
+  };
   const launcher = another();
   const start = async (script) => {
     const container = await launcher.launch(["bash", "-c", script]);

@@ -5,8 +5,10 @@ set -euo pipefail
 here=$PWD
 
 mkdir -p var-lib sysctl cni
-# Images and containers are overlays, which cannot be kept on one.
 mount --bind var-lib /var/lib
+# Unmounting a container flushes the whole filesystem under it, which on a busy disk takes seconds.
+mkdir /var/lib/containerd
+mount -t tmpfs tmpfs /var/lib/containerd
 # The kubelet sets these for the whole machine, unless it finds them set.
 for setting in vm/overcommit_memory=1 vm/panic_on_oom=0 kernel/panic=10 kernel/panic_on_oops=1 \
   kernel/keys/root_maxkeys=1000000 kernel/keys/root_maxbytes=25000000; do
@@ -61,7 +63,6 @@ kube-apiserver --etcd-servers http://127.0.0.1:2379 --cert-dir certificates --se
   --allow-privileged --kubelet-preferred-address-types InternalIP &>apiserver.log &
 
 until ctr version &>/dev/null; do sleep 0.1; done
-for archive; do ctr --namespace k8s.io images import "$archive"; done
 until kubectl get --raw /readyz &>/dev/null; do sleep 0.2; done
 
 common=(--kubeconfig "$KUBECONFIG" --leader-elect=false --secure-port 0)

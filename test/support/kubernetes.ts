@@ -43,10 +43,9 @@ export async function startKubernetes(moreImages: string[] = []) {
     HOME: folder,
     KUBECONFIG: writeKubeconfig("admin", 443, adminToken),
   };
-  const node = startInPrivateNamespaces('cd "$HOME"; bash "$SCRIPT" $IMAGES', folder, {
+  const node = startInPrivateNamespaces('cd "$HOME"; bash "$SCRIPT"', folder, {
     ...env,
     SCRIPT: packagePath("test/support/kubernetes-node.sh"),
-    IMAGES: [image, ...moreImages].join(" "),
     OUTER_MOUNTS: fs.readlinkSync("/proc/self/ns/mnt"),
     PAUSE_IMAGE: SANDBOX_IMAGE,
     NODE_ADDRESS,
@@ -72,6 +71,7 @@ export async function startKubernetes(moreImages: string[] = []) {
   try {
     // Until this file exists, the namespaces may not.
     await node.until(() => fs.promises.access(at("kubelet.pid")));
+    for (const archive of [image, ...moreImages]) await onNode(["ctr", "-n", "k8s.io", "images", "import", archive]);
     await node.until(() => kubectl("wait", "--for=condition=Ready", "--timeout=5s", "node/node"));
     await node.until(() => kubectl("get", "serviceaccount", "default"));
   } catch (error) {

@@ -7,17 +7,20 @@ import type { S3Options } from "./s3-client.ts";
 
 export interface KubernetesDriverOptions extends KubernetesOptions {
   s3: S3Options;
-  locks: DiskLocks;
+  locks: DiskLocks & { close?(): Promise<void> };
   guestPath: string;
 }
 
 /** Sandboxes in Pods, with their disks in a bucket. Nothing is kept in this process or on a node. */
 export class KubernetesDriver extends ContainerDriver {
   private readonly bucket: S3Blobs;
+  private readonly pods: KubernetesLauncher;
 
   constructor(private readonly kubernetes: KubernetesDriverOptions) {
     const blobs = new S3Blobs(kubernetes.s3);
-    super({ ...kubernetes, launcher: new KubernetesLauncher(kubernetes), blobs });
+    const launcher = new KubernetesLauncher(kubernetes);
+    super({ ...kubernetes, launcher, blobs });
+    this.pods = launcher;
     this.bucket = blobs;
   }
 
@@ -25,6 +28,10 @@ export class KubernetesDriver extends ContainerDriver {
   override async check(): Promise<void> {
     await this.bucket.check();
     await super.check();
+  }
+
+  async close(): Promise<void> {
+    await Promise.all([this.pods.close(), this.kubernetes.locks.close?.()]);
   }
 
   async diagnose(): Promise<Diagnosis[]> {

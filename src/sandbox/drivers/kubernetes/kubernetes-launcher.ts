@@ -65,6 +65,10 @@ export class KubernetesLauncher implements Launcher {
     await (await this.connect()).lease.removeExpired();
   }
 
+  async close(): Promise<void> {
+    await this.connected?.lease.end();
+  }
+
   private async connect(): Promise<{ api: KubernetesApi; lease: ReplicaLease }> {
     if (this.connected) return this.connected;
     const api = new KubernetesApi(await this.options.cluster());

@@ -39,6 +39,14 @@ export class ReplicaLease {
     }
   }
 
+  /** Takes any Pod that is left with it. If it fails, the Lease runs out instead. */
+  async end(): Promise<void> {
+    clearInterval(this.timer);
+    const { current } = this;
+    this.timer = this.current = undefined;
+    await current?.then(({ metadata }) => this.api.call("DELETE", "leases", `/${metadata.name}`)).catch(() => {});
+  }
+
   private async tend(): Promise<void> {
     await this.renewed();
     await this.removeExpired();
