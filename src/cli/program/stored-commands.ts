@@ -61,6 +61,7 @@ export function declareRunCommands(program: Command): void {
   managing(
     runs
       .command("show <id>")
+      .alias("get")
       .description("show what a run did")
       .option("-f, --follow", "go on until it ends")
       .option("--json", "print the interaction as JSON"),
