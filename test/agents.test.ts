@@ -158,6 +158,13 @@ describe("the command line", () => {
     expect(disks()).toBe(before);
   });
 
+  test("refuses a project that a server would ignore", async () => {
+    expect(await cli("agents", "list", "--project", "other")).toMatchObject({
+      code: 2,
+      stderr: expect.stringContaining("the key decides"),
+    });
+  });
+
   test("lists, shows, cancels and deletes runs", async () => {
     const done = await server.run("$ echo 100%_found");
     const waiting = await server.run("$ sleep 600", { background: true });

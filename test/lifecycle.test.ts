@@ -35,7 +35,7 @@ describe("a background run", () => {
     expect(await server.call(`/interactions/${id}:cancel`, { method: "POST" })).toMatchObject({ status: "cancelled" });
     expect(model.requests).toHaveLength(1);
 
-    const look = "$ cat /proc/[0-9]*/comm | grep -c '^sleep'; ls /never 2>&1; true";
+    const look = "$ cat /proc/[0-9]*/comm 2>/dev/null | grep -c '^sleep'; ls /never 2>&1; true";
     const after = await server.run(look, { previous_interaction_id: id, environment: environment_id });
     expect(after.answer).toMatch(/^0\nls: cannot access/);
     expect(JSON.stringify(model.requests[1].messages)).toContain("was not run");

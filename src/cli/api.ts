@@ -24,8 +24,12 @@ export class Api {
       return new Api(local.fetch, local.close);
     }
     if (!apiKey) throw new BerthError("authentication", `Set BERTH_API_KEY to a key of ${server}.`);
+    if (settings.project !== "default") {
+      const fix = `Set BERTH_API_KEY to a key of ${settings.project}, and leave out --project and BERTH_PROJECT.`;
+      throw new BerthError("invalid_request", `On a server, the key decides the project. ${fix}`);
+    }
     const fetchRemote: Fetch = (route, init) =>
-      fetch(server.replace(/\/+$/, "") + route, {
+      fetch(server.replace(/(\/v1(beta)?)?\/*$/, "") + route, {
         ...init,
         headers: { ...init?.headers, "x-goog-api-key": apiKey },
         redirect: "error",
@@ -40,6 +44,8 @@ export class Api {
   async send(route: string, init?: RequestInit): Promise<Response> {
     const response = await this.fetch(/^\/(berth|upload)\//.test(route) ? route : `/v1beta${route}`, init);
     if (response.ok) return response;
+    if (response.status === 401)
+      throw new BerthError("authentication", "The server refused BERTH_API_KEY. Set it to one of its keys.");
     const { data } = ErrorBodySchema.safeParse(await response.json().catch(() => undefined));
     if (!data) throw new BerthError("api_error", `The server answered ${response.status}. Is it a Berth server?`);
     throw new BerthError(isErrorCode(data.error.code) ? data.error.code : "api_error", data.error.message);
