@@ -1,4 +1,5 @@
 import type { Limits } from "../../driver.ts";
+import { LIMIT_NOTES } from "../../limit-notes.ts";
 import type { Cgroups } from "./cgroups.ts";
 import { DiskWatch } from "./disk-watch.ts";
 import { agentProcesses, kill, memoryBoundKb, memoryKb } from "./process-tree.ts";
@@ -31,16 +32,12 @@ export class LimitWatch {
   }
 
   async takeNotes(): Promise<string[]> {
-    const { memoryMb, processes, diskMb } = this.limits;
     const notes: string[] = [];
     const overDiskLimit = await this.isOverDiskLimit();
-    if (this.hasRisen("memoryKills") || this.killedForMemory) {
-      notes.push(`A process was killed because the sandbox reached its memory limit of ${memoryMb} MB.`);
-    }
-    if (this.hasRisen("refusedForks"))
-      notes.push(`The sandbox reached its limit of ${processes} processes and threads.`);
-    if (this.killedForDisk) notes.push("Running processes were killed because they wrote past the disk limit.");
-    if (overDiskLimit) notes.push(`The environment is over its disk limit of ${diskMb} MB. Delete files to go on.`);
+    if (this.hasRisen("memoryKills") || this.killedForMemory) notes.push(LIMIT_NOTES.memory(this.limits));
+    if (this.hasRisen("refusedForks")) notes.push(LIMIT_NOTES.processes(this.limits));
+    if (this.killedForDisk) notes.push(LIMIT_NOTES.diskKill());
+    if (overDiskLimit) notes.push(LIMIT_NOTES.overDisk(this.limits));
     this.killedForMemory = this.killedForDisk = false;
     return notes;
   }
