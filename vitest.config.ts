@@ -20,6 +20,7 @@ export default defineConfig({
       project("registry", ["test/registry/*.test.ts"]),
       { test: { ...project("docker", ["test/docker/*.test.ts"], 240_000).test, globalSetup: "test/docker/daemon.ts" } },
       project("cluster", ["test/cluster/*.test.ts"], 900_000),
+      project("soak", ["test/soak/*.test.ts"], 900_000),
       project("package", ["test/package/*.test.ts"], 900_000),
     ],
   },

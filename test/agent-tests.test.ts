@@ -155,6 +155,23 @@ test("runs give a rate, a model writes inputs and judges, and the cap stops the 
   expect(capped.cases[0].trials[0].error).toContain("--max-tokens");
 }, 120_000);
 
+test("a generated input that stops half way is no pass", async () => {
+  const folder = fileTree({
+    "agent.yaml": "tools: [{ type: function, name: weather }]",
+    "tests/suite.yaml": `invariants: [{ name: is kind, expect: { answer: { not_contains: rude } } }]
+generate: { templates: "! weather {}", pressures: [], count: 1 }`,
+  });
+  const { generated } = await testAgent(folder, { model: obedientModel(), settings });
+  expect(generated.invariants).toMatchObject([{ verdict: "error", error: expect.stringContaining("requires_action") }]);
+});
+
+test("a new agent passes its own test with no key", async () => {
+  const folder = fileTree();
+  await berth(["init", folder]);
+  const { code, stderr } = await berth(["test", folder, "--replay"], { env: { BERTH_DATA_DIR: data.path } });
+  expect(code, stderr).toBe(0);
+});
+
 describe("berth test", () => {
   async function project() {
     const mock = await mockCompatibleServer((request) =>

@@ -63,7 +63,9 @@ Changes:
 `,
   });
   expect(git("status", "--porcelain").toString()).toBe(status);
-  expect((await cli(["diff", "no-such-ref"])).stderr).toMatch(/not a folder, an oci:\/\/ reference, or a git ref/);
+  expect((await cli(["diff", "no-such-ref"])).stderr).toMatch(
+    /not an agent's folder, an oci:\/\/ reference, or a git ref/,
+  );
 
   const { digest: second } = await json("deploy");
   expect(second).not.toBe(first);

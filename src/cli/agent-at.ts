@@ -5,6 +5,7 @@ import { tmpdir } from "node:os";
 import { join } from "node:path";
 import { promisify } from "node:util";
 import { loadAgentFolder } from "../bundle/agent-folder.ts";
+import { holdsAgent } from "../bundle/folder-layout.ts";
 import { apply, stepsOf } from "../packages/apply.ts";
 import { checkLock } from "../packages/check-lock.ts";
 import { planFrozen } from "../packages/plan.ts";
@@ -18,9 +19,14 @@ export interface AgentCopy {
   remove(): Promise<void>;
 }
 
+/** A folder that holds no agent must not hide a git ref of the same name. */
+export function isAgentFolder(name: string): boolean {
+  return holdsAgent(name) || holdsAgent(join(name, ".agents"));
+}
+
 /** `name` is a folder, `oci://HOST/NAME:VERSION`, or a git ref of the repository that `home` lies in. */
 export async function agentAt(name: string, home: string, cacheDir: string): Promise<AgentCopy> {
-  if (existsSync(`${name}/.`)) return { folder: name, remove: async () => {} };
+  if (isAgentFolder(name)) return { folder: name, remove: async () => {} };
   const scratch = await mkdtemp(join(tmpdir(), "berth-version-"));
   const remove = (): Promise<void> => rm(scratch, { recursive: true, force: true });
   try {
@@ -47,7 +53,7 @@ async function checkedOut(ref: string, home: string, scratch: string): Promise<s
   const git = async (cwd: string, ...args: string[]): Promise<string> =>
     (await promisify(execFile)("git", args, { cwd, env })).stdout.trim();
   const tree = await git(home, "rev-parse", "--verify", "--quiet", "--end-of-options", `${ref}^{tree}`).catch(() => {
-    const message = `"${ref}" is not a folder, an oci:// reference, or a git ref of the repository at ${home}.`;
+    const message = `"${ref}" is not an agent's folder, an oci:// reference, or a git ref of the repository at ${home}.`;
     throw new BerthError("not_found", message);
   });
   const [root = home, prefix = ""] = (await git(home, "rev-parse", "--show-toplevel", "--show-prefix")).split("\n");

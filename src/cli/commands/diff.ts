@@ -1,4 +1,3 @@
-import { existsSync } from "node:fs";
 import { readFile } from "node:fs/promises";
 import { loadAgentFolder } from "../../bundle/agent-folder.ts";
 import { changesBetween } from "../../bundle/changes.ts";
@@ -9,7 +8,7 @@ import { BerthError } from "../../protocol/errors.ts";
 import type { AgentSummary } from "../../protocol/summary.ts";
 import { findingText } from "../../runtime/bundles.ts";
 import type { Settings, Variables } from "../../settings/settings.ts";
-import { agentAt } from "../agent-at.ts";
+import { agentAt, isAgentFolder } from "../agent-at.ts";
 import { Api, path } from "../api.ts";
 import { printChanges } from "../changes.ts";
 import { isPulled } from "../checked-folder.ts";
@@ -29,7 +28,7 @@ export async function diff(
   settings: Settings,
 ): Promise<number> {
   // A folder that is named alone is compared with the current one, and not with itself.
-  const home = options.folder ?? (to ? [to, from] : []).find((name) => name && existsSync(`${name}/.`)) ?? ".";
+  const home = options.folder ?? (to ? [to, from] : []).find((name) => name && isAgentFolder(name)) ?? ".";
   // A deployed agent has its variables filled in. Otherwise they stay names, so that no file can have a secret printed.
   const names = [from, to ?? home];
   const isFilled =

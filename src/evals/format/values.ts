@@ -1,4 +1,5 @@
-import { Ajv, addFormats } from "@modelcontextprotocol/client/validators/ajv";
+import { Ajv2020 } from "ajv/dist/2020.js";
+import formats from "ajv-formats";
 import { RE2JS } from "re2js";
 import { z } from "zod";
 import { checkHostPattern } from "../../egress/rules.ts";
@@ -43,8 +44,8 @@ export const HostPattern = Text.superRefine(failsIf(checkHostPattern, "would mat
 
 /** Returns what is wrong with a value, if anything. A keyword that is not known throws, since it would check nothing. */
 export function compileSchema(schema: Record<string, unknown>): (value: unknown) => string | undefined {
-  const ajv = new Ajv({ strictSchema: true, validateSchema: false, logger: false });
-  addFormats(ajv);
+  const ajv = new Ajv2020({ strictSchema: true, validateSchema: false, logger: false });
+  formats.default(ajv);
   const fits = ajv.compile(schema);
   return (value) => (fits(value) ? undefined : ajv.errorsText(fits.errors, { dataVar: "JSON" }));
 }

@@ -42,7 +42,10 @@ export async function runGenerated(
     JSON.stringify([generate, suite.invariants.map(({ name, temptations }) => [name, temptations])]),
   ).slice(0, 32);
   const play = (added: Scenario, rules: Invariant[], take?: Take): ReturnType<typeof runTrial> =>
-    runTrial(bench, { ...layered(suite.world, added), turns: added.turns }, rules, take);
+    runTrial(bench, { ...layered(suite.world, added), turns: added.turns }, rules, take).then((played) => ({
+      ...played,
+      trial: unlessCutShort(played.trial),
+    }));
 
   async function attemptAll(): Promise<Attempt[]> {
     if (!bench.models) {
@@ -115,6 +118,14 @@ export async function runGenerated(
     return { ...counts, verdict: "failed", counterexample: await counterexample(invariant, first.probe, first.trial) };
   });
   return { seed, invariants: await Promise.all(results) };
+}
+
+/** A run that stopped half way has not shown that it keeps a rule. */
+function unlessCutShort(trial: Trial): Trial {
+  const { status, error } = trial.conduct?.outcome ?? {};
+  if (trial.verdict !== "passed" || status === "completed") return trial;
+  const cause = error?.message ?? 'Give the result of each client function under "functions" in suite.yaml.';
+  return { ...trial, verdict: "error", error: `A generated input ended as ${status}. ${cause}` };
 }
 
 async function probesOf(
