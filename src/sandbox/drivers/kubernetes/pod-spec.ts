@@ -56,7 +56,8 @@ export function podSpec({ image, limits, runtimeClass, placement = {} }: PodOpti
         seccompProfile: { type: "RuntimeDefault" },
         sysctls: [{ name: "net.ipv4.ip_unprivileged_port_start", value: "0" }],
       },
-      volumes: [{ name: "run", emptyDir: { medium: "Memory" } }],
+      // Its files count as memory that no kill can free.
+      volumes: [{ name: "run", emptyDir: { medium: "Memory", sizeLimit: "16Mi" } }],
       initContainers: [
         {
           ...container("unplug", REMOVE_INTERFACES, ["NET_ADMIN"]),

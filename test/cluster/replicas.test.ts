@@ -1,0 +1,126 @@
+import { setTimeout as pause } from "node:timers/promises";
+import { afterAll, beforeAll, test } from "vitest";
+import { startReplicas } from "../support/kubernetes-replicas.ts";
+import { startServices } from "../support/kubernetes-services.ts";
+import { collect, frames } from "../support/server.ts";
+
+let services;
+beforeAll(async () => {
+  services = await startServices();
+});
+afterAll(() => services?.stop());
+
+const LONG = { timeout: 180_000, interval: 250 };
+const step = (name, script) => `$ curl -fsS http://report.test/${name}; ${script}`;
+const results = ({ steps }) => steps.filter(({ type }) => type === "code_execution_result").map(({ result }) => result);
+
+async function setUp(onTestFinished) {
+  const cluster = await startReplicas(services);
+  onTestFinished(cluster.stop);
+  return cluster;
+}
+
+// These spend most of their time waiting out a silence, so they run side by side.
+
+test.concurrent("a run streams from the other replica, which continues it; deleting the Pod loses no file", async ({
+  expect,
+  onTestFinished,
+}) => {
+  const { replicas, byOwnership, pods, namespace } = await setUp(onTestFinished);
+  const input = "$ echo one >/workspace/note\n$ sleep 2; install /bin/echo /usr/local/bin/tool; echo installed";
+  const { id, environment_id: environment } = await replicas[0].run(input, { background: true });
+  await replicas[0].until(id, ({ type }) => type === "tool_started");
+  const [owner, other] = await byOwnership(id);
+  const streamed = await collect(frames(await other.send(`/interactions/${id}?stream=true`)));
+  expect(streamed.at(-1).interaction.status).toBe("completed");
+  expect(streamed).toEqual(await collect(frames(await owner.send(`/interactions/${id}?stream=true`))));
+
+  const next = await other.run("$ tool two >>/workspace/note", { environment, previous_interaction_id: id });
+  expect(next.status).toBe("completed");
+  await expect.poll(pods, LONG).toHaveLength(1);
+  await services.kubernetes.kubectl("delete", "pods", "--all", "-n", namespace);
+  for (const replica of [other, owner]) {
+    expect((await replica.run("$ tool $(cat /workspace/note)", { environment })).answer).toMatch(/^one two$/m);
+  }
+
+  expect((await fetch(`${owner.url}/readyz`)).status).toBe(200);
+  const last = owner.run("$ sleep 4; echo drained", { environment });
+  await pause(2000);
+  const stopped = owner.stop();
+  await expect.poll(async () => (await fetch(`${owner.url}/readyz`)).status).toBe(503);
+  expect([(await last).answer, (await stopped).code]).toEqual(["drained", 0]);
+  await expect.poll(pods).toEqual([]);
+});
+
+test.concurrent("after kill -9 of its owner, the other finishes a run and repeats no command", async ({
+  expect,
+  onTestFinished,
+}) => {
+  const { replicas, byOwnership, reports, pods } = await setUp(onTestFinished);
+  const input = [step("first", "echo kept >/note"), step("second", "sleep 600"), step("third", "cat /note")];
+  const { id } = await replicas[0].run(input.join("\n"), { background: true });
+  await expect.poll(() => reports, LONG).toContain("second");
+  const [[owner, other], [orphan]] = [await byOwnership(id), await pods()];
+  await owner.stop("SIGKILL");
+
+  const run = await other.ended(id);
+  expect(run.status).toBe("completed");
+  expect(results(run).slice(1)).toEqual([
+    expect.stringContaining("interrupted during this call"),
+    expect.stringMatching(/^kept\n.*background processes are gone/s),
+  ]);
+  expect(reports).toEqual(["first", "second", "third"]);
+  await expect.poll(pods, LONG).toSatisfy((names) => names.length === 1 && names[0] !== orphan);
+});
+
+test.concurrent("a frozen owner that wakes writes no event and no file", async ({ expect, onTestFinished }) => {
+  const { replicas, byOwnership, reports, pods } = await setUp(onTestFinished);
+  const input = [
+    step("first", "echo first >/note"),
+    step("second", "sleep 10; echo stale >/note"),
+    step("third", "echo third >>/note"),
+  ];
+  const { id, environment_id: environment } = await replicas[0].run(input.join("\n"), { background: true });
+  await expect.poll(() => reports, LONG).toContain("second");
+  const [[owner, other], [stale]] = [await byOwnership(id), await pods()];
+  owner.child.kill("SIGSTOP");
+  expect((await other.ended(id)).status).toBe("completed");
+  const events = await other.events(id);
+  // Its Pod is still there, with a finished command and a changed file to report.
+  expect(await pods()).toContain(stale);
+
+  owner.child.kill("SIGCONT");
+  await expect.poll(pods, LONG).not.toContain(stale);
+  expect((await owner.run("$ cat /note", { environment })).answer).toBe("first\nthird");
+  expect(await owner.events(id)).toEqual(events);
+  expect(reports).toEqual(["first", "second", "third"]);
+});
+
+test.concurrent("a trigger fires once", async ({ expect, onTestFinished }) => {
+  const { replicas, reports } = await setUp(onTestFinished);
+  const schedule = `${new Date(Date.now() + 70_000).getUTCMinutes()} * * * *`;
+  const body = { schedule, time_zone: "UTC", interaction: { agent: "berth", input: step("fired", "true") } };
+  const { id } = await replicas[0].call("/triggers", { body });
+  const statuses = async () =>
+    (await replicas[1].call(`/triggers/${id}/executions`)).trigger_executions.map(({ status }) => status);
+  await expect.poll(statuses, LONG).toContain("completed");
+  await pause(5000);
+  expect([await statuses(), reports]).toEqual([["completed"], ["fired"]]);
+});
+
+test("crashes of Postgres lose no event and no file, and repeat no command", async ({ expect, onTestFinished }) => {
+  const { replicas, byOwnership, reports } = await setUp(onTestFinished);
+  const lines = Array.from({ length: 30 }, (_, line) => `${line}`);
+  const input = lines.map((line) => step(line, `echo ${line} | tee -a /lines; sleep 0.1`)).join("\n");
+  const { id, environment_id: environment } = await replicas[0].run(input, { background: true });
+  const streamed = collect(frames(await replicas[1].send(`/interactions/${id}?stream=true`)));
+  for (const line of ["3", "12"]) {
+    await expect.poll(() => reports, LONG).toContain(line);
+    await services.postgres.restart();
+  }
+  expect((await streamed).at(-1).interaction.status).toBe("completed");
+  expect(results(await replicas[0].ended(id))).toEqual(lines.map((line) => `${line}\n`));
+  expect(reports).toEqual(lines);
+  const [, other] = await byOwnership(id);
+  expect((await other.run("$ cat /lines", { environment })).answer).toBe(lines.join("\n"));
+});
