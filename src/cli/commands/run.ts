@@ -86,7 +86,9 @@ function answerOf({ steps = [] }: Interaction): string {
 function showFiles({ written, kept }: ExportResult, folder: string, environment: string): void {
   for (const path of written) tell(`${paint("green", "saved")} ${plain(join(folder, path))}`);
   for (const { path, reason } of kept) warn(`${join(folder, path)} was not saved: ${reason}`);
-  if (kept.length > 0) tell(`The environment still has them: berth envs pull ${environment} --out NEW_FOLDER`);
+  if (kept.length > 0) {
+    tell(`Next time, add --overwrite. The environment still has them: berth envs pull ${environment} --out NEW_FOLDER`);
+  }
   if (written.length + kept.length === 0) warn("The run made or changed no files outside the system folders.");
 }
 
