@@ -8,7 +8,9 @@ type Arguments = Parameters<Parameters<Command["action"]>[0]>;
 export function managing(command: Command, act: (api: Api, ...args: Arguments) => Promise<number | undefined>): void {
   withSettings(command, FLAGS.manage).action(
     exitWith(async (...args) => {
-      const api = await (await import("../api.ts")).Api.open(settingsFrom(command.opts()));
+      // A command's own option, such as --search, may share its name with some other setting.
+      const flags = Object.fromEntries(FLAGS.manage.map((name) => [name, command.getOptionValue(name)]));
+      const api = await (await import("../api.ts")).Api.open(settingsFrom(flags));
       try {
         return (await act(api, ...args)) ?? 0;
       } finally {

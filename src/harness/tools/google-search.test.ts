@@ -5,7 +5,11 @@ import { callTool } from "../call-tool.ts";
 import { googleSearch } from "./google-search.ts";
 
 async function run(search, queries, signal = new AbortController().signal) {
-  const output = await callTool({ name: "google_search", arguments: { queries } }, [googleSearch(search)], { signal });
+  const output = await callTool(
+    { name: "google_search", arguments: { queries } },
+    { tools: [googleSearch(search)], functions: [] },
+    { signal },
+  );
   return { ...output, text: textOf(output.content) };
 }
 

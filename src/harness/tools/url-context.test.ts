@@ -22,7 +22,11 @@ async function site(pages) {
   });
   const read = async (paths, more = {}, signal = new AbortController().signal) => {
     const urls = paths.map((path) => (path.startsWith("/") ? base + path : path));
-    const output = await callTool({ name: "url_context", arguments: { urls, ...more } }, [tool], { signal });
+    const output = await callTool(
+      { name: "url_context", arguments: { urls, ...more } },
+      { tools: [tool], functions: [] },
+      { signal },
+    );
     return { ...output, text: textOf(output.content), statuses: output.step_result?.map(({ status }) => status) };
   };
   return { ...origin, base, read };
