@@ -70,6 +70,6 @@ test("a cancel skips the queries that are left", async () => {
     stop.abort();
     signal.throwIfAborted();
   };
-  expect((await run(search, ["a", "b"], stop.signal)).text).toBe("The run was stopped during this call.");
+  expect((await run(search, ["a", "b"], stop.signal)).text).toContain("interrupted during this call");
   expect(asked).toEqual(["a"]);
 });

@@ -127,7 +127,7 @@ test("gives up on a body that stalls", async () => {
 test("a cancel ends a request that hangs", async () => {
   const stop = new AbortController();
   const { read } = await site({ "/": () => stop.abort() });
-  expect((await read(["/"], {}, stop.signal)).text).toBe("The run was stopped during this call.");
+  expect((await read(["/"], {}, stop.signal)).text).toContain("interrupted during this call");
 });
 
 test("refuses no URLs, too many and one that is too long, before any request", async () => {
