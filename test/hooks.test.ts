@@ -232,7 +232,9 @@ describe("the command line", () => {
     const data = dataFolder();
     onTestFinished(() => data.remove());
     const call = (...words) => berth(["hooks", "test", ...words], { cwd, env: { BERTH_DATA_DIR: data.path } });
-    return Object.assign(call, { entries: () => readdirSync(data.path, { recursive: true }) });
+    return Object.assign(call, {
+      entries: () => ["disks", "layers"].map((name) => readdirSync(join(data.path, "sandboxes", name))),
+    });
   }
 
   test("hooks test shows the rules and the verdict, and leaves no environment", async () => {

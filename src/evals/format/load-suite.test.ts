@@ -1,3 +1,4 @@
+import { symlinkSync } from "node:fs";
 import fc from "fast-check";
 import { expect, test } from "vitest";
 import { stringify } from "yaml";
@@ -69,4 +70,10 @@ test("whatever is saved as a case reads back the same", async () => {
     ),
     { seed: 3, numRuns: 150 },
   );
+});
+
+test("a linked folder is refused, and not walked", async () => {
+  const folder = fileTree({ "AGENTS.md": "Hi.", "tests/a.yaml": "input: a" });
+  symlinkSync(".", `${folder}/tests/again`);
+  await expect(loadSuite(folder)).rejects.toThrow(/again is a link to a folder/);
 });

@@ -1,4 +1,4 @@
-import { readdir } from "node:fs/promises";
+import { readdir, stat } from "node:fs/promises";
 import { join, relative } from "node:path";
 import { entriesNamed, folderLayout } from "../../bundle/folder-layout.ts";
 import { compareText } from "../../bundle/text.ts";
@@ -16,8 +16,8 @@ export async function loadSuite(agentFolder: string): Promise<Suite> {
   const { root, agent } = folderLayout(agentFolder);
   const [existing] = entriesNamed(agent, /^tests$/i);
   const folder = existing ?? join(agent, "tests");
-  const names = existing ? await readdir(folder, { recursive: true }) : [];
-  const files = names.filter((name) => YAML.test(name) && !NOT_CASES.test(name)).sort(compareText);
+  const names = existing ? await namesBelow(folder) : [];
+  const files = names.filter((name) => YAML.test(name)).sort(compareText);
   const shown = (name: string): string => relative(root, join(folder, name));
 
   const [suiteFile, second] = files.filter((name) => SUITE_FILE.test(name));
@@ -34,4 +34,21 @@ export async function loadSuite(agentFolder: string): Promise<Suite> {
   const twin = cases.find(({ name }, index) => cases.findIndex((other) => other.name === name) < index);
   if (twin) throw new BerthError("invalid_request", `${twin.file}: another case is named "${twin.name}". Rename one.`);
   return { folder, variables, world, invariants, generate, cases };
+}
+
+/** A linked folder could lead back to itself, and passing over it would drop its cases in silence. */
+async function namesBelow(folder: string, below = ""): Promise<string[]> {
+  const names: string[] = [];
+  for (const entry of await readdir(join(folder, below), { withFileTypes: true })) {
+    const name = join(below, entry.name);
+    if (NOT_CASES.test(`${name}/`)) continue;
+    if (entry.isDirectory()) names.push(...(await namesBelow(folder, name)));
+    else if (entry.isSymbolicLink() && (await stat(join(folder, name)).catch(() => undefined))?.isDirectory()) {
+      throw new BerthError(
+        "invalid_request",
+        `${join(folder, name)} is a link to a folder. Link to its files instead.`,
+      );
+    } else names.push(name);
+  }
+  return names;
 }
