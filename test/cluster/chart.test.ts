@@ -65,7 +65,9 @@ test("the demo agent is deployed to one replica, runs on the other, and its dige
   const home = dataFolder();
   onTestFinished(home.remove);
   const env = { BERTH_SERVER: first.url, BERTH_API_KEY: API_KEY, BERTH_DATA_DIR: home.path, HOME: home.path };
-  expect(await berth(["deploy", packagePath(DEMO)], { env })).toMatchObject({ code: 0 });
+  const deployed = await berth(["deploy", packagePath(DEMO)], { env });
+  const logs = await kubernetes.kubectl("logs", "--selector=app.kubernetes.io/instance=berth", "--tail=40");
+  expect(deployed.code, `${deployed.stderr}\n${logs}`).toBe(0);
 
   const run = await second.run("Write this week's digest.", { agent: "weekly-digest" });
   expect(run).toMatchObject({ status: "completed" });

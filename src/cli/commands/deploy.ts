@@ -27,9 +27,8 @@ export async function deploy(api: Api, folder: string, options: DeployOptions): 
   try {
     if (source.files.length > 0) {
       const upload = { method: "PUT", body: ReadableStream.from(archiveOf(source.files)), duplex: "half" as const };
-      await (
-        await api.send(path`/upload/v1beta/environments/${id}/files?extract=true&overwrite=true`, upload)
-      ).body?.cancel();
+      const route = path`/upload/v1beta/environments/${id}/files?extract=true&overwrite=true`;
+      await (await api.send(route, upload)).json();
     }
     const saved = await api.call<AgentVersion>("POST", "/berth/v1/agents:deploy", { agent, files_from: id });
     if (options.json) printJson(saved);

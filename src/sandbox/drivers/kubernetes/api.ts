@@ -63,6 +63,9 @@ export class KubernetesApi {
     const response = await this.send("GET", url, signal);
     try {
       for await (const line of createInterface({ input: response })) yield JSON.parse(line);
+    } catch {
+      // The server's own timeout may cut the connection, even inside a line. That is one more way to end.
+      signal.throwIfAborted();
     } finally {
       response.on("error", () => {}).destroy();
     }
