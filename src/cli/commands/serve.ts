@@ -3,7 +3,7 @@ import { pino } from "pino";
 import type { ModelCatalogue } from "../../models/catalogue.ts";
 import { BerthError, messageOf } from "../../protocol/errors.ts";
 import { configuredModels } from "../../runtime/configured-parts.ts";
-import { DEFAULT_PROJECT, openRuntime } from "../../runtime/runtime.ts";
+import { DEFAULT_PROJECT, openRuntime, type Runtime } from "../../runtime/runtime.ts";
 import { LINK_MINUTES } from "../../runtime/sessions.ts";
 import { configuredTraces } from "../../runtime/telemetry/configured-traces.ts";
 import { appWithConsole } from "../../server/console/app.ts";
@@ -31,7 +31,6 @@ export async function serve(settings: Settings): Promise<number> {
   const serverKey = settings.apiKey ?? (await runtime.data.apiKey());
   const hosts = [settings.host, ...(settings.consoleHosts ?? [])];
   const app = appWithConsole(runtime, { serverKey, hosts, folder: packagePath("dist/console") }, log);
-  const token = await runtime.sessions.createLink({ project: DEFAULT_PROJECT, key_hash: null });
   const listener = await listen(app, settings.host, settings.port);
 
   // The key itself stays out of this output, which often ends up in a log.
@@ -39,8 +38,7 @@ export async function serve(settings: Settings): Promise<number> {
   console.log(`Berth is listening on ${listener.url}
 ${modelLine(models)}
 
-Open the console. This link signs in once, within ${LINK_MINUTES} minutes; berth console prints another:
-  ${signInLink(listener.url, token)}
+${await consoleLines(runtime, listener.url, settings)}
 
 Point a Google SDK at it:
   export GOOGLE_GEMINI_BASE_URL=${listener.url}
@@ -59,6 +57,14 @@ Point a Google SDK at it:
     await traces?.close();
   }
   return EXIT.done;
+}
+
+/** A replica's output goes to logs that many people can read, so it gets no link. */
+async function consoleLines({ sessions }: Runtime, url: string, { databaseUrl }: Settings): Promise<string> {
+  if (databaseUrl) return "To open the console, sign in with a key, or run: berth console --server URL";
+  const token = await sessions.createLink({ project: DEFAULT_PROJECT, key_hash: null });
+  return `Open the console. This link signs in once, within ${LINK_MINUTES} minutes; berth console prints another:
+  ${signInLink(url, token)}`;
 }
 
 function modelLine(models: ModelCatalogue): string {
