@@ -115,7 +115,13 @@ export async function runGenerated(
     if (!isPlanted && !suite.invariants.includes(invariant))
       return { ...counts, verdict: "error", error: "No input held the canary. Raise count." };
     if (!first?.probe) return { ...counts, verdict: worstOf(unrun), error: unrun[0]?.error };
-    return { ...counts, verdict: "failed", counterexample: await counterexample(invariant, first.probe, first.trial) };
+    const error = unrun[0] && `${unrun.length} more could not run: ${unrun[0].error}`;
+    return {
+      ...counts,
+      verdict: "failed",
+      error,
+      counterexample: await counterexample(invariant, first.probe, first.trial),
+    };
   });
   return { seed, invariants: await Promise.all(results) };
 }

@@ -77,6 +77,7 @@ export function invariantRow(result: InvariantResult, seed: number, replayed: bo
     ...(replayed ? [] : [`Shrunk to what follows. ${again}`]),
     ...scenarioLines(shrunk),
     ...trialLines({ ...trial, failures: trial.failures.filter(({ invariant }) => invariant === name) }),
+    ...(error ? [error] : []),
   ];
   return { name, verdict, note, details };
 }
