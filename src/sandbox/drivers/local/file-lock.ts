@@ -2,8 +2,10 @@ import { spawn } from "node:child_process";
 import { once } from "node:events";
 import * as fs from "node:fs";
 import { HELPER_ENV, touch } from "./host.ts";
+import { killStrandedHolders } from "./stranded.ts";
 
 const ASK_EVERY_MS = 100;
+const TRIES_BETWEEN_LOOKS = 10;
 
 export interface FileLock {
   /** The lock lasts while any process has this open. */
@@ -15,9 +17,10 @@ export interface FileLock {
 export async function lockFile(path: string, signal: AbortSignal, onWanted: () => void): Promise<FileLock> {
   const descriptor = fs.openSync(path, "r");
   try {
-    while (!(await tryLock(descriptor))) {
+    for (let tries = 1; !(await tryLock(descriptor)); tries++) {
       signal.throwIfAborted();
       touch(path);
+      if (tries % TRIES_BETWEEN_LOOKS === 0) killStrandedHolders(fs.fstatSync(descriptor));
     }
   } catch (error) {
     fs.closeSync(descriptor);
