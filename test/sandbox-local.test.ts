@@ -116,7 +116,7 @@ describe("layers", () => {
       echo 1 >/usr/local/bin/tool; ln /usr/local/bin/tool /usr/local/bin/twin; mkfifo /pipe
       touch -d 2001-01-01 $'/low/odd\\n* name' /low; mkdir -m 0 /locked`,
     );
-    const survey = `find /big /low /swap /file /var /pipe /locked /usr/local /usr/bin/y* /etc/h* -printf '%p %y %m %T@ %l\\n' | sort
+    const survey = `find /big /low /swap /file /var /pipe /locked /usr/local/bin /usr/bin/y* /etc/h* -printf '%p %y %m %T@ %l\\n' | sort
       stat -c %h /usr/local/bin/twin`;
     const before = { seen: await run("a", survey), download: await downloaded(pool, "a") };
     await addLayers("a", 250, () => "counter");

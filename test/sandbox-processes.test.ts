@@ -2,13 +2,14 @@ import { execFileSync, spawn, spawnSync } from "node:child_process";
 import { once } from "node:events";
 import * as fs from "node:fs";
 import { tmpdir } from "node:os";
-import { dirname, join } from "node:path";
+import { basename, dirname, join } from "node:path";
 import { buildSync } from "esbuild";
 import { describe, expect, onTestFinished, test } from "vitest";
 import type { Limits } from "../src/sandbox/driver.ts";
 import { cgroupParents } from "../src/sandbox/drivers/local/cgroups.ts";
 import { IS_ROOT, removeTree } from "../src/sandbox/drivers/local/host.ts";
 import { packagePath } from "../src/settings/package-path.ts";
+import { nodeLibraries } from "./support/node-libraries.ts";
 import { shareBaseImages, TEST_LIMITS } from "./support/sandbox.ts";
 import type { Calls } from "./support/sandbox-process.ts";
 
@@ -26,6 +27,7 @@ function makeHome({ ownNode = false, uid }: { ownNode?: boolean; uid?: number } 
   const node = ownNode ? join(home, "nvm/bin/node") : process.execPath;
   if (ownNode) {
     fs.cpSync(process.execPath, node);
+    for (const path of nodeLibraries()) fs.cpSync(fs.realpathSync.native(path), join(home, "nvm/lib", basename(path)));
     const npm = dirname(dirname(fs.realpathSync(join(dirname(process.execPath), "npm"))));
     fs.cpSync(npm, join(home, "nvm/lib/node_modules/npm"), { recursive: true, dereference: true });
   } else shareBaseImages(folder);

@@ -2,10 +2,11 @@ import { spawn } from "node:child_process";
 import { once } from "node:events";
 import { mkdtempSync, rmSync } from "node:fs";
 import { tmpdir } from "node:os";
-import { join } from "node:path";
+import { basename, join } from "node:path";
 import { buildSync } from "esbuild";
 import { GuestClient } from "../../src/sandbox/guest-client.ts";
 import { packagePath } from "../../src/settings/package-path.ts";
+import { nodeLibraries } from "./node-libraries.ts";
 
 /** The real guest in a sandbox that lives in memory, with no pool to restart it or to hide its client. */
 export async function bareGuest(options: { stallMs?: number; leakedDescriptor?: number } = {}) {
@@ -23,8 +24,9 @@ export async function bareGuest(options: { stallMs?: number; leakedDescriptor?: 
     [
       ...["--unshare-all", "--die-with-parent", "--new-session", "--cap-drop", "ALL", ...system],
       ...["--proc", "/proc", "--dev", "/dev", "--tmpfs", "/tmp"],
-      ...["--ro-bind", process.execPath, "/node", "--ro-bind", outfile, "/guest.cjs"],
-      ...["/node", "/guest.cjs"],
+      ...["--ro-bind", process.execPath, "/node/bin/node", "--ro-bind", outfile, "/guest.cjs"],
+      ...nodeLibraries().flatMap((path) => ["--ro-bind", path, `/node/lib/${basename(path)}`]),
+      ...["/node/bin/node", "/guest.cjs"],
     ],
     {
       env: { PATH: "/usr/bin:/bin" },
