@@ -38,7 +38,7 @@ test("twenty kills at seeded moments lose nothing that was acknowledged and repe
     const server = await start();
     const attempt = (name, environment) =>
       server.run(`count ${name}`, { background: true, environment }).then(
-        (run) => runs.push({ name, ...run }),
+        (run) => runs.push(run),
         () => {},
       );
     const attempts = [attempt(`new${round}`, "remote"), attempt(`old${round}`, runs[0]?.environment_id)];
@@ -50,11 +50,12 @@ test("twenty kills at seeded moments lose nothing that was acknowledged and repe
   const server = await start();
   expect(runs.length).toBeGreaterThan(10);
   let resumed = 0;
-  for (const { id, name, environment_id } of runs) {
+  for (const { id, environment_id } of runs) {
     let run = await server.ended(id);
     const steps = [...run.steps];
-    // A run that waited through many kills in a row is paused in case it is their cause.
-    if (run.status === "incomplete") {
+    // A run that began again through many kills in a row is paused in case it is their cause.
+    const wasPaused = run.status === "incomplete";
+    if (wasPaused) {
       run = await server.run("go on", { previous_interaction_id: id, environment: environment_id });
       steps.push(...run.steps);
     }
@@ -66,7 +67,7 @@ test("twenty kills at seeded moments lose nothing that was acknowledged and repe
       if (is_error) expect(result).toMatch(/interrupted during this call/);
       else expect(lines).toContain(result.trim());
     }
-    expect(results.at(-1).result).toMatch(new RegExp(`${name}.${STEPS - 1}|interrupted`));
+    if (!wasPaused) expect(results).toHaveLength(STEPS);
     resumed += (await server.events(id)).filter(({ code }) => code === "resumed").length;
   }
   expect(resumed).toBeGreaterThan(5);

@@ -12,7 +12,6 @@ const MAX_FRUITLESS_RESUMES = 10;
 /** In each sweep, the oldest. The rest wait in the table, at no cost. */
 const MAX_OFFERED = 100;
 const QUEUE = "runs";
-const RESUMED = "resumed";
 
 type Held = Pick<InteractionRecord, "id" | "owner">;
 
@@ -72,7 +71,7 @@ export class Recovery {
       const ending = endingOf(run) ?? (resumes >= MAX_FRUITLESS_RESUMES ? INTERRUPTED : undefined);
       if (!ending) {
         const message = "Berth was stopped during the run. It goes on.";
-        if (held.owner !== NOBODY) await emit({ type: "notice", code: RESUMED, message });
+        if (held.owner !== NOBODY) await emit({ type: "notice", code: "resumed", message });
         return run;
       }
       await emit({ type: "finished", ...ending });
@@ -86,7 +85,8 @@ export class Recovery {
     let isMidReply = false;
     const lastStep = await this.store.events.lastSeq(id, ["reply", "tool_result", "compaction"]);
     for await (const event of this.store.events.read(id, lastStep)) {
-      if (event.type === "notice" && event.code === RESUMED) resumes += 1;
+      // A run that only waited in the queue cannot have been the cause.
+      if (event.type === "agent") resumes += 1;
       if (event.type === "delta" || event.type === "retry") isMidReply = event.type === "delta";
     }
     return { resumes, isMidReply };

@@ -9,8 +9,8 @@ export const DESCRIPTOR = { seccomp: 3, guestScript: 4, info: 5, lock: 6 };
 export const GUEST_SCRIPT = "/run/berth/guest.cjs";
 
 const MB = 1024 * 1024;
-/** Thread stacks count as data, and Node does not start with much less. */
-const MIN_DATA_MB = 512;
+/** Thread stacks count as data, and Node 24 does not start with much less. */
+const MIN_DATA_MB = 768;
 
 /** What Berth itself inherited without close-on-exec would otherwise reach the sandbox. */
 const CLOSE_INHERITED = `for fd in /proc/self/fd/*; do fd=\${fd##*/}; ((fd <= ${DESCRIPTOR.lock})) || exec {fd}<&-; done`;
