@@ -58,17 +58,24 @@ export function* readSignals(stream: Readable): Generator<number> {
 /** Holds a copy of an exclusive command's files, with nothing beside them that could shadow an import. */
 export const PRISTINE_ROOT = "/run/berth-pristine";
 
+export interface Command {
+  argv: string[];
+  stdin?: string;
+  env?: Record<string, string>;
+  timeoutMs: number;
+  /** For each of stdout and stderr. Longer output keeps its head and tail, and is saved whole in the sandbox. */
+  maxOutputBytes: number;
+  /**
+   * Runs the command alone: other processes are stopped meanwhile, and other commands and writes wait. First each file
+   * is put back exactly, both at its path and at `PRISTINE_ROOT` + its path, where nothing else is left.
+   */
+  exclusive?: { files: PinnedFile[] };
+}
+
 export interface Requests {
   hello: Record<string, never>;
   /** The host keeps its side of the stream open, and ends it to cancel the command. */
-  exec: {
-    argv: string[];
-    stdin?: string;
-    env?: Record<string, string>;
-    timeoutMs: number;
-    maxOutputBytes: number;
-    exclusive?: { files: PinnedFile[] };
-  };
+  exec: Command;
   /** The network lasts until the host ends its side. Until then, both sides send signals. */
   network: { certificates: string };
   stat: { path: string };

@@ -1,21 +1,7 @@
 import type { Duplex, Readable } from "node:stream";
-import type { PinnedFile, Requests } from "../guest/messages.ts";
+import type { Command, Requests } from "../guest/messages.ts";
 
-export { type PinnedFile, PRISTINE_ROOT } from "../guest/messages.ts";
-
-export interface Command {
-  argv: string[];
-  stdin?: string;
-  env?: Record<string, string>;
-  timeoutMs: number;
-  /** For each of stdout and stderr. Longer output keeps its head and tail, and is saved whole in the sandbox. */
-  maxOutputBytes: number;
-  /**
-   * Runs the command alone: other processes are stopped meanwhile, and other commands and writes wait. First each file
-   * is put back exactly, both at its path and at `PRISTINE_ROOT` + its path, where nothing else is left.
-   */
-  exclusive?: { files: PinnedFile[] };
-}
+export { type Command, type PinnedFile, PRISTINE_ROOT } from "../guest/messages.ts";
 
 export interface CommandResult {
   /** 128 plus the signal's number when a signal ended the command. */
