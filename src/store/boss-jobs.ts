@@ -32,11 +32,10 @@ export class BossJobs implements Jobs {
 
   /** pg-boss's own workers wait for a whole batch, in which one host that never answers would hold up the rest. */
   async work<Data>(queue: string, handle: (data: Data) => Promise<void>): Promise<void> {
-    const boss = await this.withQueue(queue);
     const name = nameOf(queue);
     let inHand = 0;
     let isFetching = false;
-    const attempt = async ({ id, data }: PgBoss.Job<Data>): Promise<void> => {
+    const attempt = async (boss: PgBoss, { id, data }: PgBoss.Job<Data>): Promise<void> => {
       inHand += 1;
       try {
         await handle(data);
@@ -51,8 +50,13 @@ export class BossJobs implements Jobs {
     const takeDue = async (): Promise<void> => {
       if (isFetching || inHand >= MAX_IN_HAND) return;
       isFetching = true;
-      const jobs = await boss.fetch<Data>(name, { batchSize: BATCH_SIZE }).finally(() => (isFetching = false));
-      for (const job of jobs) this.track(attempt(job));
+      try {
+        // Made here, so that a database that is away when the work begins costs one round.
+        const boss = await this.withQueue(queue);
+        for (const job of await boss.fetch<Data>(name, { batchSize: BATCH_SIZE })) this.track(attempt(boss, job));
+      } finally {
+        isFetching = false;
+      }
     };
     this.timers.push(setInterval(() => this.track(takeDue()), POLL_MS));
   }
@@ -68,8 +72,7 @@ export class BossJobs implements Jobs {
   }
 
   private async withQueue(queue: string): Promise<PgBoss> {
-    const options = { connectionString: this.url, application_name: "berth jobs", max: 4, schedule: false };
-    this.started ??= new PgBoss({ ...options, maintenanceIntervalSeconds: 5 }).on("error", this.onError).start();
+    this.started ??= this.start();
     const boss = await this.started.catch((error) => {
       this.started = undefined;
       throw error;
@@ -82,6 +85,13 @@ export class BossJobs implements Jobs {
       );
     }
     return boss;
+  }
+
+  private start(): Promise<PgBoss> {
+    const options = { connectionString: this.url, application_name: "berth jobs", max: 4, schedule: false };
+    // The pool's errors carry their whole connection, which does not belong in a log.
+    const report = ({ message }: Error): void => this.onError(new Error(message));
+    return new PgBoss({ ...options, maintenanceIntervalSeconds: 5 }).on("error", report).start();
   }
 
   private track(work: Promise<unknown>): void {

@@ -51,6 +51,19 @@ test("pg-boss keeps one job for a key, lets none hold up another, and retries a 
   expect(errors).toEqual(["once"]);
 });
 
+test("work that begins while Postgres is down is taken up when it is back", async () => {
+  const errors = [];
+  const jobs = new BossJobs(await postgres.database(), (error) => errors.push(error));
+  onTestFinished(() => jobs.close());
+  const handled = [];
+  await postgres.whileDown(async () => {
+    await jobs.work("late", async ({ name }) => void handled.push(name));
+    await expect.poll(() => errors.length).toBeGreaterThan(0);
+  });
+  await vi.waitFor(() => jobs.send("late", "key", { name: "one" }), { timeout: 30_000 });
+  await expect.poll(() => handled).toEqual(["one"]);
+});
+
 /** With the local driver, so that these cases are about the database alone. */
 describe("two servers on one database", { timeout: 180_000 }, () => {
   async function setUp(more = {}) {

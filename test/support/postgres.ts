@@ -43,6 +43,10 @@ export async function startPostgres() {
     },
     /** "immediate" is a crash. */
     restart: (mode = "immediate") => control("-m", mode, "restart"),
+    async whileDown(work) {
+      await control("-m", "immediate", "stop");
+      await work().finally(() => control("start"));
+    },
     async close() {
       await control("-m", "immediate", "stop");
       rmSync(folder, { recursive: true, force: true });
