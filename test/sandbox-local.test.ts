@@ -160,6 +160,31 @@ describe("layers", () => {
     expect(["layers", "pins", "scratch"].flatMap(entries)).toEqual([]);
   });
 
+  test("layers that lost their user are swept, unless they are new or a damaged disk may own them", async () => {
+    const { driver, pool, folder, entries, manifestPath } = await open();
+    await pool.create("b", ["a"]);
+    const inUse = entries("layers");
+    const leftovers = { never_used: "root", emptied: "users", forgotten: "users/0123" };
+    for (const [layer, path] of Object.entries(leftovers)) {
+      fs.mkdirSync(join(folder, "layers", layer, path.split("/")[0]), { recursive: true });
+      if (path.includes("/")) fs.writeFileSync(join(folder, "layers", layer, path), "");
+    }
+    const all = entries("layers");
+    const sweepAfter = async (days) => {
+      vi.useFakeTimers({ toFake: ["Date"], now: Date.now() + days * 86_400_000 });
+      await driver.sweep().finally(vi.useRealTimers);
+      return entries("layers");
+    };
+    expect(await sweepAfter(0)).toEqual(all);
+
+    const manifest = fs.readFileSync(manifestPath("b"));
+    fs.writeFileSync(manifestPath("b"), "");
+    expect(await sweepAfter(2)).toEqual(all);
+    fs.writeFileSync(manifestPath("b"), manifest);
+    expect(await sweepAfter(2)).toEqual(inUse);
+    expect(all).toHaveLength(inUse.length + 3);
+  });
+
   test("a run is told once that the base has changed, and so is a fork's", async () => {
     const { pool, manifest, manifestPath } = await open();
     fs.writeFileSync(manifestPath("a"), JSON.stringify({ ...manifest("a"), base: "0123" }));

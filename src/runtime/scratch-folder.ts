@@ -10,7 +10,7 @@ export async function scratchDataFolder(root: string): Promise<{ path: string; r
   for (const folder of [folders, bases]) await mkdir(folder, { recursive: true, mode: 0o711 });
   // The sandbox's own id must be able to pass through.
   await chmod(root, (await stat(root)).mode | 0o011);
-  await Promise.all(abandonedIn(folders).map(removeTree));
+  await Promise.all(abandonedIn(folders).map((path) => removeTree(path)));
   const path = await mkdtemp(`${folders}/`);
   await chmod(path, 0o711);
   await mkdir(DataFolder.at(path).sandboxes, { mode: 0o711 });

@@ -18,8 +18,10 @@ export interface DiskSize {
 
 /** Keeps disks, and starts the guest on them with no network. Taking turns and restarting are the pool's job. */
 export interface Driver {
-  /** Rejects with a `failed_precondition` when no sandbox can start. */
+  /** Rejects with a `failed_precondition` when no sandbox can start. Otherwise it also sweeps. */
   check(): Promise<void>;
+  /** Removes what crashes left. */
+  sweep(): Promise<void>;
   /** A disk that holds the given contents, later ones on top. */
   create(disk: string, contents: FrozenContents[]): Promise<void>;
   /** Works without the lock, while a sandbox writes. */

@@ -10,6 +10,8 @@ import type { Sandbox, SandboxNetwork } from "./sandbox.ts";
 
 /** Downloads have a cap of their own, so that slow readers never take the room of runs. */
 const MAX_DOWNLOADS = 16;
+/** A server that runs for months must not keep what a full disk or another process's crash left. */
+const SWEEP_MS = 6 * 3_600_000;
 const VIEW_FOLDER = "/run/snapshot";
 
 export interface Lease {
@@ -38,6 +40,7 @@ export class SandboxPool {
   private readonly closing = new AbortController();
   /** Ends a lease or a download. */
   private readonly enders = new Set<() => Promise<void>>();
+  private readonly sweeper = setInterval(() => this.driver.sweep().catch(() => {}), SWEEP_MS).unref();
   private checked?: Promise<void>;
 
   constructor(
@@ -161,6 +164,7 @@ export class SandboxPool {
 
   /** Stops every sandbox, leased ones too. */
   async close(): Promise<void> {
+    clearInterval(this.sweeper);
     this.closing.abort(new BerthError("aborted", "Berth is shutting down."));
     await Promise.all([this.seats.close(), ...[...this.enders].map((end) => end())]);
   }

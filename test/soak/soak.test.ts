@@ -8,7 +8,7 @@ import { descriptorsOf, mountsBelow, processesOf, smallDisk } from "../support/h
 import { frames, startServer } from "../support/server.ts";
 import { unreliableProvider } from "./unreliable-provider.ts";
 
-const SEEDS = (process.env.SOAK_SEEDS ?? "1").split(",").map(Number);
+const SEEDS = (process.env.SOAK_SEEDS ?? "1,2,3").split(",").map(Number);
 const ROUNDS = 4;
 const CLIENTS = 4;
 

@@ -38,7 +38,6 @@ export class ContainerDriver implements Driver {
     void this.sweep().catch(() => {});
   }
 
-  /** Removes the containers and layers that crashes left. */
   async sweep(): Promise<void> {
     await Promise.all([this.options.launcher.removeLeftovers(), this.platform.store.sweep(this.options.locks)]);
   }

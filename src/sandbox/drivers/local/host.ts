@@ -65,16 +65,20 @@ export async function giveToSandbox(...paths: string[]): Promise<void> {
 }
 
 /** Copes with what an agent leaves: any depth, and folders of mode 000. Neither program follows links. */
-export async function removeTree(path: string): Promise<void> {
-  const script = 'rm -rf -- "$1" 2>/dev/null || { chmod -R u+rwX -- "$1"; rm -rf -- "$1"; }';
-  await run(["/bin/sh", "-c", script, "sh", path]);
+export async function removeTree(...paths: string[]): Promise<void> {
+  const script = 'rm -rf -- "$@" 2>/dev/null || { chmod -R u+rwX -- "$@"; rm -rf -- "$@"; }';
+  await run(["/bin/sh", "-c", script, "sh", ...paths]);
 }
 
-/** The entries of a folder that nothing has touched for a day. */
+/** Whether it exists, and nothing has touched it for a day. */
+export function isAbandoned(path: string): boolean {
+  const limit = Date.now() - ABANDONED_AFTER_MS;
+  return (fs.lstatSync(path, { throwIfNoEntry: false })?.mtimeMs ?? limit) < limit;
+}
+
 export function abandonedIn(folder: string): string[] {
   const paths = fs.readdirSync(folder).map((name) => join(folder, name));
-  const limit = Date.now() - ABANDONED_AFTER_MS;
-  return paths.filter((path) => (fs.lstatSync(path, { throwIfNoEntry: false })?.mtimeMs ?? limit) < limit);
+  return paths.filter(isAbandoned);
 }
 
 export function touch(path: string): void {

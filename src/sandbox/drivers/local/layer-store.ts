@@ -1,6 +1,6 @@
 import * as fs from "node:fs";
 import { basename, join } from "node:path";
-import { abandonedIn, hasCode, makePassage, makeSandboxFolder, newId, removeTree } from "./host.ts";
+import { hasCode, makePassage, makeSandboxFolder, newId, removeTree } from "./host.ts";
 import { findManifest } from "./manifest.ts";
 
 /** A layer has a part for each overlay: one for /usr, and one for everything else. */
@@ -36,11 +36,8 @@ export class LayerStore {
   async release(layers: string[], user: string): Promise<void> {
     const unused = layers.filter((layer) => this.leave(layer, user));
     if (unused.length === 0) return;
-    // If this process dies while deleting, `sweep` finds the rest.
-    const trash = join(this.folder, "scratch", newId());
-    fs.mkdirSync(trash);
-    for (const layer of unused) fs.renameSync(this.path(layer), join(trash, layer));
-    await removeTree(trash);
+    // If this process dies while deleting, a sweep finds the rest.
+    await removeTree(...unused.map((layer) => this.path(layer)));
   }
 
   pin(layers: string[]): Pin {
@@ -78,14 +75,6 @@ export class LayerStore {
     }
   }
 
-  /** Deletes what processes that were killed have left behind. */
-  async sweep(): Promise<void> {
-    for (const record of abandonedIn(join(this.folder, "pins"))) {
-      await this.unpin(record, fs.readFileSync(record, "utf8").match(/\w+/g) ?? []);
-    }
-    for (const path of abandonedIn(join(this.folder, "scratch"))) await this.discard(path);
-  }
-
   /** Deletes something in the scratch folder. If it is a disk, its layers are released first. */
   async discard(path: string): Promise<void> {
     const manifest = findManifest(path);
@@ -104,7 +93,7 @@ export class LayerStore {
     return { user, layers, release: () => this.unpin(record, layers) };
   }
 
-  private async unpin(record: string, layers: string[]): Promise<void> {
+  async unpin(record: string, layers: string[]): Promise<void> {
     await this.release(layers, basename(record));
     fs.rmSync(record, { force: true });
   }

@@ -15,6 +15,7 @@ import { countFiles } from "./layer-sizes.ts";
 import { LocalDisk, lostDisk } from "./local-disk.ts";
 import { findManifest, type Manifest, writeManifest } from "./manifest.ts";
 import { requirePrograms } from "./requirements.ts";
+import { sweep } from "./sweep.ts";
 
 const DISK_NAME = /^[\w-][\w.:@+-]{0,199}$/;
 /** No base has this id, so a disk that names it moves to the current one, with a notice. */
@@ -35,7 +36,11 @@ export class LocalDriver implements Driver {
     await probe.exited;
     if (!probe.succeeded) throw probe.startFailure();
     // Housekeeping must not stop a run. Two processes may also sweep the same thing at once.
-    await this.launcher.store.sweep().catch(() => {});
+    await this.sweep().catch(() => {});
+  }
+
+  sweep(): Promise<void> {
+    return sweep(this.launcher.folder, this.launcher.store);
   }
 
   diagnose(): Promise<Diagnosis[]> {
