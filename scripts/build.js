@@ -1,7 +1,11 @@
-import { readdir, rm } from "node:fs/promises";
+import { readdir, readFile, rm } from "node:fs/promises";
 import { build } from "esbuild";
 import { buildConsole } from "./build-console.js";
 
+/** Each is hundreds of small files, and loading those would be most of a command's start. */
+const BUNDLED = ["zod", "kysely"];
+
+const { dependencies } = JSON.parse(await readFile("package.json", "utf8"));
 const common = { bundle: true, platform: "node", target: "node20", logLevel: "warning" };
 
 const [cli] = await Promise.all([
@@ -13,7 +17,7 @@ const [cli] = await Promise.all([
     outdir: "dist/cli",
     format: "esm",
     splitting: true,
-    packages: "external",
+    external: Object.keys(dependencies).filter((name) => !BUNDLED.includes(name)),
     metafile: true,
   }),
   // One file with its dependencies inside: the sandbox cannot see node_modules.

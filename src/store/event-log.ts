@@ -4,12 +4,11 @@ import { BerthError } from "../protocol/errors.ts";
 import type { Emit, LoggedEvent, RunEvent } from "../protocol/events.ts";
 import type { Database, Tables } from "./tables.ts";
 import { dayOf, UsageStore } from "./usage-store.ts";
+import { wakings } from "./wakings.ts";
 import { WebhookOutbox } from "./webhook-outbox.ts";
 
 /** Small, because one event can hold an image and a reader keeps a whole page. */
 const PAGE_SIZE = 64;
-/** How often a reader looks for events that another process wrote. */
-const POLL_MS = 200;
 const MAX_ATTEMPTS = 3;
 
 interface RunKey {
@@ -46,6 +45,7 @@ function eventOf(row: Tables["events"]): LoggedEvent {
 /** Readers get events only from the table, so they see nothing unstored, and a slow one holds up no run. */
 export class EventLog {
   private readonly appended = new EventEmitter().setMaxListeners(0);
+  private readonly finished = new EventEmitter().setMaxListeners(0);
 
   constructor(private readonly db: Database) {}
 
@@ -58,6 +58,7 @@ export class EventLog {
         await this.appendOnce(run, eventRow(run, seq + 1, event), event);
         seq += 1;
         this.appended.emit(run.id);
+        if (event.type === "finished") this.finished.emit(run.id);
       });
       previous = write.catch(() => {});
       return write;
@@ -83,37 +84,23 @@ export class EventLog {
 
   /** Every event, stored or still to come, through `finished` or until the signal. */
   async *follow(id: string, signal?: AbortSignal, afterSeq = 0): AsyncGenerator<LoggedEvent> {
-    let behind = false;
-    let wake = (): void => {};
-    const onChange = (): void => {
-      behind = true;
-      wake();
-    };
-    const poll = setInterval(onChange, POLL_MS);
-    this.appended.on(id, onChange);
-    try {
-      for (let seq = afterSeq; !signal?.aborted; ) {
-        behind = false;
-        let isQuiet = true;
-        for await (const event of this.read(id, seq)) {
-          isQuiet = false;
-          yield event;
-          if (event.type === "finished") return;
-          seq = event.seq;
-        }
-        // The run was deleted, or the reader asked for what comes after its end.
-        if (isQuiet && (await this.isOver(id, seq))) return;
-        if (!behind) await new Promise<void>((resolve) => (wake = resolve));
+    let seq = afterSeq;
+    for await (const _ of wakings(this.appended, id, signal)) {
+      let isQuiet = true;
+      for await (const event of this.read(id, seq)) {
+        isQuiet = false;
+        yield event;
+        if (event.type === "finished") return;
+        seq = event.seq;
       }
-    } finally {
-      clearInterval(poll);
-      this.appended.off(id, onChange);
+      // The run was deleted, or the reader asked for what comes after its end.
+      if (isQuiet && !(await this.isUnderWay(id)) && (await this.lastSeq(id)) <= seq) return;
     }
   }
 
   /** Resolves when the run has ended, or at the signal. */
   async ended(id: string, signal?: AbortSignal): Promise<void> {
-    for await (const _ of this.follow(id, signal, (await this.lastSeq(id)) - 1));
+    for await (const _ of wakings(this.finished, id, signal)) if (!(await this.isUnderWay(id))) return;
   }
 
   /** The events that make up a conversation through this interaction, from its last compaction. */
@@ -139,9 +126,9 @@ export class EventLog {
     return (await matching.orderBy("seq", "desc").limit(1).executeTakeFirst())?.seq ?? 0;
   }
 
-  private async isOver(id: string, seenSeq: number): Promise<boolean> {
+  private async isUnderWay(id: string): Promise<boolean> {
     const run = await this.db.selectFrom("interactions").select("status").where("id", "=", id).executeTakeFirst();
-    return run?.status !== "in_progress" && (await this.lastSeq(id)) <= seenSeq;
+    return run?.status === "in_progress";
   }
 
   private async parentOf(id: string): Promise<string | null> {
