@@ -41,7 +41,11 @@ export async function openSqlite(path: string): Promise<Database> {
 function reusingStatements(file: SqliteDatabase): SqliteDatabase {
   const statements = new Map<string, SqliteStatement>();
   return {
-    close: () => file.close(),
+    close() {
+      // libsql keeps the file open until its statements are collected.
+      statements.clear();
+      file.close();
+    },
     prepare(sql) {
       if (statements.size >= MAX_STATEMENTS) statements.clear();
       const statement = statements.get(sql) ?? file.prepare(sql);

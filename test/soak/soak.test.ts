@@ -5,12 +5,13 @@ import fc from "fast-check";
 import { expect, onTestFinished, test, vi } from "vitest";
 import { modelVariables, serve } from "../support/cli.ts";
 import { descriptorsOf, mountsBelow, processesOf, smallDisk } from "../support/host.ts";
-import { frames, startServer } from "../support/server.ts";
+import { frames } from "../support/server.ts";
 import { unreliableProvider } from "./unreliable-provider.ts";
 
 const SEEDS = (process.env.SOAK_SEEDS ?? "1,2,3").split(",").map(Number);
 const ROUNDS = 4;
 const CLIENTS = 4;
+const TWO_DAYS_LATER = "const { now } = Date; Date.now = () => now() + 2 * 86400000;";
 
 /** The seed fixes each stream of choices, though not how they interleave. */
 function randomOf(seed) {
@@ -69,8 +70,10 @@ test.each(SEEDS)("under faults with the seed %i, nothing is lost, repeated or le
   const random = randomOf(seed);
   const disk = smallDisk();
   const provider = await unreliableProvider(randomOf(seed + 1000));
-  const start = () =>
-    serve({ env: { BERTH_DATA_DIR: disk.path, BERTH_SANDBOX_IDLE_SECONDS: "2", ...modelVariables(provider) } });
+  const start = (more = {}) =>
+    serve({
+      env: { BERTH_DATA_DIR: disk.path, BERTH_SANDBOX_IDLE_SECONDS: "2", ...modelVariables(provider), ...more },
+    });
   let server = await start();
   onTestFinished(async () => {
     await server.stop("SIGKILL");
@@ -146,17 +149,10 @@ test.each(SEEDS)("under faults with the seed %i, nothing is lost, repeated or le
   await server.stop();
 
   // What a crash left half made is swept after a day.
-  vi.useFakeTimers({ toFake: ["Date"], now: Date.now() + 2 * 86_400_000, shouldAdvanceTime: true });
-  const later = await startServer({ dataDir: disk.path });
-  try {
-    await later.runtime.checkSandbox();
-    const left = () =>
-      ["disks", "layers", "pins", "scratch"].flatMap((name) =>
-        readdirSync(join(disk.path, "sandboxes", name)).map((each) => `${name}/${each}`),
-      );
-    await expect.poll(left).toEqual([]);
-  } finally {
-    vi.useRealTimers();
-    await later.close();
-  }
+  server = await start({ NODE_OPTIONS: `--import=data:text/javascript,${encodeURIComponent(TWO_DAYS_LATER)}` });
+  const left = () =>
+    ["disks", "layers", "pins", "scratch"].flatMap((name) =>
+      readdirSync(join(disk.path, "sandboxes", name)).map((each) => `${name}/${each}`),
+    );
+  await expect.poll(left).toEqual([]);
 });
