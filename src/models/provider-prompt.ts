@@ -78,7 +78,13 @@ function assistantParts(part: ReplyPart, provider: ProviderName): AssistantPart[
   const providerOptions = own && { [provider]: own };
   if (part.type === "tool_call") {
     return [
-      { type: "tool-call", toolCallId: wireId(part.id), toolName: part.name, input: part.arguments, providerOptions },
+      {
+        type: "tool-call",
+        toolCallId: wireId(part.id),
+        toolName: wireName(part.name),
+        input: part.arguments,
+        providerOptions,
+      },
     ];
   }
   // Only the provider that made a thought can check it.
@@ -87,7 +93,7 @@ function assistantParts(part: ReplyPart, provider: ProviderName): AssistantPart[
 }
 
 function resultPart(result: ToolResult, style: PromptStyle): LanguageModelV3ToolResultPart {
-  const head = { type: "tool-result", toolCallId: wireId(result.call_id), toolName: result.name } as const;
+  const head = { type: "tool-result", toolCallId: wireId(result.call_id), toolName: wireName(result.name) } as const;
   const images = imagesOf(result);
   const place = imagePlace(result, style);
   const lines = result.content.flatMap((part) => (part.type === "text" && part.text.trim() ? [part.text] : []));
@@ -120,7 +126,12 @@ function wireId(id: string): string {
   return isPortableCallId(id) ? id : `call_${createHash("sha256").update(id).digest("hex").slice(0, 24)}`;
 }
 
+/** A model can make up any name, and providers check the names in a history too. */
+function wireName(name: string): string {
+  return name.replace(/[^\w-]/g, "_").slice(0, 64) || "unnamed";
+}
+
 /** Half a surrogate pair, as left by cutting a text, makes providers refuse the whole request. */
-function wellFormed(text: string): string {
+export function wellFormed(text: string): string {
   return Buffer.from(text).toString();
 }

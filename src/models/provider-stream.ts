@@ -5,9 +5,10 @@ import type { CreateDialect, Dialect } from "./dialects/dialect.ts";
 import { type Failure, failureOfError, failureOfFinish } from "./failure.ts";
 import { type ModelChunk, ModelError, type ModelRequest } from "./model.ts";
 import { providerFetch } from "./provider-fetch.ts";
-import { isSubstantial, toPrompt } from "./provider-prompt.ts";
+import { isSubstantial, toPrompt, wellFormed } from "./provider-prompt.ts";
 import type { Endpoint, ProviderName } from "./providers.ts";
 import { ReplyBuilder } from "./reply-builder.ts";
+import { portableSchema } from "./tool-schema.ts";
 
 export interface Connection {
   endpoint: Endpoint;
@@ -106,8 +107,8 @@ function toCall(
     tools: request.tools.map(({ name, description, parameters }) => ({
       type: "function",
       name,
-      description,
-      inputSchema: parameters,
+      description: wellFormed(description),
+      inputSchema: portableSchema(parameters),
     })),
     maxOutputTokens: limit < UNREACHABLE_OUTPUT_LIMIT && !without.has("output-limit") ? limit : undefined,
   };

@@ -128,3 +128,20 @@ test("a stream that ends with no finish reason is retried", async () => {
   const { ask } = await wire(MODEL, [[chunk([{ text: "Half" }])], DONE]);
   expect(await ask()).toMatchObject({ parts: [{ text: "Done." }], retries: [{ type: "retry" }] });
 });
+
+test("schemas go as JSON Schema, whole, also those that OpenAPI's subset cannot express", async () => {
+  const { ask, requests } = await wire(MODEL, [DONE]);
+  const properties = {
+    from: { type: "integer", minimum: 1, default: 1 },
+    to: { $ref: "#/properties/from" },
+    depth: { enum: [1, "all"] },
+    labels: { type: "object", additionalProperties: { type: "string" } },
+  };
+  const parameters = { type: "object", properties };
+  await ask({ tools: [{ name: "find", description: "Finds.", parameters }] });
+  await ask({ tools: [] });
+  expect(requests.map(({ body }) => body.tools)).toEqual([
+    [{ functionDeclarations: [{ name: "find", description: "Finds.", parametersJsonSchema: parameters }] }],
+    undefined,
+  ]);
+});

@@ -5,12 +5,24 @@ import type { CreateDialect } from "./dialect.ts";
 export const createDialect: CreateDialect = ({ url, key = "", modelId }, fetch) => {
   const isGemini = modelId.includes("gemini-");
   const thinks = isGemini && !/gemini-(1|2\.0)\b/.test(modelId);
+  // The SDK package would turn schemas into OpenAPI's, which drops their limits and fails on many from MCP servers.
+  let functionDeclarations: object[] = [];
+  const withTools: typeof fetch = (input, init) => {
+    if (functionDeclarations.length === 0) return fetch(input, init);
+    const body = { ...JSON.parse(String(init?.body)), tools: [{ functionDeclarations }] };
+    return fetch(input, { ...init, body: JSON.stringify(body) });
+  };
   return {
-    model: createGoogleGenerativeAI({ baseURL: url, apiKey: key, fetch }).languageModel(modelId),
+    model: createGoogleGenerativeAI({ baseURL: url, apiKey: key, fetch: withTools }).languageModel(modelId),
     imagesInToolResults: isGemini && !/gemini-[12]\b/.test(modelId),
-    prepare: (call) => ({
-      ...call,
-      providerOptions: thinks ? { google: { thinkingConfig: { includeThoughts: true } } } : undefined,
-    }),
+    prepare({ tools = [], ...call }) {
+      functionDeclarations = tools
+        .filter((tool) => tool.type === "function")
+        .map(({ name, description, inputSchema }) => ({ name, description, parametersJsonSchema: inputSchema }));
+      return {
+        ...call,
+        providerOptions: thinks ? { google: { thinkingConfig: { includeThoughts: true } } } : undefined,
+      };
+    },
   };
 };

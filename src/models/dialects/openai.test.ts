@@ -137,3 +137,28 @@ test.for([
   await expect(ask()).rejects.toMatchObject({ code });
   expect(requests).toHaveLength(1);
 });
+
+test("every array in a schema has items, and a description that was cut is well formed", async () => {
+  const { ask, requests } = await wire(MODEL, [DONE]);
+  const schema = (items) => ({
+    type: "object",
+    properties: {
+      default: { type: ["array", "null"], ...items },
+      rows: { anyOf: [{ type: "array", items: { type: "array", ...items } }, true] },
+      kind: { const: { type: "array" } },
+    },
+    $defs: { list: { type: "array", ...items } },
+  });
+  await ask({ tools: [{ name: "put", description: "Puts \ud83d", parameters: schema({}) }] });
+  const [{ description, parameters }] = requests[0].body.tools;
+  expect([description, parameters]).toEqual(["Puts \ufffd", schema({ items: {} })]);
+});
+
+test.for(["multi_tool_use.parallel", "ls -l ".repeat(50), ""])(
+  "a name that a model made up goes back in a form that is accepted (%#)",
+  async (name) => {
+    const { ask, requests } = await wire(MODEL, [DONE]);
+    await ask({ messages: [user("Go"), said({ ...call("a"), name }), result("a", "No such tool")] });
+    expect(requests[0].body.input[2].name).toMatch(/^[\w-]{1,64}$/);
+  },
+);
