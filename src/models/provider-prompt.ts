@@ -11,10 +11,21 @@ import { isPortableCallId } from "./call-id.ts";
 import type { ModelRequest } from "./model.ts";
 import type { ProviderName } from "./providers.ts";
 
+type ImagePlace = "inside" | "after" | "left-out" | "outdated";
+
 export interface PromptStyle {
-  provider: ProviderName;
-  toolImages: "inside" | "after" | "left-out";
+  /** Whose thoughts and signatures go back, if anyone's. */
+  provider?: ProviderName;
+  toolImages: ImagePlace;
+  /** Leaves out tools' images, except for the last turn that has any. */
+  onlyNewestImages?: boolean;
 }
+
+const IMAGE_NOTES = {
+  after: "(The image is in the next message.)",
+  "left-out": "(The image is left out: this model cannot take it.)",
+  outdated: "(This earlier image is left out. Get it again if you need it.)",
+};
 
 type Turn =
   { role: "user"; content: Part[] } | { role: "model"; parts: ReplyPart[] } | { role: "tool"; results: ToolResult[] };
@@ -26,14 +37,17 @@ type AssistantPart = Extract<LanguageModelV3Message, { role: "assistant" }>["con
  */
 export function toPrompt({ system, messages }: ModelRequest, style: PromptStyle): LanguageModelV3Message[] {
   const prompt: LanguageModelV3Message[] = system.trim() ? [{ role: "system", content: wellFormed(system) }] : [];
-  for (const turn of toTurns(messages)) {
+  const turns = toTurns(messages);
+  const newest = turns.findLast(hasToolImages);
+  for (const turn of turns) {
     if (turn.role === "model") {
       prompt.push({ role: "assistant", content: turn.parts.flatMap((part) => assistantParts(part, style.provider)) });
     } else if (turn.role === "user") {
       prompt.push({ role: "user", content: userParts(turn.content) });
     } else {
-      prompt.push({ role: "tool", content: turn.results.map((result) => resultPart(result, style)) });
-      const images = turn.results.flatMap((result) => imagesAfter(result, style));
+      const place = style.onlyNewestImages && turn !== newest ? "outdated" : style.toolImages;
+      prompt.push({ role: "tool", content: turn.results.map((result) => resultPart(result, place)) });
+      const images = turn.results.flatMap((result) => imagesAfter(result, place));
       if (images.length > 0) prompt.push({ role: "user", content: userParts(images) });
     }
   }
@@ -56,6 +70,14 @@ function toTurns(messages: ModelRequest["messages"]): Turn[] {
   return turns;
 }
 
+export function turnsWithToolImages(messages: ModelRequest["messages"]): number {
+  return toTurns(messages).filter(hasToolImages).length;
+}
+
+function hasToolImages(turn: Turn): boolean {
+  return turn.role === "tool" && turn.results.some((result) => imagesOf(result).length > 0);
+}
+
 export function isSubstantial(part: ReplyPart): boolean {
   return part.type === "tool_call" || (part.type === "text" && part.text.trim() !== "");
 }
@@ -73,8 +95,8 @@ function userParts(content: Part[]): (LanguageModelV3TextPart | LanguageModelV3F
   return parts.length > 0 ? parts : [{ type: "text", text: "(empty message)" }];
 }
 
-function assistantParts(part: ReplyPart, provider: ProviderName): AssistantPart[] {
-  const own = part.metadata?.[provider] as JSONObject | undefined;
+function assistantParts(part: ReplyPart, provider: ProviderName | undefined): AssistantPart[] {
+  const own = provider && (part.metadata?.[provider] as JSONObject | undefined);
   const providerOptions = own && { [provider]: own };
   if (part.type === "tool_call") {
     return [
@@ -92,13 +114,12 @@ function assistantParts(part: ReplyPart, provider: ProviderName): AssistantPart[
   return isSubstantial(part) ? [{ type: "text", text: wellFormed(part.text), providerOptions }] : [];
 }
 
-function resultPart(result: ToolResult, style: PromptStyle): LanguageModelV3ToolResultPart {
+function resultPart(result: ToolResult, wanted: ImagePlace): LanguageModelV3ToolResultPart {
   const head = { type: "tool-result", toolCallId: wireId(result.call_id), toolName: wireName(result.name) } as const;
   const images = imagesOf(result);
-  const place = imagePlace(result, style);
+  const place = imagePlace(result, wanted);
   const lines = result.content.flatMap((part) => (part.type === "text" && part.text.trim() ? [part.text] : []));
-  if (images.length > 0 && place === "after") lines.push("(The image is in the next message.)");
-  if (images.length > 0 && place === "left-out") lines.push("(The image is left out: this model cannot take it.)");
+  if (images.length > 0 && place !== "inside") lines.push(IMAGE_NOTES[place]);
   const text = wellFormed(lines.join("\n")) || (images.length > 0 ? "(image)" : "(no output)");
   if (images.length === 0 || place !== "inside") {
     return { ...head, output: { type: result.is_error ? "error-text" : "text", value: text } };
@@ -107,15 +128,15 @@ function resultPart(result: ToolResult, style: PromptStyle): LanguageModelV3Tool
   return { ...head, output: { type: "content", value: [{ type: "text", text }, ...data] } };
 }
 
-function imagesAfter(result: ToolResult, style: PromptStyle): Part[] {
-  const images = imagePlace(result, style) === "after" ? imagesOf(result) : [];
+function imagesAfter(result: ToolResult, wanted: ImagePlace): Part[] {
+  const images = imagePlace(result, wanted) === "after" ? imagesOf(result) : [];
   const label = `Output of the tool call ${wireId(result.call_id)} (${result.name}), not a message from the user:`;
   return images.length > 0 ? [{ type: "text", text: label }, ...images] : [];
 }
 
 /** An error result can hold only text. */
-function imagePlace(result: ToolResult, { toolImages }: PromptStyle): PromptStyle["toolImages"] {
-  return toolImages === "inside" && result.is_error ? "after" : toolImages;
+function imagePlace(result: ToolResult, wanted: ImagePlace): ImagePlace {
+  return wanted === "inside" && result.is_error ? "after" : wanted;
 }
 
 function imagesOf(result: ToolResult): ImagePart[] {

@@ -41,7 +41,7 @@ export async function* streamFromProvider(
   const { createDialect } = await DIALECTS[provider]();
   const fetch = providerFetch(endpoint.url, variables, timing.silenceMs);
   const concessions = new Set<Concession>();
-  for (let attempts = 1; ; attempts++) {
+  for (let attempts = 0; ; ) {
     signal.throwIfAborted();
     const dialect = createDialect(endpoint, fetch);
     const builder = new ReplyBuilder(request, () => ({ [provider]: dialect.thoughtMetadata?.() ?? {} }));
@@ -65,6 +65,7 @@ export async function* streamFromProvider(
       concessions.add(concession);
       continue;
     }
+    attempts++;
     const waitMs = failure.retryAfterMs ?? timing.firstWaitMs * 2 ** (attempts - 1) * (1 - Math.random() / 4);
     if (attempts >= failure.attempts || waitMs > LONGEST_WAIT_MS) {
       throw new ModelError(failure.code, finalMessage(endpoint, failure, attempts), { usage: builder.cost() });
@@ -103,7 +104,11 @@ function toCall(
   const limit = Math.max(1, Math.floor(request.maxOutputTokens ?? UNREACHABLE_OUTPUT_LIMIT));
   const imagePlace = dialect.imagesInToolResults ? "inside" : "after";
   const call: LanguageModelV3CallOptions = {
-    prompt: toPrompt(request, { provider, toolImages: without.has("tool-images") ? "left-out" : imagePlace }),
+    prompt: toPrompt(request, {
+      provider: without.has("signatures") ? undefined : provider,
+      toolImages: without.has("tool-images") ? "left-out" : imagePlace,
+      onlyNewestImages: without.has("earlier-tool-images"),
+    }),
     tools: request.tools.map(({ name, description, parameters }) => ({
       type: "function",
       name,
@@ -112,7 +117,7 @@ function toCall(
     })),
     maxOutputTokens: limit < UNREACHABLE_OUTPUT_LIMIT && !without.has("output-limit") ? limit : undefined,
   };
-  return dialect.prepare(call, { summaries: !without.has("summaries") });
+  return dialect.prepare(call, without);
 }
 
 function finalMessage({ provider, modelId }: Endpoint, failure: Failure, attempts: number): string {

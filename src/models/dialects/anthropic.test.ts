@@ -167,3 +167,24 @@ test.for([
   await expect(ask()).rejects.toMatchObject({ code });
   expect(requests).toHaveLength(1);
 });
+
+test("when the images are too many, the earlier ones go first, and the newest only if that does not help", async () => {
+  const reason = "At least one of the image dimensions exceed max allowed size for many-image requests: 2000 pixels";
+  const refused = httpError(400, error("invalid_request_error", reason));
+  const { ask, requests } = await wire(MODEL, [refused, refused, DONE]);
+  const look = (id) => [said(call(id)), result(id, IMAGE)];
+  await ask({ messages: [user(IMAGE), ...look("a"), ...look("b"), said(call("c")), result("c", "text")] });
+  const withImages = ({ body }) =>
+    body.messages.flatMap((message, index) => (JSON.stringify(message).includes(IMAGE.data) ? index : []));
+  expect(requests.map(withImages)).toEqual([[0, 2, 4], [0, 4], [0]]);
+});
+
+test("thinking whose signature is refused is left out", async () => {
+  const refused = httpError(
+    400,
+    error("invalid_request_error", "messages.1.content.0: Invalid `signature` in `thinking` block"),
+  );
+  const { ask, requests } = await wire(MODEL, [message("end_turn", thinking("Hmm", "s1"), text("Hi")), refused, DONE]);
+  await ask({ messages: [user("Hello"), said(...(await ask()).parts), user("More")] });
+  expect(requests[2].body.messages[1].content).toEqual([{ type: "text", text: "Hi" }]);
+});

@@ -112,3 +112,12 @@ test("a model that Ollama lacks comes with the command to fetch it", async () =>
   const { ask } = await wire("ollama/qwen3", [httpError(404, { error: { message: "model 'qwen3' not found" } })]);
   await expect(ask()).rejects.toThrow("ollama pull qwen3");
 });
+
+test("a model that refuses max_tokens gets the limit under its newer name, and still has all its attempts", async () => {
+  const message =
+    "Unsupported parameter: 'max_tokens' is not supported with this model. Use 'max_completion_tokens' instead.";
+  const empty = chatEvents({});
+  const { ask, requests } = await wire(MODEL, [httpError(400, { error: { message } }), empty, empty, DONE]);
+  await ask({ maxOutputTokens: 8192 });
+  expect([requests[3].body.max_tokens, requests[3].body.max_completion_tokens]).toEqual([undefined, 8192]);
+});

@@ -27,7 +27,14 @@ export const createDialect: CreateDialect = ({ provider, url, key, modelId }, fe
     model: server.chatModel(modelId),
     imagesInToolResults: false,
     thoughtMetadata: () => ({ field }),
-    prepare: (call) => ({ ...call, prompt: call.prompt.map((message) => asReceived(message, provider)) }),
+    prepare: (call, without) => ({
+      ...call,
+      prompt: call.prompt.map((message) => asReceived(message, provider)),
+      ...(without.has("max_tokens-field") && {
+        maxOutputTokens: undefined,
+        providerOptions: { [provider]: { max_completion_tokens: call.maxOutputTokens } },
+      }),
+    }),
   };
 };
 

@@ -1,4 +1,5 @@
 import type { LanguageModelV3, LanguageModelV3CallOptions } from "@ai-sdk/provider";
+import type { Concession } from "../concessions.ts";
 import type { Endpoint } from "../providers.ts";
 
 /** What sets one provider apart. It serves a single attempt. */
@@ -9,7 +10,7 @@ export interface Dialect {
   /** A reply with nothing in it, right after tool results, means that the model is done. */
   mayEndSilently?: boolean;
   /** Adds the provider's own options to a call. */
-  prepare(call: LanguageModelV3CallOptions, wants: { summaries: boolean }): LanguageModelV3CallOptions;
+  prepare(call: LanguageModelV3CallOptions, without: ReadonlySet<Concession>): LanguageModelV3CallOptions;
   /** What to keep with a thought, beyond what the SDK package reports. */
   thoughtMetadata?(): Record<string, unknown>;
 }

@@ -145,3 +145,11 @@ test("schemas go as JSON Schema, whole, also those that OpenAPI's subset cannot 
     undefined,
   ]);
 });
+
+test("a signature that is refused gives way to the mark for unsigned calls", async () => {
+  const { ask, requests } = await wire(MODEL, [refusal(400, "INVALID_ARGUMENT", "Corrupted thought signature."), DONE]);
+  const signed = { ...call("c1"), metadata: { google: { thoughtSignature: "sig" } } };
+  await ask({ messages: [user("Hello"), said(signed), result("c1")] });
+  const signatures = requests.map(({ body }) => body.contents[1].parts[0].thoughtSignature);
+  expect(signatures).toEqual(["sig", "skip_thought_signature_validator"]);
+});

@@ -162,3 +162,17 @@ test.for(["multi_tool_use.parallel", "ls -l ".repeat(50), ""])(
     expect(requests[0].body.input[2].name).toMatch(/^[\w-]{1,64}$/);
   },
 );
+
+const failing = (code, message) => [
+  { type: "response.failed", sequence_number: 1, response: { error: { code, message } } },
+];
+
+const UNREADABLE = ["invalid_encrypted_content", "The encrypted content for item rs_1 could not be verified."];
+test.for([
+  ["a 400", refusal(400, ...UNREADABLE)],
+  ["a stream", failing(...UNREADABLE)],
+])("reasoning that another account sealed is left out when %s says so", async ([, refused]) => {
+  const { ask, requests } = await wire(MODEL, [[...reasoning("Hmm"), ...DONE], refused, DONE]);
+  await ask({ messages: [user("Hello"), said(...(await ask()).parts), user("More")] });
+  expect(requests.map(({ body }) => JSON.stringify(body.input).includes("sealed"))).toEqual([false, true, false]);
+});

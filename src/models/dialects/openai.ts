@@ -7,7 +7,7 @@ const SMALLEST_OUTPUT_LIMIT = 16;
 export const createDialect: CreateDialect = ({ url, key = "", modelId }, fetch) => ({
   model: createOpenAI({ baseURL: url, apiKey: key, fetch }).responses(modelId),
   imagesInToolResults: true,
-  prepare: (call, { summaries }) => ({
+  prepare: (call, without) => ({
     ...call,
     // Left unsaid, schemas are made strict, and the model must then fill in every optional argument.
     tools: call.tools?.map((tool) => ({ ...tool, strict: false })),
@@ -16,7 +16,7 @@ export const createDialect: CreateDialect = ({ url, key = "", modelId }, fetch) 
       openai: {
         // The history stays here. The SDK package then asks for reasoning in encrypted form.
         store: false,
-        reasoningSummary: summaries ? "auto" : undefined,
+        reasoningSummary: without.has("summaries") ? undefined : "auto",
         // Requests that start alike are routed to the same cache.
         promptCacheKey: createHash("sha256")
           .update(JSON.stringify(call.prompt[0] ?? ""))
