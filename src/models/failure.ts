@@ -17,7 +17,9 @@ export interface Failure {
 const ATTEMPTS = { final: 1, doubtful: 3, passing: 6 };
 const TRY_LATER = "Try again later, or choose another model.";
 const TOO_LONG =
-  /(prompt|input) is too long|context[ _](length|window|size|limit)|input token count.*exceeds|maximum prompt length|reduce the length of the messages|request_too_large/i;
+  /(prompt|input) is too long|context[ _](length|window|size|limit)|input token count.*exceeds|maximum prompt length|reduce the length of the messages|request_too_large|payload size exceeds|exceeded model token limit|input tokens exceed/i;
+/** Finish reasons that the SDK packages do not know. Other unknown ones, such as `eos`, end a whole reply. */
+const BROKEN_OFF = /^(|OTHER|error|abort|aborted|insufficient_system_resource)$/;
 
 /** The fields that errors from the SDK packages, undici and the providers' streams have between them. */
 interface Thrown {
@@ -42,7 +44,7 @@ export function failureOfError(error: unknown, endpoint: Endpoint): Failure {
   const clues = `${said} ${thrown.type ?? ""} ${root.code ?? ""} ${thrown.responseBody?.slice(0, 4000) ?? ""}`;
   const [code, attempts, fix] = diagnose(status, clues, endpoint);
   const reason = `${status ? `HTTP ${status}: ` : ""}${said}`;
-  return { code, reason, fix, attempts, status, retryAfterMs: retryAfterMs(thrown) };
+  return { code, reason, fix, attempts, status, retryAfterMs: retryAfterMs(thrown) ?? delayIn(said) };
 }
 
 function diagnose(status: number | undefined, clues: string, endpoint: Endpoint): [string, number, string] {
@@ -51,12 +53,16 @@ function diagnose(status: number | undefined, clues: string, endpoint: Endpoint)
   if (status === 402 || /credit balance/i.test(clues)) {
     return ["payment_required", ATTEMPTS.final, `Add credit to the account behind ${keyVariable}.`];
   }
-  if (/insufficient_quota/.test(clues) || (status === 429 && /PerDay/.test(clues))) {
+  if (/insufficient_quota|API usage limits/.test(clues) || (status === 429 && /PerDay/.test(clues))) {
     return [
       "quota_exceeded",
       ATTEMPTS.final,
       `Raise the quota of the account behind ${keyVariable}, or wait for it to renew.`,
     ];
+  }
+  // No wait helps a request that is larger than a whole minute's allowance, but compaction does.
+  if (/Request too large for .* tokens per min/.test(clues)) {
+    return [CONTEXT_TOO_LONG, ATTEMPTS.final, "Start a new conversation, or raise the account's rate limit."];
   }
   if (status === 429 || /rate_limit/.test(clues)) {
     return [
@@ -123,7 +129,7 @@ export function failureOfFinish(
   if (/^(MALFORMED_\w+|UNEXPECTED_TOOL_CALL|TOO_MANY_TOOL_CALLS|MISSING_THOUGHT_SIGNATURE)$/.test(raw)) {
     return { ...again, code: raw.toLowerCase(), reason: `the reply could not be used (${raw})` };
   }
-  if (!finish || finish.unified === "error" || (finish.unified === "other" && /^(|OTHER|error|abort)$/.test(raw))) {
+  if (!finish || finish.unified === "error" || (finish.unified === "other" && BROKEN_OFF.test(raw))) {
     return { ...again, code: "service_unavailable", reason: "the stream ended before the reply was complete" };
   }
   if (isEmpty && finish.unified !== "length") {
@@ -166,4 +172,11 @@ function retryAfterMs({ responseHeaders = {}, responseBody = "" }: Thrown): numb
     Number(inBody) * 1000,
   ];
   return delays.find((delay) => delay >= 0);
+}
+
+/** Inside a stream there is no header, and OpenAI names the wait only in words, as `250ms` or `1m3.5s`. */
+function delayIn(message: string): number | undefined {
+  const [, hours = 0, minutes = 0, amount, unit] =
+    /try again in (?:(\d+)h)?(?:(\d+)m)?([\d.]+)(m?s)\b/.exec(message) ?? [];
+  return (Number(hours) * 60 + Number(minutes)) * 60_000 + Number(amount) * (unit === "s" ? 1000 : 1) || undefined;
 }

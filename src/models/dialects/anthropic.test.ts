@@ -161,6 +161,11 @@ test.for([
     "payment_required",
     httpError(400, error("invalid_request_error", "Your credit balance is too low to access the API.")),
   ],
+  [
+    "quota_exceeded",
+    httpError(400, error("invalid_request_error", "You have reached your specified API usage limits.")),
+  ],
+  ["quota_exceeded", httpError(429, error("rate_limit_error", "You have reached your API usage limits."))],
   ["content_blocked", message("refusal")],
 ])("fails at once with %s", async ([code, answer]) => {
   const { ask, requests } = await wire(MODEL, [answer]);

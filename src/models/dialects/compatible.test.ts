@@ -101,6 +101,7 @@ test("a limit above the model's own maximum is not sent", async () => {
 
 test.for([
   { error: { message: "request (9000 tokens) exceeds the available context size (8192 tokens), try increasing it" } },
+  { error: { message: "Invalid request: Your request exceeded model token limit: 262144" } },
   { object: "error", message: "This model's maximum context length is 8192 tokens." },
   { error: "The number of tokens to keep from the initial prompt is greater than the context length" },
 ])("recognises a full context in %j", async (body) => {
@@ -120,4 +121,13 @@ test("a model that refuses max_tokens gets the limit under its newer name, and s
   const { ask, requests } = await wire(MODEL, [httpError(400, { error: { message } }), empty, empty, DONE]);
   await ask({ maxOutputTokens: 8192 });
   expect([requests[3].body.max_tokens, requests[3].body.max_completion_tokens]).toEqual([undefined, 8192]);
+});
+
+test.for([
+  ["insufficient_system_resource", "Done."],
+  ["aborted", "Done."],
+  ["eos", "Half"],
+])("after the finish reason %s, the reply is %j", async ([reason, text]) => {
+  const { ask } = await wire(MODEL, [[chatDelta({ content: "Half" }, reason)], DONE]);
+  expect((await ask()).parts).toMatchObject([{ text }]);
 });

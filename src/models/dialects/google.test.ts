@@ -117,6 +117,7 @@ test.for([
     "quota_exceeded",
     refusal(429, "RESOURCE_EXHAUSTED", "Quota", [{ violations: [{ quotaId: "RequestsPerDayPerProject" }] }]),
   ],
+  ["context_too_long", refusal(400, "INVALID_ARGUMENT", "Request payload size exceeds the limit: 20971520 bytes.")],
   ["rate_limit_exceeded", refusal(429, "RESOURCE_EXHAUSTED", "Quota", [{ retryDelay: "900s" }])],
 ])("fails at once with %s", async ([code, answer]) => {
   const { ask, requests } = await wire(MODEL, [answer]);

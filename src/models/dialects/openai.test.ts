@@ -117,6 +117,15 @@ test("a stream that is cut, or fails midway, is retried", async () => {
 
 test.for([
   ["quota_exceeded", refusal(429, "insufficient_quota", "You exceeded your current quota.")],
+  [
+    "context_too_long",
+    refusal(
+      429,
+      "rate_limit_exceeded",
+      "Request too large for gpt-5.6 in organization org-a on tokens per min (TPM): Limit 30000, Requested 37313.",
+    ),
+  ],
+  ["context_too_long", refusal(400, null, "Input tokens exceed the configured limit of 272000 tokens.")],
   ["model_not_found", refusal(404, "model_not_found", "The model does not exist.")],
   [
     "context_too_long",
@@ -175,4 +184,14 @@ test.for([
   const { ask, requests } = await wire(MODEL, [[...reasoning("Hmm"), ...DONE], refused, DONE]);
   await ask({ messages: [user("Hello"), said(...(await ask()).parts), user("More")] });
   expect(requests.map(({ body }) => JSON.stringify(body.input).includes("sealed"))).toEqual([false, true, false]);
+});
+
+test("a rate limit inside a stream is waited out for as long as its message says", async () => {
+  const limited = (wait) =>
+    failing("rate_limit_exceeded", `Rate limit reached. Please try again in ${wait}. Visit us.`);
+  const { ask } = await wire(MODEL, [limited("20ms"), limited("0.02s"), limited("1h2m3.5s")]);
+  await expect(ask()).rejects.toMatchObject({
+    code: "rate_limit_exceeded",
+    message: expect.stringMatching(/after 3 attempts.*wait of 3724 s/),
+  });
 });
