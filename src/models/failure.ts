@@ -29,6 +29,8 @@ interface Thrown {
   statusCode?: number;
   responseBody?: string;
   responseHeaders?: Record<string, string>;
+  /** An event that the SDK package could not read, such as one whose error is a bare string. */
+  value?: unknown;
   cause?: Thrown;
 }
 
@@ -38,7 +40,10 @@ export function failureOfError(error: unknown, endpoint: Endpoint): Failure {
   let root = thrown;
   while (root.cause) root = root.cause;
   const said = withoutKey(
-    messageIn(thrown.responseBody) || root.message || thrown.message || String(root.code),
+    messageIn(thrown.responseBody ?? JSON.stringify(thrown.value)) ||
+      root.message ||
+      thrown.message ||
+      String(root.code),
     endpoint.key,
   );
   const clues = `${said} ${thrown.type ?? ""} ${root.code ?? ""} ${thrown.responseBody?.slice(0, 4000) ?? ""}`;

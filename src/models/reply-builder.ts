@@ -52,6 +52,8 @@ export class ReplyBuilder {
         break;
       case "finish":
         this.finish = event;
+        // Mistral's word for a reply that filled the window.
+        if (event.finishReason.raw === "model_length") event.finishReason.unified = "length";
         break;
     }
     return undefined;

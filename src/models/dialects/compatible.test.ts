@@ -131,3 +131,13 @@ test.for([
   const { ask } = await wire(MODEL, [[chatDelta({ content: "Half" }, reason)], DONE]);
   expect((await ask()).parts).toMatchObject([{ text }]);
 });
+
+test("a reply that ends with model_length is truncated", async () => {
+  const { ask } = await wire(MODEL, [[chatDelta({ content: "Half" }, "model_length")]]);
+  expect((await ask()).truncated).toBe(true);
+});
+
+test("an error that comes in the stream as a bare string is reported in the server's words", async () => {
+  const { ask } = await wire(MODEL, [[chatDelta({ content: "Half" }), { error: "Out of memory" }]]);
+  await expect(ask()).rejects.toThrow("attempts: Out of memory.");
+});
