@@ -13,12 +13,12 @@ import { scriptedModel } from "../src/models/scripted.ts";
 import { CreateInteractionSchema } from "../src/protocol/interaction.ts";
 import { openRuntime } from "../src/runtime/runtime.ts";
 import { readSettings } from "../src/settings/settings.ts";
-import { modelVariables, serve } from "./support/cli.ts";
+import { berth, modelVariables, serve } from "./support/cli.ts";
 import { dataFolder } from "./support/data-folder.ts";
 import { mockCompatibleServer } from "./support/mock-provider.ts";
 import { obedientModel, obeyChat } from "./support/obedient-model.ts";
 import { startOrigin } from "./support/origin.ts";
-import { API_KEY, startServer } from "./support/server.ts";
+import { API_KEY, client, startServer } from "./support/server.ts";
 
 const HOUR = 3600_000;
 const eventually = (read) => expect.poll(read, { timeout: 30_000 });
@@ -147,6 +147,20 @@ describe("in one server", () => {
     expect(receiver.at("/registered")).toEqual([]);
     skip(301_000);
     await expect(check(uriOf("/one"))).rejects.toThrow(/exp/);
+  });
+
+  test("a project that names another's URI gets no token that its receiver accepts", async () => {
+    const made = await berth(["keys", "create", "team", "--project", "other", "--data-dir", server.dataDir]);
+    const uri = uriOf("/job");
+    const audiences = [uri, `urn:berth:other:${uri}`];
+    const keys = createRemoteJWKSet(new URL("/.well-known/jwks.json", server.url));
+    for (const [index, project] of [server, client(server.url, made.stdout.trim())].entries()) {
+      await project.run("hi", { background: true, webhook_config: { uris: [uri] } });
+      const token = (await receiver.nth("/job", index + 1)).headers["webhook-signature"];
+      await jwtVerify(token, keys, { audience: audiences[index] });
+      await expect(jwtVerify(token, keys, { audience: audiences[1 - index] })).rejects.toThrow(/aud/);
+    }
+    expect((await background({ webhook_config: { uris: [audiences[1]] } })).http).toBe(400);
   });
 
   test("refuses what could never be delivered", async () => {

@@ -7,7 +7,7 @@ import type { WebhookRecord } from "../../store/webhook-store.ts";
 import type { Chores } from "../chores.ts";
 import type { Log } from "../log.ts";
 import { deliveriesOf } from "./messages.ts";
-import { type Signable, signWithKey, signWithSecrets } from "./signatures.ts";
+import { audienceOf, type Signable, signWithKey, signWithSecrets } from "./signatures.ts";
 import { MAX_WEBHOOKS } from "./webhooks.ts";
 
 const QUEUE = "webhook-lanes";
@@ -71,7 +71,9 @@ export class Courier {
 
   /** Looked up for each attempt, so that a mended URI or a new secret applies to what is waiting. */
   private async receiverOf({ project, message: { to, isPing } }: Delivery): Promise<Receiver | undefined> {
-    if ("uri" in to) return { uri: to.uri, sign: (message) => signWithKey(this.store.outbox, to.uri, message) };
+    if ("uri" in to) {
+      return { uri: to.uri, sign: (message) => signWithKey(this.store.outbox, audienceOf(project, to.uri), message) };
+    }
     const webhook = await this.store.webhooks.find(project, to.webhook);
     if (!webhook || (webhook.shown.state !== "enabled" && !isPing)) return undefined;
     return { uri: webhook.shown.uri, sign: (message) => signWithSecrets(webhook, message) };

@@ -1,5 +1,6 @@
 import { createHash } from "node:crypto";
 import type { JWK } from "jose";
+import { DEFAULT_PROJECT } from "../../store/tables.ts";
 import type { WebhookOutbox } from "../../store/webhook-outbox.ts";
 import type { WebhookRecord } from "../../store/webhook-store.ts";
 
@@ -26,13 +27,21 @@ export async function signWithSecrets(webhook: WebhookRecord, { id, timestamp, b
     .join(" ");
 }
 
-/** A JWT that is good for this body at this URI only. */
-export async function signWithKey(outbox: WebhookOutbox, uri: string, message: Signable): Promise<string> {
+/**
+ * Any project can name any URI, and one key signs for all, so the audience names the project too. No URI can pass for
+ * another project's audience, since each is http:// or https://.
+ */
+export function audienceOf(project: string, uri: string): string {
+  return project === DEFAULT_PROJECT ? uri : `urn:berth:${project}:${uri}`;
+}
+
+/** A JWT that is good for this body and this audience only. */
+export async function signWithKey(outbox: WebhookOutbox, audience: string, message: Signable): Promise<string> {
   const { SignJWT } = await import("jose");
   const key = await outbox.signingKey(newKey);
   return new SignJWT({ body_sha256: createHash("sha256").update(message.body).digest("hex") })
     .setProtectedHeader({ alg: ALGORITHM, typ: "JWT", kid: key.kid })
-    .setAudience(uri)
+    .setAudience(audience)
     .setJti(message.id)
     .setIssuedAt(message.timestamp)
     .setExpirationTime(message.timestamp + TOKEN_SECONDS)
