@@ -152,6 +152,19 @@ describe.each([
   });
 });
 
+test.each([404, 400])("a session that the server has forgotten, and answers with %i, is replaced", async (status) => {
+  const sessions = new Map();
+  const handler = mcpHandler(register, { sessions });
+  origin.serve((request) => {
+    const id = request.headers.get("mcp-session-id");
+    return id && !sessions.has(id) ? new Response("No valid session ID", { status }) : handler(request);
+  });
+  const { call } = await connect();
+  sessions.clear();
+  await expect(call("add", { a: 1, b: 1 })).rejects.toThrow(`HTTP ${status}`);
+  expect((await call("add", { a: 1, b: 1 })).is_error).toBe(false);
+});
+
 describe("the tools that are offered", () => {
   test("come from every page, in an order and under names that do not depend on the server's order", async () => {
     const names = ["b", "files.read", "files/read", "x".repeat(100), "a"];
@@ -187,6 +200,19 @@ describe("the tools that are offered", () => {
   test("have no alternatives at the top of their schema", async () => {
     origin.serve(listing(["t"], { type: "object", oneOf: [{ properties: { a: {} } }, { properties: { b: {} } }] }));
     expect((await connect()).tools[0].schema).toEqual({ type: "object", properties: { a: {}, b: {} } });
+  });
+
+  test("keep what each alternative allows, and what all require", async () => {
+    const action = (name) => ({ properties: { action: { const: name }, id: { type: "string" } }, required: ["id"] });
+    const $defs = { Close: action("close"), Base: { properties: { repo: {} }, required: ["repo"] } };
+    const oneOf = [action("open"), { $ref: "#/$defs/Close" }];
+    origin.serve(listing(["t"], { type: "object", $defs, $ref: "#/$defs/Base", oneOf }));
+    expect((await connect()).tools[0].schema).toEqual({
+      type: "object",
+      $defs,
+      properties: { repo: {}, action: { anyOf: [{ const: "open" }, { const: "close" }] }, id: { type: "string" } },
+      required: ["repo"],
+    });
   });
 });
 

@@ -50,8 +50,8 @@ export class McpConnection {
       });
     } catch (error) {
       signal.throwIfAborted();
-      // The server has forgotten the session. The next call starts another.
-      if (error instanceof SdkHttpError && error.status === 404) await this.close();
+      // The server has forgotten the session, which many say with a 400. The next call starts another.
+      if (error instanceof SdkHttpError && [400, 404].includes(error.status)) await this.close();
       const advice = "If it changes anything, check whether it took effect before you call it again.";
       throw new Error(`The call to the MCP server "${this.name}" failed. ${causeOf(error)} ${advice}`);
     }

@@ -5,6 +5,7 @@ import type { Notice } from "../../protocol/events.ts";
 import type { ToolDeclaration } from "../../protocol/tools.ts";
 import { defineTool, type Tool } from "../tool.ts";
 import type { McpConnection } from "./connection.ts";
+import { flatSchema } from "./flat-schema.ts";
 import { modelNameOf } from "./names.ts";
 import { outputOf } from "./results.ts";
 
@@ -69,14 +70,8 @@ function toolOf(name: string, tool: ListedTool, connection: McpConnection): Tool
     description: (tool.description || tool.title || tool.name).slice(0, MAX_DESCRIPTION_LENGTH),
     // The server checks its own arguments.
     parameters: z.record(z.string(), z.unknown()),
-    schema: portable(tool.inputSchema),
+    schema: flatSchema(tool.inputSchema),
     mcp: { server: connection.name, tool: tool.name },
     run: async (args, { signal }) => outputOf(await connection.call(tool, args, signal)),
   });
-}
-
-/** Some providers refuse the whole request for a schema with no `properties`, or with alternatives at its top. */
-function portable({ anyOf, oneOf, allOf, not: _, ...schema }: ListedTool["inputSchema"]): Record<string, unknown> {
-  const branches = [anyOf, oneOf, allOf, schema].flat().map((branch) => Object(branch).properties);
-  return { ...schema, properties: Object.assign({}, ...branches) };
 }
