@@ -268,6 +268,11 @@ describe("a bucket", () => {
     expect(await output(command, remote([gcs("gs://large")]))).toBe(UPDATED);
   });
 
+  test("is asked again after a passing fault, in the listing and in a download", async () => {
+    storage.bucket("busy", { a: "whole" }, { faults: [429, 0, "reset", 503] });
+    expect(await output("cat workspace/data/a", remote([gcs("gs://busy/")]))).toBe("whole");
+  });
+
   test("is read with its host's credential", async () => {
     storage.bucket("private", { a: "private" }, { token: "bucket-token" });
     await storeToken("bucket", "bucket-token");

@@ -14,6 +14,8 @@ export async function startBucketServer() {
     const [, bucketName, encoded] = /^\/storage\/v1\/b\/([^/]+)\/o(?:\/([^/]+))?$/.exec(pathname) ?? [];
     const bucket = buckets.get(bucketName);
     if (!bucket) return send(404);
+    const fault = bucket.faults.shift();
+    if (fault) return fault === "reset" ? void request.socket.destroy() : send(fault);
     if (bucket.token && request.headers.authorization !== `Bearer ${bucket.token}`) return send(401);
 
     if (encoded === undefined) {
@@ -33,8 +35,8 @@ export async function startBucketServer() {
     response.end(passesAsStored ? object.stored : object.content);
   });
 
-  /** With `token`, the bucket is private. */
-  function bucket(name, files = {}, { token } = {}) {
+  /** With `token`, the bucket is private. `faults` are the first answers: each a status, "reset", or 0 for none. */
+  function bucket(name, files = {}, { token, faults = [] } = {}) {
     const objects = new Map();
     /** `size` makes the listing claim another size. */
     const put = (path, content, { gzip = false, size } = {}) => {
@@ -49,7 +51,7 @@ export async function startBucketServer() {
       objects.set(path, { content, stored, metadata });
     };
     for (const [path, content] of Object.entries(files)) put(path, content);
-    buckets.set(name, { token, objects });
+    buckets.set(name, { token, objects, faults });
     const downloads = () =>
       origin.requests.filter(({ url }) => url.includes(`/b/${name}/`) && url.includes("alt=media"));
     return { put, downloads: () => downloads().length };

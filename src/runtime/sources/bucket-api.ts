@@ -1,3 +1,4 @@
+import { setTimeout as sleep } from "node:timers/promises";
 import { z } from "zod";
 import { messageOf } from "../../protocol/errors.ts";
 import type { Fetch } from "../../protocol/fetch.ts";
@@ -9,6 +10,8 @@ export const STORAGE_URL = "https://storage.googleapis.com/storage/v1/b";
 const FIELDS = "name,size,generation,updated,contentEncoding";
 /** A page may be empty and still have a next one, so counting objects would not end every listing. */
 const MAX_PAGES = 2000;
+/** Cloud Storage expects its clients to ask again, and a source can take 100,000 requests. */
+const PAUSES_MS = [250, 1000, 4000];
 
 const ObjectSchema = z.object({
   name: z.string(),
@@ -60,7 +63,7 @@ export class BucketApi {
     signal = AbortSignal.timeout(LOOKUP_TIMEOUT_MS),
   ): Promise<Response | undefined> {
     const path = `${this.bucket}/o${name && `/${encodeURIComponent(name)}`}`;
-    const response = await this.fetch(`${STORAGE_URL}/${path}?${new URLSearchParams(query)}`, { signal }).catch(
+    const response = await this.send(`${STORAGE_URL}/${path}?${new URLSearchParams(query)}`, signal).catch(
       (error: unknown) => Promise.reject(transferFailure(error)),
     );
     if (response.ok) return response;
@@ -70,6 +73,20 @@ export class BucketApi {
       ? "If it is private, give the network rule for storage.googleapis.com a credential that can list and read it"
       : "Try again";
     throw new FetchFailure(`Cloud Storage answered ${response.status}. ${fix}`);
+  }
+
+  private async send(url: string, signal: AbortSignal): Promise<Response> {
+    for (const pause of PAUSES_MS) {
+      try {
+        const response = await this.fetch(url, { signal });
+        if (response.status < 500 && ![408, 429].includes(response.status)) return response;
+        await response.body?.cancel();
+      } catch (error) {
+        if (!["ECONNRESET", "EPIPE", "ETIMEDOUT"].includes(Object(error).cause?.code)) throw error;
+      }
+      await sleep(pause, undefined, { signal });
+    }
+    return this.fetch(url, { signal });
   }
 }
 
