@@ -101,6 +101,7 @@ test("a limit above the model's own maximum is not sent", async () => {
 
 test.for([
   { error: { message: "request (9000 tokens) exceeds the available context size (8192 tokens), try increasing it" } },
+  { error: { message: "Invalid request: Your request exceeded model token limit: 262144" } },
   { object: "error", message: "This model's maximum context length is 8192 tokens." },
   { error: "The number of tokens to keep from the initial prompt is greater than the context length" },
 ])("recognises a full context in %j", async (body) => {
@@ -111,4 +112,32 @@ test.for([
 test("a model that Ollama lacks comes with the command to fetch it", async () => {
   const { ask } = await wire("ollama/qwen3", [httpError(404, { error: { message: "model 'qwen3' not found" } })]);
   await expect(ask()).rejects.toThrow("ollama pull qwen3");
+});
+
+test("a model that refuses max_tokens gets the limit under its newer name, and still has all its attempts", async () => {
+  const message =
+    "Unsupported parameter: 'max_tokens' is not supported with this model. Use 'max_completion_tokens' instead.";
+  const empty = chatEvents({});
+  const { ask, requests } = await wire(MODEL, [httpError(400, { error: { message } }), empty, empty, DONE]);
+  await ask({ maxOutputTokens: 8192 });
+  expect([requests[3].body.max_tokens, requests[3].body.max_completion_tokens]).toEqual([undefined, 8192]);
+});
+
+test.for([
+  ["insufficient_system_resource", "Done."],
+  ["aborted", "Done."],
+  ["eos", "Half"],
+])("after the finish reason %s, the reply is %j", async ([reason, text]) => {
+  const { ask } = await wire(MODEL, [[chatDelta({ content: "Half" }, reason)], DONE]);
+  expect((await ask()).parts).toMatchObject([{ text }]);
+});
+
+test("a reply that ends with model_length is truncated", async () => {
+  const { ask } = await wire(MODEL, [[chatDelta({ content: "Half" }, "model_length")]]);
+  expect((await ask()).truncated).toBe(true);
+});
+
+test("an error that comes in the stream as a bare string is reported in the server's words", async () => {
+  const { ask } = await wire(MODEL, [[chatDelta({ content: "Half" }), { error: "Out of memory" }]]);
+  await expect(ask()).rejects.toThrow("attempts: Out of memory.");
 });

@@ -117,6 +117,7 @@ test.for([
     "quota_exceeded",
     refusal(429, "RESOURCE_EXHAUSTED", "Quota", [{ violations: [{ quotaId: "RequestsPerDayPerProject" }] }]),
   ],
+  ["context_too_long", refusal(400, "INVALID_ARGUMENT", "Request payload size exceeds the limit: 20971520 bytes.")],
   ["rate_limit_exceeded", refusal(429, "RESOURCE_EXHAUSTED", "Quota", [{ retryDelay: "900s" }])],
 ])("fails at once with %s", async ([code, answer]) => {
   const { ask, requests } = await wire(MODEL, [answer]);
@@ -127,4 +128,29 @@ test.for([
 test("a stream that ends with no finish reason is retried", async () => {
   const { ask } = await wire(MODEL, [[chunk([{ text: "Half" }])], DONE]);
   expect(await ask()).toMatchObject({ parts: [{ text: "Done." }], retries: [{ type: "retry" }] });
+});
+
+test("schemas go as JSON Schema, whole, also those that OpenAPI's subset cannot express", async () => {
+  const { ask, requests } = await wire(MODEL, [DONE]);
+  const properties = {
+    from: { type: "integer", minimum: 1, default: 1 },
+    to: { $ref: "#/properties/from" },
+    depth: { enum: [1, "all"] },
+    labels: { type: "object", additionalProperties: { type: "string" } },
+  };
+  const parameters = { type: "object", properties };
+  await ask({ tools: [{ name: "find", description: "Finds.", parameters }] });
+  await ask({ tools: [] });
+  expect(requests.map(({ body }) => body.tools)).toEqual([
+    [{ functionDeclarations: [{ name: "find", description: "Finds.", parametersJsonSchema: parameters }] }],
+    undefined,
+  ]);
+});
+
+test("a signature that is refused gives way to the mark for unsigned calls", async () => {
+  const { ask, requests } = await wire(MODEL, [refusal(400, "INVALID_ARGUMENT", "Corrupted thought signature."), DONE]);
+  const signed = { ...call("c1"), metadata: { google: { thoughtSignature: "sig" } } };
+  await ask({ messages: [user("Hello"), said(signed), result("c1")] });
+  const signatures = requests.map(({ body }) => body.contents[1].parts[0].thoughtSignature);
+  expect(signatures).toEqual(["sig", "skip_thought_signature_validator"]);
 });

@@ -117,6 +117,15 @@ test("a stream that is cut, or fails midway, is retried", async () => {
 
 test.for([
   ["quota_exceeded", refusal(429, "insufficient_quota", "You exceeded your current quota.")],
+  [
+    "context_too_long",
+    refusal(
+      429,
+      "rate_limit_exceeded",
+      "Request too large for gpt-5.6 in organization org-a on tokens per min (TPM): Limit 30000, Requested 37313.",
+    ),
+  ],
+  ["context_too_long", refusal(400, null, "Input tokens exceed the configured limit of 272000 tokens.")],
   ["model_not_found", refusal(404, "model_not_found", "The model does not exist.")],
   [
     "context_too_long",
@@ -136,4 +145,53 @@ test.for([
   const { ask, requests } = await wire(MODEL, [answer]);
   await expect(ask()).rejects.toMatchObject({ code });
   expect(requests).toHaveLength(1);
+});
+
+test("every array in a schema has items, and a description that was cut is well formed", async () => {
+  const { ask, requests } = await wire(MODEL, [DONE]);
+  const schema = (items) => ({
+    type: "object",
+    properties: {
+      default: { type: ["array", "null"], ...items },
+      rows: { anyOf: [{ type: "array", items: { type: "array", ...items } }, true] },
+      kind: { const: { type: "array" } },
+    },
+    $defs: { list: { type: "array", ...items } },
+  });
+  await ask({ tools: [{ name: "put", description: "Puts \ud83d", parameters: schema({}) }] });
+  const [{ description, parameters }] = requests[0].body.tools;
+  expect([description, parameters]).toEqual(["Puts \ufffd", schema({ items: {} })]);
+});
+
+test.for(["multi_tool_use.parallel", "ls -l ".repeat(50), ""])(
+  "a name that a model made up goes back in a form that is accepted (%#)",
+  async (name) => {
+    const { ask, requests } = await wire(MODEL, [DONE]);
+    await ask({ messages: [user("Go"), said({ ...call("a"), name }), result("a", "No such tool")] });
+    expect(requests[0].body.input[2].name).toMatch(/^[\w-]{1,64}$/);
+  },
+);
+
+const failing = (code, message) => [
+  { type: "response.failed", sequence_number: 1, response: { error: { code, message } } },
+];
+
+const UNREADABLE = ["invalid_encrypted_content", "The encrypted content for item rs_1 could not be verified."];
+test.for([
+  ["a 400", refusal(400, ...UNREADABLE)],
+  ["a stream", failing(...UNREADABLE)],
+])("reasoning that another account sealed is left out when %s says so", async ([, refused]) => {
+  const { ask, requests } = await wire(MODEL, [[...reasoning("Hmm"), ...DONE], refused, DONE]);
+  await ask({ messages: [user("Hello"), said(...(await ask()).parts), user("More")] });
+  expect(requests.map(({ body }) => JSON.stringify(body.input).includes("sealed"))).toEqual([false, true, false]);
+});
+
+test("a rate limit inside a stream is waited out for as long as its message says", async () => {
+  const limited = (wait) =>
+    failing("rate_limit_exceeded", `Rate limit reached. Please try again in ${wait}. Visit us.`);
+  const { ask } = await wire(MODEL, [limited("20ms"), limited("0.02s"), limited("1h2m3.5s")]);
+  await expect(ask()).rejects.toMatchObject({
+    code: "rate_limit_exceeded",
+    message: expect.stringMatching(/after 3 attempts.*wait of 3724 s/),
+  });
 });
