@@ -3,6 +3,7 @@ import { Duplex } from "node:stream";
 import { closeInheritedDescriptors } from "./inherited-descriptors.ts";
 import { CONNECTION_PATH, MAX_SESSION_MEMORY_MB, SESSION_WINDOW_BYTES, STREAM_WINDOW_BYTES } from "./messages.ts";
 import { serveConnection } from "./network.ts";
+import { makePipes } from "./output-pipe.ts";
 import { serveCall } from "./serve-call.ts";
 
 // Agents run `pkill node`.
@@ -12,6 +13,8 @@ process.on("SIGUSR1", () => {});
 closeInheritedDescriptors();
 process.chdir("/");
 process.umask(0o022);
+// Ahead of the first command, which tries again if this fails.
+makePipes().catch(() => {});
 
 const exit = (): never => process.exit(0);
 process.stdout.on("error", exit);

@@ -9,6 +9,7 @@ const MAX_PIPE_BYTES = 1024 * 1024;
 const buffer = Buffer.allocUnsafe(64 * 1024);
 /** Descriptors of pipes that nobody writes to. Each is opened anew through /proc for every use. */
 const idle: number[] = [];
+let making: Promise<void> | undefined;
 
 /** A real pipe for a command's output. Node's own are sockets, on which `echo failed >/dev/stderr` fails. */
 export class OutputPipe {
@@ -69,8 +70,14 @@ export class OutputPipe {
   }
 }
 
+/** Enough for one command. */
+export function makePipes(): Promise<void> {
+  making ??= takeFromShell().finally(() => (making = undefined));
+  return making;
+}
+
 /** Node cannot call pipe(2), so a shell does, and the guest opens the pipes while the shell waits. */
-async function makePipes(): Promise<void> {
+async function takeFromShell(): Promise<void> {
   const shell = spawn("/bin/bash", ["--norc", "-pc", "exec 3< <(:) 4< <(:); echo; read"], {
     stdio: ["pipe", "pipe", "ignore"],
   });

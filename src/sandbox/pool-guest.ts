@@ -1,3 +1,4 @@
+import { setImmediate } from "node:timers/promises";
 import { BerthError, messageOf } from "../protocol/errors.ts";
 import type { Guest } from "./driver.ts";
 import { GuestClient } from "./guest-client.ts";
@@ -105,6 +106,8 @@ export class GuestKeeper {
     if (this.stopped) throw stoppedError();
     if (this.current) return this.current;
     const connection = this.previousGone
+      // Starting a process blocks this one for some milliseconds, and the run's first model call should be out by then.
+      .then(() => setImmediate())
       .then(this.start)
       .then(connect)
       .catch((error: unknown) => {
