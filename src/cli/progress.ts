@@ -19,7 +19,8 @@ export function progressPrinter(): (event: RunEvent) => void {
     // The result of a denied call only repeats the verdict.
     if (event.type === "tool_result" && denied.delete(event.result.call_id)) return;
     if (event.type !== "egress") return show(event);
-    const line = event.allowed ? `  network: ${event.host}` : `  blocked: ${event.reason ?? event.host}`;
+    const why = event.reason ? ` (${event.reason})` : "";
+    const line = event.allowed ? `  network: ${event.host}` : `  blocked: ${event.host}${why}`;
     if (!hostsShown.has(line)) tell(paint(event.allowed ? "dim" : "yellow", plain(line)));
     hostsShown.add(line);
   };

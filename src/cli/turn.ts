@@ -1,6 +1,7 @@
 import type { ToolCall } from "../protocol/conversation.ts";
 import type { HookVerdict } from "../protocol/events.ts";
 import type { Interaction } from "../protocol/interaction.ts";
+import { shellWord } from "./process.ts";
 import { callText } from "./progress.ts";
 import { paint, plain, tell } from "./terminal.ts";
 
@@ -22,4 +23,10 @@ export function showProblems({ interaction: { status, errors = [] }, denials, wa
   if (status !== "requires_action") return;
   tell(`${paint("yellow", "paused:")} these calls wait for results, which only a client of the API can send:`);
   for (const call of waiting) tell(`  ${callText(call)}`);
+}
+
+/** The command line that takes up this conversation. */
+export function continueCommand(verb: "run" | "chat", folder: string, grants: string[] = []): string {
+  const words = ["berth", verb, folder, ...grants.flatMap((name) => ["--grant", name]), "--continue"];
+  return plain(words.map(shellWord).join(" "));
 }

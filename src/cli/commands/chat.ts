@@ -4,9 +4,9 @@ import { pipedMessages, typedMessages } from "../chat-input.ts";
 import { EXIT, exitCodeOf } from "../exit-codes.ts";
 import { FolderSession, type SessionOptions } from "../folder-session.ts";
 import { livePrinter } from "../live-printer.ts";
-import { Interrupts, shellWord } from "../process.ts";
+import { Interrupts } from "../process.ts";
 import { paint, plain, tell } from "../terminal.ts";
-import { showProblems, type Turn } from "../turn.ts";
+import { continueCommand, showProblems, type Turn } from "../turn.ts";
 
 type Ask = (message: string) => Promise<Turn>;
 
@@ -26,8 +26,7 @@ export async function chat(folder: string, options: SessionOptions, settings: Se
   try {
     const isTyped = process.stdin.isTTY && process.stderr.isTTY;
     const code = await (isTyped ? converse(session, ask, stopped) : followScript(ask, stopped));
-    const words = [folder, ...(options.grant ?? []).flatMap((name) => ["--grant", name])].map(shellWord);
-    if (canContinue) tell(paint("dim", `Go on with: berth chat ${plain(words.join(" "))} --continue`));
+    if (canContinue) tell(paint("dim", `Go on with: ${continueCommand("chat", folder, options.grant)}`));
     return stopped.aborted ? EXIT.cancelled : code;
   } finally {
     await session.runtime.close();

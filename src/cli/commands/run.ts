@@ -11,7 +11,7 @@ import { FolderSession, type SessionOptions } from "../folder-session.ts";
 import { shellWord, stopSignal } from "../process.ts";
 import { progressPrinter, warn } from "../progress.ts";
 import { paint, plain, printJson, tell } from "../terminal.ts";
-import { showProblems, type Turn } from "../turn.ts";
+import { continueCommand, showProblems, type Turn } from "../turn.ts";
 
 interface RunOptions extends SessionOptions {
   out?: string;
@@ -48,7 +48,7 @@ export async function run(
       const hint = path.startsWith("/") ? "" : " A relative path starts at /.";
       tell(`${paint("red", "missing:")} the run left no file at ${plain(posix.resolve("/", path))}.${hint}`);
     }
-    showEnding(turn);
+    showEnding(turn, continueCommand("run", folder, options.grant));
     if (options.json)
       printJson({
         ...interaction,
@@ -92,10 +92,10 @@ function showFiles({ written, kept }: ExportResult, folder: string, environment:
   if (written.length + kept.length === 0) warn("The run made or changed no files outside the system folders.");
 }
 
-function showEnding(turn: Turn): void {
+function showEnding(turn: Turn, goOn: string): void {
   const { status, usage, environment_id } = turn.interaction;
   showProblems(turn);
-  if (status === "requires_action") tell('Go on without their results: berth run FOLDER --continue "what to do"');
-  if (status === "incomplete") tell('Go on with: berth run FOLDER --continue "continue"');
+  if (status === "requires_action") tell(`Go on without their results: ${goOn} "what to do"`);
+  if (status === "incomplete") tell(`Go on with: ${goOn} "continue"`);
   tell(paint("dim", `${status}, ${usage?.total_tokens.toLocaleString("en")} tokens, environment ${environment_id}`));
 }
