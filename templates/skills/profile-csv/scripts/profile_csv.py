@@ -93,7 +93,7 @@ def profile(path: Path) -> list[str]:
     problems += repeated.describe("Duplicate rows")
     problems += [problem for column in columns for problem in column.problems()]
     return [
-        f"{count} rows, {len(columns)} columns.\n",
+        f"Rows: {count}. Columns: {len(columns)}.\n",
         "| Column | Kind | Blank | Distinct | Range or commonest |\n|---|---|---|---|---|",
         *(column.table_row() for column in columns),
         "\n### Needs attention\n",
