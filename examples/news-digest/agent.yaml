@@ -13,6 +13,6 @@ environment:
       # The sites in workspace/sources.txt.
       - domain: text.npr.org
       - domain: lite.cnn.com
-      # For pip, to install what the pdf_report skill needs.
+      # For pip, to install what the pdf-report skill needs.
       - domain: pypi.org
       - domain: files.pythonhosted.org
