@@ -238,6 +238,7 @@ test("nothing that exists is overwritten, and a restore that was killed is not s
   const errorOf = async (...args) => (await berth(args)).stderr;
   expect(await errorOf("restore", at("backup.tgz"), "--data-dir", at("original"))).toContain("is not empty");
   expect(await errorOf("backup", at("backup.tgz"), "--data-dir", at("original"))).toContain("exists already");
+  expect(await errorOf("backup", at("none/backup.tgz"), "--data-dir", at("original"))).toContain("no folder");
   expect(await errorOf("backup", at("none.tgz"), "--data-dir", at("typo"))).toContain("holds no data");
   expect(await errorOf("restore", at("none.tgz"), "--data-dir", at("typo"))).toContain("no such file");
   expect(fs.existsSync(at("typo"))).toBe(false);

@@ -50,7 +50,7 @@ function scriptedReader({ messages }) {
     () => call("read_file", { path: "/workspace/sources.txt" }),
     () => call("url_context", { urls: sources.match(/^https:.*/gm) }),
     () => call("url_context", { urls: frontPages.match(/(?<=\]\()https:[^)]+/g) }),
-    () => call("use_skill", { name: "pdf_report" }),
+    () => call("use_skill", { name: "pdf-report" }),
     () => call("write_file", { path: "/workspace/digest.json", content: JSON.stringify(digestOf(articles)) }),
     () => call("code_execution", { code: /```bash\n(.*?)```/s.exec(skill)[1] }),
     () => ({ text: results.at(-1) }),
@@ -75,7 +75,7 @@ function digestOf(articles) {
 test("with a scripted model, the example reads a loopback site, installs fpdf2 through the proxy and makes a PDF", async () => {
   const folder = fileTree({ "authority.pem": (await testAuthority()).certificate });
   const pip = (...args) => execFileSync(PYTHON, ["-m", "pip", "--quiet", ...args], { cwd: folder, stdio: "inherit" });
-  pip("download", "--only-binary=:all:", "--dest=wheels", "-r", join(EXAMPLE, "skills/pdf_report/requirements.txt"));
+  pip("download", "--only-binary=:all:", "--dest=wheels", "-r", join(EXAMPLE, "skills/pdf-report/requirements.txt"));
   pip("install", "--target=reader", "pypdf");
 
   // Every host that the example allows is mapped to loopback, so nothing can leave this machine.

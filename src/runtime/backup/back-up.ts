@@ -1,7 +1,7 @@
 import { randomBytes } from "node:crypto";
 import { createReadStream, existsSync, readdirSync } from "node:fs";
 import { type FileHandle, open, rename, rm, writeFile } from "node:fs/promises";
-import { basename, join } from "node:path";
+import { basename, dirname, join } from "node:path";
 import { pipeline } from "node:stream/promises";
 import { constants, createGzip } from "node:zlib";
 import { BerthError, messageOf } from "../../protocol/errors.ts";
@@ -39,6 +39,8 @@ export async function backUp(settings: Settings, file: string, options: BackupOp
     );
   }
   if (existsSync(file)) throw new BerthError("already_exists", `${file} exists already. Choose another name.`);
+  if (!existsSync(dirname(file)))
+    throw new BerthError("not_found", `There is no folder ${dirname(file)}. Make it first.`);
 
   const suffix = `${randomBytes(4).toString("hex")}.partial`;
   const [draft, copy] = [`${file}.${suffix}`, `${data.database}.${suffix}`];
