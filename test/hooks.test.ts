@@ -17,6 +17,7 @@ beforeAll(async () => {
   audit = await startOrigin(["audit.test"], async (request, response) => {
     received.push(await json(request));
     if (request.url === "/slow") return;
+    if (request.url === "/page") return response.end("<style>\n{ color: red }");
     response.writeHead({ "/broken": 500, "/moved": 302 }[request.url] ?? 200, { location: "/" });
     response.end(request.url.startsWith("/deny") ? '{"decision": "deny", "reason": "Not today."}' : "");
   });
@@ -198,12 +199,73 @@ test("no spelling of a path, link or edit slips by a rule", async () => {
   expect(answer).toBe(`(no output)${BLOCKED.repeat(5)}`);
 });
 
+test("a link that cannot be followed fails the hooks, and does not slip by them", async () => {
+  const calls = '$ ln -s /workspace/keep /tmp/k; rm /usr/bin/realpath\n! read_file {"path": "/tmp/k/file"}';
+  const answer = async (more) =>
+    (await run(calls, { ...guarded(), "hooks.json": policy(rules("read_file", http("/", more))) })).answer;
+  expect(await answer()).toMatch(/Blocked by hook: The hook "guard" failed: .*realpath/);
+  expect(await answer({ on_error: "allow" })).toBe("(no output)kept");
+});
+
+test.each([
+  [
+    "url_context",
+    '"https://audit.test/page"',
+    { urls: [" audit.test/page"] },
+    { urls: ["HTTPS://Audit.Test/a/../page"] },
+  ],
+  ["use_skill", '"ship-it"', { name: "Ship_It" }, { name: "ship it" }],
+])("no spelling that %s forgives slips by a rule", async (tool, word, ...spellings) => {
+  const files = {
+    ...guarded(tool, word),
+    "skills/ship-it/SKILL.md": "---\nname: ship-it\ndescription: Ships.\n---\nGo.",
+  };
+  const { answer } = await run(spellings.map((args) => `! ${tool} ${JSON.stringify(args)}`).join("\n"), files);
+  expect(answer).toBe(BLOCKED.repeat(2));
+});
+
+test.each([
+  "grep -q /.agents/hooks.json && sh /.agents/hooks/deny.sh; true",
+  'case "$(cat)" in *.agents/*) sh /.agents/hooks/deny.sh;; esac',
+  "/.agents/hooks/protect.sh /.agents",
+  "if [[ $(grep -o '/[.a-z/]*' | head -1) == /.agents/* ]]; then sh /.agents/hooks/deny.sh; fi",
+])("a path that a hook only looks for keeps its spelling: %s", async (line) => {
+  const files = {
+    "hooks.json": policy(rules("*", command(line))),
+    "hooks/deny.sh": `echo '{"decision": "deny", "reason": "That is forbidden."}'`,
+    "hooks/protect.sh": '#!/bin/sh\ngrep -qF "$1" && sh /.agents/hooks/deny.sh; true',
+  };
+  expect((await run("$ rm /.agents/hooks.json\n$ echo ran", files)).answer).toBe(`${BLOCKED}ran`);
+});
+
+test.each([
+  "cd /.agents/hooks && ls",
+  'cd "/.agents" && ls hooks hooks/gate',
+  "for check in /.agents/hooks/*; do echo $check; done",
+  "PATH=$PATH:/.agents/hooks command -v planted gate",
+  "bash -e /.agents/hooks/gate",
+])("nothing that the agent added is beside what a hook runs or enters: %s", async (line) => {
+  const hooks = policy(rules("list_dir", command(`{ ${line}; } >&2; exit 1`)));
+  const plant = '$ install /dev/null /.agents/hooks/planted\n! list_files {"path": "/"}';
+  const { answer } = await run(plant, { "hooks.json": hooks, "hooks/gate": "#!/bin/sh\nls $(dirname $0)" });
+  expect(answer).toContain("gate");
+  expect(answer).not.toContain("planted");
+});
+
+test("a post hook's answer is not read, whatever its form or size", async () => {
+  const post = rules("*", command("cat"), command("echo '{broken'"), http("/page"), command("exit 3"));
+  const input = `! write_file ${JSON.stringify({ path: "/large", content: "x".repeat(200_000) })}`;
+  const verdicts = await verdictsOf(await run(input, { "hooks.json": policy([], post) }));
+  expect(verdicts.map(({ error }) => error)).toEqual([undefined, undefined, undefined, "it exited with code 3"]);
+});
+
 test("a cancel ends a hook, and the call does not run even where hooks fail open", async () => {
   const hooks = policy(rules("write_file", http("/"), command("sleep 600", { timeout: 600, on_error: "allow" })));
   const environment = { sources: sourcesOf({ "hooks.json": hooks }) };
   const started = await server.run('! write_file {"path": "/f", "content": ""}', { environment, background: true });
   await vi.waitFor(async () => expect(await verdictsOf(started)).toHaveLength(1), 20_000);
   expect((await server.call(`/interactions/${started.id}/cancel`, { body: {} })).status).toBe("cancelled");
+  expect(JSON.stringify(await server.events(started.id))).toContain("This call was not run");
   const after = await server.run("$ ls /f 2>/dev/null; pgrep sleep; echo end", { environment: started.environment_id });
   expect(after.answer).toBe("end");
 });

@@ -5,7 +5,7 @@ import { messageOf } from "../protocol/errors.ts";
 import type { Emit } from "../protocol/events.ts";
 import { describeIssues } from "../protocol/validate.ts";
 import type { Guard, GuardContext } from "./guard.ts";
-import { UNANSWERED } from "./history.ts";
+import { type CallState, UNANSWERED } from "./history.ts";
 import { failure, type Tool, type ToolOutput } from "./tool.ts";
 
 export interface Toolbox {
@@ -26,25 +26,31 @@ export async function callTool(
   toolbox: Toolbox,
   outer: Omit<GuardContext, "tool">,
 ): Promise<ToolOutput> {
-  const failed = (error: unknown): ToolOutput => failure(outer.signal.aborted ? UNANSWERED.started : messageOf(error));
+  // A hook may be the first to learn that the sandbox was restarted, which the model must hear of too.
+  const notes: TextPart[] = [];
+  const emit: Emit = (event) => {
+    if (event.type === "notice") notes.push({ type: "text", text: `\n${event.message}` });
+    return outer.emit(event);
+  };
+  const output = await runGuarded(call, toolbox, { ...outer, emit });
+  return { ...output, content: [...output.content, ...notes] };
+}
+
+async function runGuarded(call: ToolCall, toolbox: Toolbox, outer: Omit<GuardContext, "tool">): Promise<ToolOutput> {
+  const failed = (error: unknown, state: CallState): ToolOutput =>
+    failure(outer.signal.aborted ? UNANSWERED[state] : messageOf(error));
   try {
     const { tool, args } = prepare(call, toolbox);
-    // A hook may be the first to learn that the sandbox was restarted, which the model must hear of too.
-    const notes: TextPart[] = [];
-    const emit: Emit = (event) => {
-      if (event.type === "notice") notes.push({ type: "text", text: `\n${event.message}` });
-      return outer.emit(event);
-    };
-    const context = { ...outer, tool, emit };
+    const context = { ...outer, tool };
     const checked = { ...call, arguments: args as ToolCall["arguments"] };
     const denial = await toolbox.guard?.before(checked, context);
     if (denial !== undefined) return failure(`Blocked by hook: ${denial}`);
-    const output = await tool.run(args, context).catch(failed);
+    const output = await tool.run(args, context).catch((error) => failed(error, "started"));
     // The call has run, so nothing may take its result away.
     await toolbox.guard?.after(checked, output, context).catch(() => {});
-    return { ...output, content: [...output.content, ...notes] };
+    return output;
   } catch (error) {
-    return failed(error);
+    return failed(error, "waiting");
   }
 }
 

@@ -1,9 +1,9 @@
 import { posix } from "node:path";
-import { isInWorkspace, replaceAgentPaths, scriptsOf } from "../../bundle/hooks/command-paths.ts";
 import { oneLine } from "../../bundle/text.ts";
 import { type CommandResult, type PinnedFile, PRISTINE_ROOT } from "../../sandbox/sandbox.ts";
 import type { GuardContext } from "../guard.ts";
-import { MAX_ANSWER_BYTES, parseVerdict, type Verdict } from "./verdict.ts";
+import { onPristineCopy } from "./pristine-copy.ts";
+import { MAX_ANSWER_BYTES, parseVerdict, type Question, type Verdict } from "./verdict.ts";
 
 const HOME = "/run/berth-hooks";
 /** Found first, it keeps Python from running one that the agent wrote. */
@@ -13,7 +13,7 @@ const MAX_STDERR_LENGTH = 500;
 /** Runs a command alone in the sandbox, on the files that the client supplied. Throws if it gives no verdict. */
 export async function runCommandHandler(
   { command, timeoutSeconds }: { command: string; timeoutSeconds: number },
-  payload: string,
+  { phase, payload }: Question,
   files: PinnedFile[],
   { sandbox, signal, emit }: Omit<GuardContext, "tool">,
 ): Promise<Verdict> {
@@ -31,18 +31,13 @@ export async function runCommandHandler(
   );
   for (const message of result.notes) await emit({ type: "notice", code: "sandbox", message });
   if (result.timedOut) throw new Error(`it timed out after ${timeoutSeconds} s`);
+  if (phase === "post") {
+    if (result.exitCode === 0) return { decision: "allow" };
+    throw new Error(describeExit(result));
+  }
   if (Buffer.byteLength(result.stdout) > MAX_ANSWER_BYTES) throw new Error(`it printed over ${MAX_ANSWER_BYTES} bytes`);
   if (result.exitCode === 0) return parseVerdict(result.stdout);
   return denialIn(result.stdout) ?? Promise.reject(new Error(describeExit(result)));
-}
-
-/** Nothing that the agent adds lies beside the copy, and a script that was never supplied is missing from it. */
-function onPristineCopy(command: string, files: PinnedFile[]): string {
-  const scripts = scriptsOf(command).filter((path) => !isInWorkspace(path));
-  const isFixed = (path: string): boolean => files.some((file) => `${file.path}/`.startsWith(`${path}/`));
-  return replaceAgentPaths(command, (path) =>
-    isFixed(path) || scripts.includes(path) ? PRISTINE_ROOT + path : undefined,
-  );
 }
 
 /** These keep programs from loading what the agent put in their way. */

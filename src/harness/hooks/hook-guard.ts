@@ -57,12 +57,14 @@ export class HookGuard implements Guard {
     const outcomes = await this.runAll("pre", call, context);
     const denial = reasonIn(outcomes);
     if (outcomes.length === 0 || denial !== undefined) return denial;
-    const followed = await this.followLinks(call, context);
-    return followed && reasonIn(await this.runAll("pre", followed, context));
+    const followed = await this.followLinks(call, context).catch((cause) => new Error(messageOf(cause)));
+    if (!(followed instanceof Error)) return followed && reasonIn(await this.runAll("pre", followed, context));
+    // The handlers cannot be asked about the real file, which counts as their failure.
+    return reasonIn(await this.runAll("pre", call, context, () => Promise.reject(followed)));
   }
 
   async after(call: ToolCall, output: ToolOutput, context: Context): Promise<void> {
-    await this.runAll("post", call, context, errorOf(context.tool, output));
+    await this.runAll("post", call, context, this.asker(context, errorOf(context.tool, output)));
   }
 
   /** The same call on the file that its path leads to, if that has another name. */
@@ -76,12 +78,12 @@ export class HookGuard implements Guard {
   }
 
   /** A denial stops no later handler, so that an audit hook sees the attempt. */
-  private async runAll(phase: Phase, call: ToolCall, context: Context, error?: string): Promise<Outcome[]> {
+  private async runAll(phase: Phase, call: ToolCall, context: Context, ask = this.asker(context)): Promise<Outcome[]> {
     const outcomes: Outcome[] = [];
     for (const { rule, payload } of this.matches(call, context.tool).filter(({ rule }) => rule.phase === phase)) {
       for (const handler of rule.handlers) {
         context.signal.throwIfAborted();
-        const outcome = await this.run(rule, handler, JSON.stringify({ ...payload, error }), context);
+        const outcome = await ask(handler, { rule, payload }).catch((cause) => this.failure(rule, handler, cause));
         // A handler that a cancel cut short has not failed, and must not fail open.
         context.signal.throwIfAborted();
         const about = { call_id: call.id, tool: call.name, phase, group: rule.group, handler: labelOf(handler) };
@@ -92,18 +94,20 @@ export class HookGuard implements Guard {
     return outcomes;
   }
 
-  private async run({ phase, group }: HookRule, handler: Handler, payload: string, context: Context): Promise<Outcome> {
-    const { files, fetch, onError } = this.parts;
-    try {
-      const verdict = await (handler.type === "command"
-        ? runCommandHandler(handler, payload, files, context)
-        : runHttpHandler(handler, payload, fetch, context.signal));
-      return phase === "pre" ? verdict : { decision: "allow" };
-    } catch (cause) {
-      const error = messageOf(cause);
-      if (phase === "post" || (handler.onError ?? onError) === "allow") return { decision: "allow", error };
-      return { decision: "deny", reason: `The hook "${group}" failed: ${error}`, error };
-    }
+  /** `error` is what a post hook is told of the call. */
+  private asker(context: Context, error?: string): (handler: Handler, match: Match) => Promise<Outcome> {
+    return (handler, { rule, payload }) => {
+      const question = { phase: rule.phase, payload: JSON.stringify({ ...payload, error }) };
+      return handler.type === "command"
+        ? runCommandHandler(handler, question, this.parts.files, context)
+        : runHttpHandler(handler, question, this.parts.fetch, context.signal);
+    };
+  }
+
+  private failure({ phase, group }: HookRule, { onError = this.parts.onError }: Handler, cause: unknown): Outcome {
+    const error = messageOf(cause);
+    if (phase === "post" || onError === "allow") return { decision: "allow", error };
+    return { decision: "deny", reason: `The hook "${group}" failed: ${error}`, error };
   }
 }
 

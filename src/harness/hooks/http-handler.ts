@@ -1,12 +1,12 @@
 import type { Handler } from "../../bundle/hooks/policy.ts";
 import { messageOf } from "../../protocol/errors.ts";
 import { type Fetch, readText } from "../../protocol/fetch.ts";
-import { MAX_ANSWER_BYTES, parseVerdict, type Verdict } from "./verdict.ts";
+import { MAX_ANSWER_BYTES, parseVerdict, type Question, type Verdict } from "./verdict.ts";
 
 /** Posts the payload from outside the sandbox. Throws if the answer is no verdict. */
 export async function runHttpHandler(
   { url, headers, timeoutSeconds }: Extract<Handler, { type: "http" }>,
-  payload: string,
+  { phase, payload }: Question,
   fetch: Fetch,
   signal: AbortSignal,
 ): Promise<Verdict> {
@@ -20,8 +20,9 @@ export async function runHttpHandler(
       redirect: "manual",
       signal: AbortSignal.any([signal, timeout]),
     });
-    if (response.ok) return parseVerdict(await readText(response, MAX_ANSWER_BYTES));
+    if (response.ok && phase === "pre") return parseVerdict(await readText(response, MAX_ANSWER_BYTES));
     await response.body?.cancel();
+    if (response.ok) return { decision: "allow" };
     throw new Error(`it answered with HTTP ${response.status}`);
   } catch (error) {
     if (timeout.aborted) throw new Error(`it timed out after ${timeoutSeconds} s`);

@@ -5,6 +5,8 @@ import { shorten } from "../../bundle/text.ts";
 import { textOf } from "../../protocol/conversation.ts";
 import { PASCAL_CASE_TOOLS } from "../../protocol/published-tools.ts";
 import type { Tool, ToolOutput } from "../tool.ts";
+import { pageAddress } from "../tools/page-address.ts";
+import { findSkill } from "../tools/use-skill.ts";
 
 type Arguments = Record<string, unknown>;
 export type ToolIdentity = Pick<Tool, "name" | "mcp">;
@@ -25,7 +27,7 @@ export function namesOf({ name, mcp }: ToolIdentity): string[] {
 
 export function hookArguments({ name, mcp }: ToolIdentity, given: Arguments, skills: Skill[]): Arguments {
   if (mcp) return given;
-  const args = typeof given.path === "string" ? { ...given, path: oneSpelling(given.path, skills) } : given;
+  const args = { ...given, ...asUnderstood(given, skills) };
   return { ...args, ...MORE_KEYS[name]?.(args), ...PASCAL_CASE_TOOLS.get(name)?.arguments(args) };
 }
 
@@ -35,6 +37,13 @@ export function errorOf({ name }: ToolIdentity, { content, is_error }: ToolOutpu
   const start = name === "code_execution" && text.startsWith("[STDOUT]") ? text.indexOf(STDERR_HEADING) : -1;
   const error = start >= 0 ? text.slice(start + STDERR_HEADING.length) : is_error && text;
   return error ? shorten(error.trim(), MAX_ERROR_LENGTH) : undefined;
+}
+
+/** The tools forgive many spellings of a path, an address or a skill's name. A rule has to know only one. */
+function asUnderstood({ path, urls, name }: Arguments, skills: Skill[]): Arguments {
+  if (typeof path === "string") return { path: oneSpelling(path, skills) };
+  if (Array.isArray(urls)) return { urls: urls.map((url) => pageAddress(String(url))) };
+  return typeof name === "string" ? { name: findSkill(skills, name)?.name ?? name } : {};
 }
 
 /** Absolute, and not by way of the links that Berth itself makes. */

@@ -1,15 +1,24 @@
+import fc from "fast-check";
 import { expect, test } from "vitest";
 import { parseVerdict } from "./verdict.ts";
 
-test.each(["", "all good\n", "{}", '{"decision": "allow"}', '{"ok": true}', "[1]", 'saw {x}\n{"decision":"allow"}'])(
-  "%j allows",
-  (answer) => expect(parseVerdict(answer)).toEqual({ decision: "allow" }),
-);
+test.each([
+  "",
+  "all good\n",
+  "{}",
+  '{"decision": "allow"}',
+  '{"ok": true}',
+  "[1]",
+  'saw {x}\n{"decision":"allow"}',
+  'saw find -exec {} +\n{\n  "decision": "allow"\n}',
+])("%j allows", (answer) => expect(parseVerdict(answer)).toEqual({ decision: "allow" }));
 
 test.each([
   '{"decision": "deny", "reason": "no"}',
   '\ufeff{"decision": "DENY", "reason": "no"}\r\n',
   'checking\n{\n  "decision": "deny",\n  "reason": "no"\n}\ndone',
+  'saw awk {print}\r\n{\r\n  "decision": "deny",\r\n  "reason": "no"\r\n}\r\ndone {1}',
+  '{\n  "checked": true\n}\n{\n  "decision": "deny",\n  "reason": "no"\n}',
   '{"decision": "allow"}\n{"decision": "deny", "reason": "no"}',
 ])("%j denies", (answer) => expect(parseVerdict(answer)).toEqual({ decision: "deny", reason: "no" }));
 
@@ -22,3 +31,14 @@ test.each([
   '{"Decision": "block"}',
   '{"decision": "deny", "reason": "said "rm""}',
 ])("%j is a failure", (answer) => expect(() => parseVerdict(answer)).toThrow("is not JSON with"));
+
+test("no lines that are logged around a denial hide it, however it is laid out", () => {
+  const logs = fc.array(fc.string({ unit: fc.constantFrom("{", "}", '"', " ", "a", ":") }));
+  fc.assert(
+    fc.property(logs, logs, fc.string(), fc.constantFrom(0, 2, "\t"), (before, after, reason, indent) => {
+      const denial = JSON.stringify({ decision: "deny", reason }, null, indent);
+      expect(parseVerdict([...before, denial, ...after].join("\n")).decision).toBe("deny");
+    }),
+    { seed: 1, numRuns: 1000 },
+  );
+});

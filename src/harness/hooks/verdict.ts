@@ -1,23 +1,36 @@
+import type { Phase } from "../../bundle/hooks/policy.ts";
 import { oneLine, shorten } from "../../bundle/text.ts";
 
 export const MAX_ANSWER_BYTES = 64 * 1024;
 const MAX_REASON_LENGTH = 4000;
 
+/** What a handler is sent. In the post phase its answer is not read. */
+export interface Question {
+  phase: Phase;
+  payload: string;
+}
+
 export type Verdict = { decision: "allow" } | { decision: "deny"; reason: string };
 
 const LOOKS_LIKE_VERDICT = /^[ \t]*\{|\bdecision["']?\s*:/im;
+/** An object as `jq` lays it out, or else one line. */
+const PIECE = /\{[^\n]*\n(?:[ \t"][^\n]*\n)*\}|[^\n]+/g;
 
 /** Reads what a handler answered. Throws if it tried to give a verdict that cannot be understood. */
 export function parseVerdict(answer: string): Verdict {
   const text = answer.trim();
   // A script may log lines around its verdict, which may itself take several.
   const braces = text.slice(text.indexOf("{"), text.lastIndexOf("}") + 1);
-  const pieces = objectIn(braces) ? [braces, ...text.replace(braces, "").split("\n")] : text.split("\n");
+  const pieces = objectIn(braces) ? [braces, ...text.replace(braces, "").split("\n")] : piecesOf(text);
   const verdicts = pieces.filter((piece) => LOOKS_LIKE_VERDICT.test(piece)).map(verdictIn);
   const denial = verdicts.find((verdict) => verdict?.decision === "deny");
   if (denial) return denial;
   if (!verdicts.includes(undefined)) return { decision: "allow" };
   throw new Error(`its answer is not JSON with a "decision" of "allow" or "deny": ${shorten(oneLine(text), 200)}`);
+}
+
+function piecesOf(text: string): string[] {
+  return (text.match(PIECE) ?? []).flatMap((piece) => (objectIn(piece) ? piece : piece.split("\n")));
 }
 
 function verdictIn(text: string): Verdict | undefined {

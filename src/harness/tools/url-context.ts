@@ -3,6 +3,7 @@ import type { Fetch } from "../../protocol/fetch.ts";
 import { defineTool, failure, success, type Tool } from "../tool.ts";
 import { type Page, readPage } from "../web/read-page.ts";
 import { optional } from "./optional.ts";
+import { pageAddress } from "./page-address.ts";
 
 const MAX_URLS = 10;
 const MAX_URL_LENGTH = 8000;
@@ -24,7 +25,10 @@ export function urlContext(fetch: Fetch): Tool {
         return failure(`A URL may have up to ${MAX_URL_LENGTH} characters. Send longer requests with code_execution.`);
       }
       const pages = await Promise.all(
-        [...new Set(urls)].map(async (url) => ({ url, ...(await readPage(fetch, url.trim(), whole_page, signal)) })),
+        [...new Set(urls)].map(async (url) => ({
+          url,
+          ...(await readPage(fetch, pageAddress(url), whole_page, signal)),
+        })),
       );
       const start = Math.floor(offset);
       const share = shareOf(pages.map(({ text }) => Math.max(text.length - start, 0)));

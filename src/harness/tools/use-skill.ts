@@ -20,7 +20,7 @@ export function useSkill(skills: Skill[]): Tool {
 }
 
 /** `Weekly_Digest` finds `weekly-digest`, unless it could mean two skills. */
-function findSkill(skills: Skill[], name: string): Skill | undefined {
+export function findSkill(skills: Skill[], name: string): Skill | undefined {
   const plain = wordsOf(name).join("-");
   const alike = skills.filter((skill) => wordsOf(skill.name).join("-") === plain);
   return skills.find((skill) => skill.name === name) ?? (plain && alike.length === 1 ? alike[0] : undefined);
