@@ -198,7 +198,9 @@ describe("in one server", () => {
     await saveAgent();
     const { id } = await triggers.create({ agent: "flaky", input: "hi" }, { max_consecutive_failures: 2 });
     await removeAgent();
-    expect((await triggers.runNow(id)).error).toContain('no saved agent "flaky"');
+    expect((await triggers.runNow(id)).error).toMatch(
+      /agent "flaky" was deleted\. Create or deploy it again.*berth triggers rm/,
+    );
     await saveAgent();
     expect((await triggers.runNow(id)).status).toBe("completed");
     await removeAgent();

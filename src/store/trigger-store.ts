@@ -5,6 +5,8 @@ import { readPage } from "./page.ts";
 import type { Sealer } from "./sealer.ts";
 import type { Database } from "./tables.ts";
 
+const KEPT_EXECUTIONS = 1000;
+
 /** What a version of a saved agent put in an environment, and the next version therefore takes out. */
 export interface Supplied {
   /** Tells one blueprint from another. */
@@ -82,6 +84,7 @@ export class TriggerStore {
           .executeTakeFirst();
         if (!numUpdatedRows) return false;
         for (const execution of next.executions ?? []) await this.saveExecution(project, execution, db);
+        if (next.executions) await this.prune(id, next.executions, db);
         return true;
       });
       if (isStored) return next;
@@ -141,6 +144,25 @@ export class TriggerStore {
           ]),
         ]),
       )
+      .execute();
+  }
+
+  /** Spares what is in progress, and what has just ended, however many were skipped meanwhile. */
+  private async prune(trigger: string, saved: ExecutionRecord[], db: Database): Promise<void> {
+    const newest = db.selectFrom("trigger_executions").select("created_at").where("trigger_id", "=", trigger);
+    const ended = saved.filter(({ shown }) => shown.status !== "skipped").map(({ shown }) => shown.id);
+    await db
+      .deleteFrom("trigger_executions")
+      .where("trigger_id", "=", trigger)
+      .where(
+        "created_at",
+        "<",
+        newest
+          .orderBy("created_at", "desc")
+          .limit(1)
+          .offset(KEPT_EXECUTIONS - 1),
+      )
+      .where((row) => row.and([row("status", "!=", "in_progress"), ...ended.map((id) => row("id", "!=", id))]))
       .execute();
   }
 

@@ -42,7 +42,7 @@ export async function readyEnvironment(
   const { environments, store } = parts;
   const { project } = key;
   const { request, isBorrowed, supplied: before } = trigger;
-  const agent = await savedAgent(parts, project, request.agent);
+  const agent = await savedAgent(parts, project, request.agent).catch((error) => explainLoss(error, key, request));
   const id = trigger.shown.environment_id ?? (await makeEnvironment(parts, key, request, agent));
   await environments.hold(project, id, holderOf(key.id));
   if (!(await store.triggers.find(key))) {
@@ -62,6 +62,13 @@ export async function readyEnvironment(
   });
   await store.triggers.change(key, (current) => ({ trigger: { ...current, supplied } }));
   return id;
+}
+
+/** The agent was there when the trigger was made. Deleting it is allowed, since clients update one by delete and create. */
+function explainLoss(error: unknown, { id }: Key, { agent }: CreateInteraction): never {
+  if (!(error instanceof BerthError)) throw error;
+  const fix = `Create or deploy it again under that id, or delete the trigger: berth triggers rm ${id}`;
+  throw new BerthError("failed_precondition", `The trigger's agent "${agent}" was deleted. ${fix}`);
 }
 
 async function makeEnvironment(
