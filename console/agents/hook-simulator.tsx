@@ -3,7 +3,7 @@ import { ShieldCheck, ShieldOff, ShieldX } from "lucide-react";
 import { type ReactNode, useState } from "react";
 import { call, path } from "../api/http.ts";
 import type { HookVerdict } from "../api/types.ts";
-import { Verdicts } from "../runs/step-view.tsx";
+import { Verdicts } from "../runs/verdicts.tsx";
 import { Code } from "../ui/code.tsx";
 import { Field, Form } from "../ui/form.tsx";
 import { Card, Lines } from "../ui/page.tsx";

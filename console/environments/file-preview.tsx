@@ -2,6 +2,7 @@ import { useQuery } from "@tanstack/react-query";
 import { FileQuestion } from "lucide-react";
 import { type ReactNode, useState } from "react";
 import { downloadUrl, readText } from "../api/files.ts";
+import { withQuery } from "../api/http.ts";
 import type { EnvironmentFile } from "../api/types.ts";
 import { bytes, revealed } from "../ui/format.ts";
 import { useParam } from "../ui/hooks.ts";
@@ -35,11 +36,11 @@ export function FilePreview({ environment, file }: Props): ReactNode {
       return <TextPreview environment={environment} file={file} isMarkdown={hasSource && !showsSource} />;
     }
     if (isBroken || Number(size_bytes) > MAX_IMAGE_BYTES) return NO_PREVIEW;
-    // As an image, an SVG runs no script and loads nothing.
+    // As an image, an SVG runs no script and loads nothing. A page reuses the image that it has for a URL.
     return (
       <img
         className="picture"
-        src={downloadUrl(environment, file.path)}
+        src={withQuery(downloadUrl(environment, file.path), { modified: file.modified })}
         alt={file.name}
         onError={() => setBroken(true)}
       />

@@ -4,6 +4,7 @@ import { call, path } from "../api/http.ts";
 import { useAction } from "../api/queries.ts";
 import type { Environment, RunSummary, ToolCall } from "../api/types.ts";
 import { Field, Form, MessageBox, textIn } from "../ui/form.tsx";
+import { revealed } from "../ui/format.ts";
 import { RunLink } from "../ui/links.tsx";
 import { Card } from "../ui/page.tsx";
 import { Problem } from "../ui/states.tsx";
@@ -37,7 +38,9 @@ export function CancelButton({ id }: { id: string }): ReactNode {
 
 /** Why a run stopped short, and the way on. */
 export function Ending({ state: { outcome, steps }, ...props }: Props & { state: RunState }): ReactNode {
-  const [next] = useFollowUps(props.run);
+  // The run's own client may go on at any moment, and a second answer would do the work twice.
+  const isWaiting = outcome?.status === "incomplete" || outcome?.status === "requires_action";
+  const [next] = useFollowUps(props.run, { poll: isWaiting });
   if (!outcome || outcome.status === "completed") return null;
   const requested = steps.flatMap((step) => (step.kind === "call" && step.state === "requested" ? [step.call] : []));
   return (
@@ -97,7 +100,10 @@ function AnswerForm({ run, onStarted, calls }: Props & { calls: ToolCall[] }): R
       <Form onSubmit={answer.mutate} isBusy={answer.isPending}>
         {calls.map(({ id, name, arguments: args }) => (
           <div key={id} className="stack tight">
-            <Field label={`Result of ${name}`} hint={<span className="mono clamp">{JSON.stringify(args)}</span>}>
+            <Field
+              label={`Result of ${name}`}
+              hint={<span className="mono clamp">{revealed(JSON.stringify(args))}</span>}
+            >
               <textarea name={id} className="mono" rows={3} required placeholder="Text or JSON" />
             </Field>
             <label className="check">

@@ -12,8 +12,9 @@ import { TrafficList } from "./traffic-list.tsx";
 const NEARLY_SPENT = 0.8;
 
 /** The runs that went on from this one in its environment. */
-export function useFollowUps({ id, environment_id }: RunSummary): RunSummary[] {
-  const { data = [] } = useList<RunSummary>(withQuery("/berth/v1/interactions", { environment_id }), "interactions");
+export function useFollowUps({ id, environment_id }: RunSummary, { poll = false } = {}): RunSummary[] {
+  const url = withQuery("/berth/v1/interactions", { environment_id });
+  const { data = [] } = useList<RunSummary>(url, "interactions", { poll });
   return data.filter((run) => run.previous_interaction_id === id);
 }
 

@@ -1,16 +1,6 @@
-import {
-  Brain,
-  FoldVertical,
-  Globe,
-  Info,
-  type LucideIcon,
-  MessageSquareText,
-  ShieldCheck,
-  ShieldX,
-  UserRound,
-} from "lucide-react";
+import { Brain, FoldVertical, Globe, Info, type LucideIcon, MessageSquareText, UserRound } from "lucide-react";
 import { Fragment, memo, type ReactNode, useMemo } from "react";
-import type { HookVerdict, Part } from "../api/types.ts";
+import type { Part } from "../api/types.ts";
 import { Badge } from "../ui/badge.tsx";
 import { Code } from "../ui/code.tsx";
 import { compact, duration, revealed, whole } from "../ui/format.ts";
@@ -18,6 +8,7 @@ import { Markdown } from "../ui/markdown.tsx";
 import { describeCall, textOf } from "./call-text.ts";
 import { type CallStep, isDenial, type Step, tokensOf } from "./timeline.ts";
 import { TrafficList } from "./traffic-list.tsx";
+import { Verdicts } from "./verdicts.tsx";
 
 export const StepView = memo(function StepView({ step, hasEnded }: { step: Step; hasEnded: boolean }): ReactNode {
   switch (step.kind) {
@@ -154,23 +145,6 @@ function badgeOf({ state, result, hooks }: CallStep, hasEnded: boolean): ReactNo
   if (state === "requested") return <Badge tone="warn">Asks the client</Badge>;
   if (hasEnded) return <Badge tone="plain">{state === "running" ? "Outcome unknown" : "Not run"}</Badge>;
   return state === "running" ? <Badge tone="busy">Running</Badge> : <Badge tone="plain">Waiting</Badge>;
-}
-
-export function Verdicts({ verdicts }: { verdicts: HookVerdict[] }): ReactNode {
-  return verdicts.map((verdict, index) => {
-    const { group, handler, phase, reason, error } = verdict;
-    const said = isDenial(verdict) ? "denied this" : phase === "pre" ? "allowed this" : "ran afterwards";
-    const cause = error ? `It failed: ${error}` : reason;
-    return (
-      // biome-ignore lint/suspicious/noArrayIndexKey: the same handler may run twice
-      <p key={index} className={`verdict ${isDenial(verdict) ? "callout bad" : error ? "callout warn" : ""}`}>
-        {isDenial(verdict) ? <ShieldX /> : <ShieldCheck />}
-        <span>
-          Hook <strong title={handler}>{group}</strong> {said}. {cause}
-        </span>
-      </p>
-    );
-  });
 }
 
 function Images({ parts }: { parts: Part[] }): ReactNode {

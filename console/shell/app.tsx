@@ -3,7 +3,7 @@ import { type ReactNode, useEffect, useState } from "react";
 import { PROOF } from "../api/http.ts";
 import { SESSION } from "../api/queries.ts";
 import { forgetAll, readSession, signIn, takeLinkToken } from "../api/session.ts";
-import { Loaded } from "../ui/states.tsx";
+import { Loaded, Problem } from "../ui/states.tsx";
 import { Layout } from "./layout.tsx";
 import { SignInPage } from "./sign-in-page.tsx";
 import { Views } from "./views.tsx";
@@ -22,10 +22,11 @@ export function App(): ReactNode {
     }
     followLink();
     addEventListener("hashchange", followLink, listening);
+    addEventListener("pushState", link.reset, listening);
     // Another tab signed in or out.
     addEventListener("storage", ({ key }) => key === PROOF && forgetAll(), listening);
     return () => listening.abort();
-  }, [link.mutate]);
+  }, [link.mutate, link.reset]);
 
   if (link.isPending) return null;
   if (session.data === null) return <SignInPage linkError={link.error} onSignedIn={link.reset} />;
@@ -38,8 +39,10 @@ export function App(): ReactNode {
       </main>
     );
   }
+  const stayed = `You are still signed in to the project ${session.data.project}.`;
   return (
     <Layout session={session.data}>
+      <Problem error={link.error && new Error(`${stayed} ${link.error.message}`)} />
       <Views />
     </Layout>
   );

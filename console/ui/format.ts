@@ -45,10 +45,10 @@ export function shortId(id: string): string {
   return id.replace(/^sha256:/, "").slice(0, 12);
 }
 
-/** Spells out the characters that would hide or reorder a command or a name. */
+/** Spells out the characters that would hide or reorder a command or a name. Emoji and many scripts need joiners. */
 export function revealed(text: string): string {
   return text.replace(
-    /(?![\t\n\r])[\p{Cc}\u202a-\u202e\u2066-\u2069]/gu,
-    (mark) => `\\u{${mark.charCodeAt(0).toString(16)}}`,
+    /(?![\t\n\r]|\p{Join_Control})[\p{Cc}\p{Cf}]/gu,
+    (mark) => `\\u{${mark.codePointAt(0)?.toString(16)}}`,
   );
 }

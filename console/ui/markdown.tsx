@@ -2,6 +2,7 @@ import { ImageOff } from "lucide-react";
 import { memo, type ReactNode } from "react";
 import ReactMarkdown, { type Components } from "react-markdown";
 import remarkGfm from "remark-gfm";
+import { revealed } from "./format.ts";
 import { Boundary } from "./states.tsx";
 
 /** Some texts cost the parser time that grows with the square of their length. These are shown as they are. */
@@ -33,6 +34,7 @@ const COMPONENTS: Components = {
       <ImageOff /> Image not loaded{alt && `: ${alt}`}
     </span>
   ),
+  code: ({ children }) => <code>{revealed(String(children ?? ""))}</code>,
   input: ({ checked }) => (checked ? "☑" : "☐"),
   h1: heading(1),
   h2: heading(2),

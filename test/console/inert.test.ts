@@ -99,6 +99,23 @@ test.each(["page.html", "image.svg"])("going to the URL of %s downloads it, and 
   await expectNothingRan(page);
 });
 
+test("characters that hide or reorder text are spelled out wherever a command is read", async () => {
+  const [code, spelled] = ["ls\u200b \u202egpj\u{e0041}", "ls\\u{200b} \\u{202e}gpj\\u{e0041}"];
+  const calls = [
+    { name: "code_execution", arguments: { code } },
+    { name: "approve", arguments: { code } },
+  ];
+  server.use(scriptedModel([{ text: `Run \`${code}\` 👩‍💻`, calls }]));
+  const tools = [{ type: "code_execution" }, { type: "function", name: "approve" }];
+  const page = await pages.signedIn(server);
+  await page.goto(`/runs/${(await server.run("Go.", { tools })).id}`);
+  await sees(page, "The agent is waiting for an answer");
+  for (const place of [".step.call pre", ".step.text code", "form .clamp"]) {
+    expect(await page.locator(place).first().textContent()).toContain(spelled);
+  }
+  await sees(page, "👩‍💻");
+});
+
 test("an answer that is nested thousands of levels deep is shown as text, and the page lives", async () => {
   server.use(scriptedModel([`${">".repeat(4000)} deep`, `${"- ".repeat(20_000)} deep`]));
   const page = await pages.signedIn(server);

@@ -123,6 +123,17 @@ test("pending function calls are answered together", async () => {
   expect((await server.events(idIn(page)))[0].results.map(({ is_error }) => is_error)).toEqual([false, true]);
 });
 
+test("a call that its client answers meanwhile is no longer offered", async () => {
+  const waiting = await server.run('! get_weather {"city": "Oslo"}', { tools: WEATHER });
+  const page = await open(waiting);
+  await page.waitForLoadState("networkidle");
+  await sees(page, "The agent is waiting for an answer");
+  const call_id = waiting.steps.find(({ type }) => type === "function_call").id;
+  await server.run([{ type: "function_result", call_id, result: "Rain." }], { previous_interaction_id: waiting.id });
+  await sees(page, "The conversation went on in");
+  expect(await button(page, "Send result").count()).toBe(0);
+});
+
 test("a branch works in a copy of the files, and a continuation in the same ones", async () => {
   const first = await server.run("$ echo trunk > /workspace/name");
   const page = await open(first);

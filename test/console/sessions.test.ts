@@ -48,6 +48,10 @@ test("a link signs in once, even when it is used twice at the same moment", asyn
   expect(await statusWith(sent)).toBe(200);
 });
 
+test("a sign-in, which anyone may send, is refused unread if it is large", async () => {
+  expect((await signIn({ key: "k".repeat(20_000) })).status).toBe(413);
+});
+
 test("a link lasts ten minutes, and a session a week", async () => {
   const [early, late] = [await newToken(), await newToken()];
   const start = Date.now();

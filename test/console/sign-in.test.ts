@@ -34,6 +34,14 @@ test("a link signs in, leaves the address bar, and explains itself the second ti
   await sees(second, "A task of the default project");
 });
 
+test("a link that fails says so, also in a browser that is signed in to another project", async () => {
+  const page = await pages.signedIn(server);
+  await page.goto(`${server.url}/#token=spent`);
+  await sees(page, /still signed in to the project default.*used already.*A task of the default project/s);
+  await link(page, "Agents").click();
+  await expect.poll(() => page.getByRole("alert").count()).toBe(0);
+});
+
 test("a key signs in to the view that was asked for, and is kept nowhere", async () => {
   const page = await pages.blank();
   await page.goto(`${server.url}/credentials`);

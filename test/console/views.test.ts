@@ -156,6 +156,20 @@ test("a large file is previewed in part, and a binary one not at all", async () 
   await sees(page, "No preview");
 });
 
+test("an image that a run has redrawn is previewed as it is now", async () => {
+  const draw = (width) =>
+    `$ echo '<svg xmlns="http://www.w3.org/2000/svg" width="${width}" height="9"/>' > /workspace/a.svg`;
+  const { environment_id } = await server.run(draw(10));
+  const page = await pages.signedIn(server);
+  const width = () => page.getByAltText("a.svg").evaluate((image) => image.naturalWidth);
+  await page.goto(`/environments/${environment_id}?path=/workspace/a.svg`);
+  await expect.poll(width).toBe(10);
+  await link(page, "workspace").click();
+  await server.run(draw(200), { environment: environment_id });
+  await link(page, "a.svg").click();
+  await expect.poll(width).toBe(200);
+});
+
 test("a trigger is put in words, run now, paused and resumed", async () => {
   const page = await open("trigger");
   await sees(page, /At 09:30, Monday through Friday \(Europe\/Oslo\).*\$ python3 \/workspace\/check\.py/s);

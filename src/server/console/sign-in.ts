@@ -1,4 +1,5 @@
 import { type Context, Hono } from "hono";
+import { bodyLimit } from "hono/body-limit";
 import { deleteCookie, getCookie, setCookie } from "hono/cookie";
 import { z } from "zod";
 import { BerthError } from "../../protocol/errors.ts";
@@ -14,6 +15,14 @@ const SESSION = "/berth/v1/console/session";
 const LINKS = "/berth/v1/console/links";
 
 const SignInSchema = z.union([z.strictObject({ token: z.string() }), z.strictObject({ key: z.string().trim() })]);
+
+/** This is the only JSON that is read before the sender is known. */
+const smallBody = bodyLimit({
+  maxSize: 16 * 1024,
+  onError() {
+    throw new BerthError("payload_too_large", "A sign-in is over 16 KiB. Send only an API key or a link's token.");
+  },
+});
 
 export interface SignInOptions {
   serverKey: string;
@@ -65,7 +74,7 @@ export function signIn(
     });
   }
   routes.get(SESSION, async (context) => context.json({ project: await withSession(context), version }));
-  routes.post(SESSION, async (context) => {
+  routes.post(SESSION, smallBody, async (context) => {
     checkBrowser(context);
     const grant = await grantOf(validate(SignInSchema, await readJsonBody(context.req.raw)));
     await sessions.end(secretsIn(context));
