@@ -2,19 +2,12 @@ import { useMutation } from "@tanstack/react-query";
 import { ShieldCheck, ShieldOff, ShieldX } from "lucide-react";
 import { type ReactNode, useState } from "react";
 import { call, path } from "../api/http.ts";
-import type { HookVerdict } from "../api/types.ts";
+import type { Simulation } from "../api/types.ts";
 import { Verdicts } from "../runs/verdicts.tsx";
 import { Code } from "../ui/code.tsx";
 import { Field, Form } from "../ui/form.tsx";
 import { Card, Lines } from "../ui/page.tsx";
 import { Empty, Problem } from "../ui/states.tsx";
-
-interface Simulation {
-  decision: "allow" | "deny";
-  reason?: string;
-  rules: { group: string; phase: "pre" | "post"; line: number; matcher: string; handlers: string[]; payload: object }[];
-  verdicts: HookVerdict[];
-}
 
 const example = (tool: string, args: object): { tool: string; args: string } => ({
   tool,
@@ -129,7 +122,7 @@ function Result({ decision, rules, verdicts }: Simulation): ReactNode {
             <strong>{group}</strong>, {phase === "pre" ? "before" : "after"} <code>{matcher || "*"}</code>{" "}
             <span className="muted">hooks.json:{line}</span>
           </p>
-          <Lines lines={handlers} none="It has no handlers." />
+          <Lines lines={handlers} none="" />
           <details>
             <summary>What the handlers get</summary>
             <Code text={JSON.stringify(payload, null, 2)} />

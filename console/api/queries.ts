@@ -13,7 +13,7 @@ import { useMemo } from "react";
 import { call, hasStatus, isRefusal, withQuery } from "./http.ts";
 
 export const SESSION = "/berth/v1/console/session";
-export const POLL_MS = 3000;
+const POLL_MS = 3000;
 
 export function noticeSignOut(error: unknown): void {
   if (hasStatus(error, 401)) queryClient.setQueryData([SESSION], null);

@@ -4,6 +4,7 @@ export type { Credential } from "../../src/protocol/credential.ts";
 export type { EnvironmentFile } from "../../src/protocol/environment-files.ts";
 export type { Environment } from "../../src/protocol/environment-resource.ts";
 export type { EgressDecision, HookVerdict, LoggedEvent, Outcome } from "../../src/protocol/events.ts";
+export type { Simulation } from "../../src/protocol/hook-simulation.ts";
 export type { Status } from "../../src/protocol/interaction.ts";
 export type { DailyUsage, RunSummary } from "../../src/protocol/run-summary.ts";
 export type { AgentSummary, Change } from "../../src/protocol/summary.ts";

@@ -1,7 +1,7 @@
 import { fileUrl } from "../api/files.ts";
 import { call, hasStatus, path, send } from "../api/http.ts";
+import { followUp } from "../api/runs.ts";
 import type { Environment, RunSummary } from "../api/types.ts";
-import { followUp } from "../runs/run-controls.tsx";
 import { isBaseAgent } from "../ui/links.tsx";
 
 export interface Turn {

@@ -1,8 +1,8 @@
 import { keepPreviousData, type UseQueryResult, useQuery } from "@tanstack/react-query";
 import { call, hasStatus } from "../api/http.ts";
 import { queryClient } from "../api/queries.ts";
+import { runUrl } from "../api/runs.ts";
 import type { RunSummary } from "../api/types.ts";
-import { runUrl } from "../runs/use-run.ts";
 
 const MAX_TURNS = 20;
 

@@ -2,26 +2,18 @@ import { CircleAlert, CornerDownRight, GitBranch, Play, Square } from "lucide-re
 import type { ReactNode } from "react";
 import { call, path } from "../api/http.ts";
 import { useAction } from "../api/queries.ts";
+import { followUp, useFollowUps } from "../api/runs.ts";
 import type { Environment, RunSummary, ToolCall } from "../api/types.ts";
 import { Field, Form, MessageBox, textIn } from "../ui/form.tsx";
 import { revealed } from "../ui/format.ts";
 import { RunLink } from "../ui/links.tsx";
 import { Card } from "../ui/page.tsx";
 import { Problem } from "../ui/states.tsx";
-import { useFollowUps } from "./run-details.tsx";
 import type { RunState } from "./timeline.ts";
-import { runUrl } from "./use-run.ts";
 
 interface Props {
   run: RunSummary;
   onStarted(run: RunSummary): void;
-}
-
-export function followUp(
-  id: string,
-  body: { input: unknown; environment?: string; max_total_tokens?: number },
-): Promise<RunSummary> {
-  return call("POST", `${runUrl(id)}/follow-ups`, body);
 }
 
 export function CancelButton({ id }: { id: string }): ReactNode {

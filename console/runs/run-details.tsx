@@ -1,6 +1,5 @@
 import type { ReactNode } from "react";
-import { withQuery } from "../api/http.ts";
-import { useList } from "../api/queries.ts";
+import { useFollowUps } from "../api/runs.ts";
 import type { RunSummary } from "../api/types.ts";
 import { compact, duration, shortId, whole } from "../ui/format.ts";
 import { AgentLink, EnvironmentLink, RunLink } from "../ui/links.tsx";
@@ -10,13 +9,6 @@ import type { RunState } from "./timeline.ts";
 import { TrafficList } from "./traffic-list.tsx";
 
 const NEARLY_SPENT = 0.8;
-
-/** The runs that went on from this one in its environment. */
-export function useFollowUps({ id, environment_id }: RunSummary, { poll = false } = {}): RunSummary[] {
-  const url = withQuery("/berth/v1/interactions", { environment_id });
-  const { data = [] } = useList<RunSummary>(url, "interactions", { poll });
-  return data.filter((run) => run.previous_interaction_id === id);
-}
 
 export function RunDetails({ run, state }: { run: RunSummary; state: RunState }): ReactNode {
   const isLive = run.status === "in_progress" && !state.outcome;

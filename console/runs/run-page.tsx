@@ -3,6 +3,7 @@ import { type ReactNode, useMemo } from "react";
 import { useLocation } from "wouter";
 import { path } from "../api/http.ts";
 import { useGet } from "../api/queries.ts";
+import { runUrl } from "../api/runs.ts";
 import type { RunSummary } from "../api/types.ts";
 import { StatusBadge } from "../ui/badge.tsx";
 import { plural } from "../ui/format.ts";
@@ -13,7 +14,7 @@ import { CancelButton, ContinueForm, Ending } from "./run-controls.tsx";
 import { RunDetails } from "./run-details.tsx";
 import { filterSteps, STEP_FILTERS } from "./step-filter.ts";
 import { StepList } from "./step-list.tsx";
-import { runUrl, useRun } from "./use-run.ts";
+import { useRun } from "./use-run.ts";
 import { useStickToEnd } from "./use-stick-to-end.ts";
 
 const PARENT = { href: "/runs", label: "Runs" };

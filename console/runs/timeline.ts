@@ -54,7 +54,7 @@ export function tokensOf({ input, cached, output, thought }: TokenUsage): number
   return input - cached + output + thought;
 }
 
-export function isDenial({ phase, decision }: HookVerdict): boolean {
+export function isDenial({ phase, decision }: Pick<HookVerdict, "phase" | "decision">): boolean {
   return phase === "pre" && decision === "deny";
 }
 

@@ -1,13 +1,12 @@
 import { useEffect, useState } from "react";
-import { ApiError, isRefusal, path, send } from "../api/http.ts";
+import { ApiError, isRefusal, send } from "../api/http.ts";
 import { noticeSignOut, queryClient } from "../api/queries.ts";
+import { runUrl } from "../api/runs.ts";
 import type { LoggedEvent } from "../api/types.ts";
 import { type RunState, Timeline } from "./timeline.ts";
 
 const RECONNECT_MS = 1500;
 const REDRAW_MS = 50;
-
-export const runUrl = (id: string): string => path`/berth/v1/interactions/${id}`;
 
 /** A run's steps as they arrive. After a break it goes on from the last event that it has. */
 export function useRun(id: string): RunState & { error?: Error } {

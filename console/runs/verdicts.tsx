@@ -1,10 +1,10 @@
 import { ShieldCheck, ShieldX } from "lucide-react";
 import type { ReactNode } from "react";
-import type { HookVerdict } from "../api/types.ts";
+import type { Simulation } from "../api/types.ts";
 import { revealed } from "../ui/format.ts";
 import { isDenial } from "./timeline.ts";
 
-export function Verdicts({ verdicts }: { verdicts: HookVerdict[] }): ReactNode {
+export function Verdicts({ verdicts }: { verdicts: Simulation["verdicts"] }): ReactNode {
   return verdicts.map((verdict, index) => {
     const { group, handler, phase, reason, error } = verdict;
     const said = isDenial(verdict) ? "denied this" : phase === "pre" ? "allowed this" : "ran afterwards";

@@ -9,9 +9,9 @@ import { type InternalHosts, parseInternalHosts } from "./internal-hosts.ts";
 import { defaultPort, type Target } from "./target.ts";
 import { connectThrough, proxyFor, type UpstreamProxy, type UpstreamProxySettings } from "./upstream-proxy.ts";
 
-export type Resolver = (host: string) => Promise<string[]>;
+type Resolver = (host: string) => Promise<string[]>;
 /** Resolves with a connected socket. It is only ever given an address, never a name. */
-export type Dialer = (address: string, port: number) => Promise<Socket>;
+type Dialer = (address: string, port: number) => Promise<Socket>;
 
 export interface ConnectorOptions {
   /** The entries of BERTH_EGRESS_HOSTS. */

@@ -35,7 +35,7 @@ export async function readFor(host: string, id: string, readSecret: ReadSecret):
 }
 
 /** The parts of a header that a server could echo alone: a bare token, a Basic password, a cookie's value. */
-export function secretsIn([name, padded]: Header): string[] {
+function secretsIn([name, padded]: Header): string[] {
   if (isPublicHeader(name)) return [];
   const value = padded.trim();
   if (/^cookie$/i.test(name)) return value.split(/; */).map((cookie) => cookie.slice(cookie.indexOf("=") + 1));

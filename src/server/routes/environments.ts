@@ -1,4 +1,3 @@
-import { z } from "zod";
 import {
   CreateEnvironmentSchema,
   EnvironmentListSchema,
@@ -6,7 +5,7 @@ import {
   ListEnvironmentsSchema,
 } from "../../protocol/environment-resource.ts";
 import { OpenShellSchema, ShellInputSchema } from "../../protocol/environment-shell.ts";
-import { listBody } from "../../protocol/paging.ts";
+import { EmptySchema, listBody } from "../../protocol/paging.ts";
 import type { Runtime } from "../../runtime/runtime.ts";
 import { type Route, route } from "../route.ts";
 import { eventStream } from "../slow-responses.ts";
@@ -55,7 +54,7 @@ export function environmentRoutes(runtime: Runtime): Route[] {
       method: "DELETE",
       path: "/{v}/environments/{id}",
       summary: "Delete an environment and its files",
-      answer: z.object({}),
+      answer: EmptySchema,
       handle: ({ project, param }) => environments.delete(project, param("id")).then(() => ({})),
     }),
     route({
@@ -72,7 +71,7 @@ export function environmentRoutes(runtime: Runtime): Route[] {
       path: "/berth/v1/environments/{id}/shells/{shell}/input",
       summary: "Send input or a window size to a shell",
       body: ShellInputSchema,
-      answer: z.object({}),
+      answer: EmptySchema,
       handle: ({ project, param, body }) => shells.type(project, param("id"), param("shell"), body).then(() => ({})),
     }),
   ];

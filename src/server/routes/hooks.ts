@@ -1,24 +1,7 @@
 import { z } from "zod";
+import { SimulationSchema } from "../../protocol/hook-simulation.ts";
 import type { Runtime } from "../../runtime/runtime.ts";
 import { type Route, route } from "../route.ts";
-
-const PhaseSchema = z.enum(["pre", "post"]);
-const verdict = { decision: z.enum(["allow", "deny"]), reason: z.string().optional() };
-
-const SimulationSchema = z.object({
-  ...verdict,
-  rules: z.array(
-    z.object({
-      group: z.string(),
-      phase: PhaseSchema,
-      line: z.int(),
-      matcher: z.string(),
-      handlers: z.array(z.string()),
-      payload: z.record(z.string(), z.unknown()),
-    }),
-  ),
-  verdicts: z.array(z.object({ ...verdict, group: z.string(), handler: z.string(), error: z.string().optional() })),
-});
 
 export function hookRoutes({ agents, simulateHooks }: Runtime): Route[] {
   return [

@@ -1,5 +1,5 @@
 import { z } from "zod";
-import { listBody, PageQuerySchema } from "../../protocol/paging.ts";
+import { EmptySchema, listBody, PageQuerySchema } from "../../protocol/paging.ts";
 import {
   CreateTriggerSchema,
   ExecutionSchema,
@@ -47,7 +47,7 @@ export function triggerRoutes({ triggers }: Runtime): Route[] {
       method: "DELETE",
       path: "/{v}/triggers/{id}",
       summary: "Delete a trigger and keep its history",
-      answer: z.object({}),
+      answer: EmptySchema,
       handle: ({ project, param }) => triggers.delete(project, param("id")).then(() => ({})),
     }),
     route({

@@ -1,5 +1,5 @@
 import { z } from "zod";
-import { listBody, PageQuerySchema } from "../../protocol/paging.ts";
+import { EmptySchema, listBody, PageQuerySchema } from "../../protocol/paging.ts";
 import { CreateWebhookSchema, RotateSecretSchema, UpdateWebhookSchema, WebhookSchema } from "../../protocol/webhook.ts";
 import type { Runtime } from "../../runtime/runtime.ts";
 import { type Route, route } from "../route.ts";
@@ -44,14 +44,14 @@ export function webhookRoutes({ webhooks }: Runtime): Route[] {
       method: "DELETE",
       path: "/{v}/webhooks/{id}",
       summary: "Delete a webhook",
-      answer: z.object({}),
+      answer: EmptySchema,
       handle: ({ project, param }) => webhooks.delete(project, param("id")).then(() => ({})),
     }),
     route({
       method: "POST",
       path: "/{v}/webhooks/{id}:ping",
       summary: "Send a webhook a test event",
-      answer: z.object({}),
+      answer: EmptySchema,
       handle: ({ project, param }) => webhooks.ping(project, param("id")).then(() => ({})),
     }),
     ...ROTATE_PATHS.map((path) =>
