@@ -129,7 +129,10 @@ test("a call that its client answers meanwhile is no longer offered", async () =
   await page.waitForLoadState("networkidle");
   await sees(page, "The agent is waiting for an answer");
   const call_id = waiting.steps.find(({ type }) => type === "function_call").id;
-  await server.run([{ type: "function_result", call_id, result: "Rain." }], { previous_interaction_id: waiting.id });
+  await server.run([{ type: "function_result", call_id, result: "Rain." }], {
+    previous_interaction_id: waiting.id,
+    environment: waiting.environment_id,
+  });
   await sees(page, "The conversation went on in");
   expect(await button(page, "Send result").count()).toBe(0);
 });
