@@ -2,7 +2,7 @@ import * as fs from "node:fs";
 import { dirname, join } from "node:path";
 import { errno, hasCode } from "./failure.ts";
 import type { Requests } from "./messages.ts";
-import { unpack } from "./unpack.ts";
+import { isFolder, unpack } from "./unpack.ts";
 
 /** One name will do, since uploads take turns. The next one clears what a killed guest left. */
 const DRAFT_NAME = ".berth-upload";
@@ -88,8 +88,4 @@ function move(from: string, to: string): void {
     fs.cpSync(from, to, { recursive: true, verbatimSymlinks: true, preserveTimestamps: true });
     fs.rmSync(from, { recursive: true });
   }
-}
-
-function isFolder(path: string): boolean {
-  return fs.existsSync(path) && fs.statSync(path).isDirectory();
 }

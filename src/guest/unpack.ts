@@ -113,6 +113,6 @@ function vacate(path: string): string {
   return path;
 }
 
-function isFolder(path: string): boolean {
+export function isFolder(path: string): boolean {
   return fs.existsSync(path) && fs.statSync(path).isDirectory();
 }

@@ -61,7 +61,7 @@ export interface Runtime extends EnvironmentServices {
   /** Rejects while this process drains or its database does not answer. */
   checkReady(): Promise<void>;
   /** Begins what only a server does, such as adopting abandoned runs. */
-  startChores(): Promise<void>;
+  startChores(): void;
   /** Gives the runs under way this long, and then stops them. Their results can still be read until `close`. */
   drain(seconds: number): Promise<void>;
   close(): Promise<void>;
@@ -132,12 +132,12 @@ export async function openRuntime(settings: Settings, surroundings: Surroundings
     telemetry,
     checkSandbox: () => pool.check(),
     checkReady: readiness(db, () => runner.isDraining),
-    async startChores() {
+    startChores() {
       chores.every(60_000, "expiring environments", () => services.environmentResources.expire());
-      await recovery.takeFromQueue();
+      recovery.takeFromQueue();
       chores.every(1000, "adopting runs", () => recovery.adoptAbandoned());
-      await scheduler.start(jobs, chores);
-      await new Courier(store, egress.fetch, log).start(jobs, chores);
+      scheduler.start(jobs, chores);
+      new Courier(store, egress.fetch, log).start(jobs, chores);
       chores.every(60_000, "expiring runs", () => history.expire());
     },
     drain,

@@ -31,7 +31,7 @@ export class BossJobs implements Jobs {
   }
 
   /** pg-boss's own workers wait for a whole batch, in which one host that never answers would hold up the rest. */
-  async work<Data>(queue: string, handle: (data: Data) => Promise<void>): Promise<void> {
+  work<Data>(queue: string, handle: (data: Data) => Promise<void>): void {
     const name = nameOf(queue);
     let inHand = 0;
     let isFetching = false;

@@ -22,7 +22,7 @@ const eventually = (read) => expect.poll(read, { timeout: 10_000 });
 test("two workers handle each job once, not before its time, and only from their queue", async () => {
   const { one, other, waiting, skip } = await setUp();
   const handled = [];
-  for (const jobs of [one, other]) await jobs.work("q", async ({ n }) => void handled.push(n));
+  for (const jobs of [one, other]) jobs.work("q", async ({ n }) => void handled.push(n));
   await one.send("q", "later", { n: "later" }, Date.now() + 1000);
   await one.send("elsewhere", "foreign", { n: "foreign" });
   for (const n of [1, 2, 3]) await one.send("q", `key${n}`, { n });
@@ -37,7 +37,7 @@ test("two workers handle each job once, not before its time, and only from their
 test("a handler that throws is reported and tried again later", async () => {
   const { one, errors, waiting, skip } = await setUp();
   const handle = vi.fn().mockRejectedValueOnce(new Error("no")).mockResolvedValue(undefined);
-  await one.work("q", handle);
+  one.work("q", handle);
   await one.send("q", "key", {});
   await eventually(() => errors).toHaveLength(1);
   await sleep(600);
@@ -51,7 +51,7 @@ test("a job in hand holds up no other, passes on when its lease ends, and is wai
   const { one, other, waiting, skip } = await setUp();
   const handled = [];
   let finish = () => {};
-  await one.work("q", async ({ n }) => {
+  one.work("q", async ({ n }) => {
     handled.push(`one ${n}`);
     if (n === "slow") await new Promise<void>((resolve) => (finish = resolve));
   });
@@ -60,7 +60,7 @@ test("a job in hand holds up no other, passes on when its lease ends, and is wai
   await one.send("q", "quick", { n: "quick" });
   await eventually(waiting).toEqual(["slow"]);
 
-  await other.work("q", async ({ n }) => void handled.push(`other ${n}`));
+  other.work("q", async ({ n }) => void handled.push(`other ${n}`));
   const stopped = one.stop().then(() => handled.push("stopped"));
   await sleep(600);
   expect(handled).toEqual(["one slow", "one quick"]);

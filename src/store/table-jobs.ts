@@ -28,7 +28,7 @@ export class TableJobs implements Jobs {
       .execute();
   }
 
-  async work<Data>(queue: string, handle: (data: Data) => Promise<void>): Promise<void> {
+  work<Data>(queue: string, handle: (data: Data) => Promise<void>): void {
     const inHand = new Set<string>();
     const takeDue = async (): Promise<void> => {
       const due = this.db.selectFrom("jobs").selectAll().where("queue", "=", queue).where("due_at", "<=", Date.now());

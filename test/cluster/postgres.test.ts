@@ -39,7 +39,7 @@ test("pg-boss keeps one job for a key, lets none hold up another, and retries a 
   const flaky = vi.fn().mockRejectedValueOnce(new Error("once"));
   for (const name of ["slow", "slow", "quick", "flaky"]) await one.send("some queue", name, { name });
   for (const jobs of [one, other]) {
-    await jobs.work("some queue", async ({ name }) => {
+    jobs.work("some queue", async ({ name }) => {
       handled.push(name);
       if (name === "slow") await new Promise((resolve) => (finish = resolve));
       if (name === "flaky") await flaky();
@@ -57,7 +57,7 @@ test("work that begins while Postgres is down is taken up when it is back", asyn
   onTestFinished(() => jobs.close());
   const handled = [];
   await postgres.whileDown(async () => {
-    await jobs.work("late", async ({ name }) => void handled.push(name));
+    jobs.work("late", async ({ name }) => void handled.push(name));
     await expect.poll(() => errors.length).toBeGreaterThan(0);
   });
   await vi.waitFor(() => jobs.send("late", "key", { name: "one" }), { timeout: 30_000 });

@@ -57,7 +57,7 @@ export async function startServer(flags = {}) {
   const runtime = await openRuntime(settings, { models, log, variables: {}, wiring: await loopbackWiring() });
   const access = { serverKey: API_KEY, hosts: settings.consoleHosts ?? [], folder: packagePath("dist/console") };
   const listener = await listen(appWithConsole(runtime, access, log), "127.0.0.1", 0);
-  await runtime.startChores();
+  runtime.startChores();
   return {
     ...client(listener.url),
     runtime,

@@ -5,6 +5,7 @@ import { holdsAgent } from "../../bundle/folder-layout.ts";
 import { IgnoreRules } from "../../bundle/git-ignore.ts";
 import { BerthError, messageOf } from "../../protocol/errors.ts";
 import { packagePath } from "../../settings/package-path.ts";
+import { shellWord } from "../process.ts";
 import { plain } from "../terminal.ts";
 
 const TASK = "Profile the data and tell me what needs cleaning.";
@@ -26,17 +27,17 @@ export async function init(folder: string): Promise<number> {
   if (!IgnoreRules.around(resolve(folder)).withOwnFile().ignores(".env", false)) {
     lines.push("", `Add the line .env to ${join(folder, ".gitignore")}, so that keys are never committed.`);
   }
-  const run = `berth run ${shellWord(folder)} "${TASK}"`;
+  const run = `berth run ${pathWord(folder)} "${TASK}"`;
   lines.push(
     "",
     "Try it without a key. The model's turns are scripted; the sandbox and its tools are real:",
-    `  ${run} --replay ${shellWord(join(folder, "tests/recording.json"))} --out out`,
+    `  ${run} --replay ${pathWord(join(folder, "tests/recording.json"))} --out out`,
     "",
     `Then put GEMINI_API_KEY, ANTHROPIC_API_KEY or OPENAI_API_KEY in ${join(folder, ".env")}, and use your own data:`,
     `  ${run} --file data.csv --out report`,
     "",
     "Edit AGENTS.md and skills/ to make it yours, and check them with:",
-    `  berth lint ${shellWord(folder)}`,
+    `  berth lint ${pathWord(folder)}`,
   );
   process.stdout.write(`${plain(lines.join("\n"))}\n`);
   return 0;
@@ -72,7 +73,6 @@ function agentId(folder: string): string {
   return words?.join("-") ?? "my-agent";
 }
 
-function shellWord(path: string): string {
-  const word = path.startsWith("-") ? `./${path}` : path;
-  return /^[\w./-]+$/.test(word) ? word : `'${word.replaceAll("'", "'\\''")}'`;
+function pathWord(path: string): string {
+  return shellWord(path.startsWith("-") ? `./${path}` : path);
 }

@@ -30,7 +30,7 @@ export const editFile = defineFileTool({
     const lines = search.lines(MAX_LINES_NAMED);
     if (lines.length > 1 && !replace_all) {
       return failure(
-        `old_text is in ${path} more than once, starting on lines ${lines.join(", ")}` +
+        `old_text is in ${path} more than once, starting on lines ${[...new Set(lines)].join(", ")}` +
           `${search.count > lines.length ? " and more" : ""}. Nothing was changed. ` +
           "Add surrounding text to pick one, or set replace_all to true.",
       );

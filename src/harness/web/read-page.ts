@@ -34,8 +34,7 @@ export async function readPage(fetch: Fetch, address: string, whole: boolean, si
 }
 
 function parseAddress(address: string): URL {
-  // Models leave out the scheme, as people do.
-  const url = URL.parse(/^[\w-]+(\.[\w-]+)+(:\d+)?([/?#]|$)/.test(address) ? `https://${address}` : address);
+  const url = URL.parse(address);
   if (!url || !/^https?:$/.test(url.protocol)) {
     throw new Error("This is not an http or https URL. For a file in the sandbox, use read_file.");
   }

@@ -25,9 +25,9 @@ export class Recovery {
     readonly queue?: Jobs,
   ) {}
 
-  async takeFromQueue(): Promise<void> {
+  takeFromQueue(): void {
     // One that is turned away is offered again by the next sweep.
-    await this.queue?.work<Held>(QUEUE, async (run) => {
+    this.queue?.work<Held>(QUEUE, async (run) => {
       if (!this.runner.hasFreeSlot) return;
       const living = run.owner === NOBODY ? new Set<string>() : await this.ownership.living();
       if (this.isAbandoned(run, living)) await this.takeOver(run);

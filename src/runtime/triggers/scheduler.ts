@@ -23,10 +23,10 @@ export class Scheduler {
     private readonly log: Log,
   ) {}
 
-  async start(jobs: Jobs, chores: Chores): Promise<void> {
+  start(jobs: Jobs, chores: Chores): void {
     const { triggers } = this.parts.store;
-    await jobs.work<Key>(DUE_QUEUE, (key) => this.claim(key));
-    await jobs.work<Key>(STEP_QUEUE, (key) => this.step(key));
+    jobs.work<Key>(DUE_QUEUE, (key) => this.claim(key));
+    jobs.work<Key>(STEP_QUEUE, (key) => this.step(key));
     chores.every(SWEEP_MS, "firing triggers", async () => {
       for (const key of await triggers.due()) await jobs.send(DUE_QUEUE, key.id, key);
       for (const key of await triggers.needingAStep()) await jobs.send(STEP_QUEUE, key.id, key);

@@ -30,9 +30,9 @@ export class Courier {
     private readonly log: Log,
   ) {}
 
-  async start(jobs: Jobs, chores: Chores): Promise<void> {
+  start(jobs: Jobs, chores: Chores): void {
     const { outbox, webhooks } = this.store;
-    await jobs.work<Lane>(QUEUE, async (lane) => {
+    jobs.work<Lane>(QUEUE, async (lane) => {
       await Promise.all((await outbox.dueIn(lane)).map((delivery) => this.attempt(delivery)));
     });
     chores.every(SWEEP_MS, "announcing runs", async () => {

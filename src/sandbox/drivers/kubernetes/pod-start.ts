@@ -50,7 +50,7 @@ export async function podStarted(api: KubernetesApi, name: string, seconds: numb
 }
 
 /** What no waiting will cure. An unschedulable Pod is waited for, since an autoscaler may add a node. */
-export function failureOf({ status }: Pod): string | undefined {
+function failureOf({ status }: Pod): string | undefined {
   for (const { name, image, state } of [...(status.initContainerStatuses ?? []), ...(status.containerStatuses ?? [])]) {
     const { waiting = {}, terminated } = state;
     if (IMAGE_TROUBLE.test(waiting.reason ?? "")) {
