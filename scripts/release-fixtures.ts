@@ -1,0 +1,160 @@
+// Keeps what this release stores, for test/stored-formats.test.ts to open in every later one.
+// Run it once for a release, after `npm run build`: node scripts/run-ts.js scripts/release-fixtures.ts
+import { execFileSync } from "node:child_process";
+import { existsSync, mkdirSync, mkdtempSync, readFileSync, writeFileSync } from "node:fs";
+import { cp } from "node:fs/promises";
+import { tmpdir } from "node:os";
+import { dirname, join } from "node:path";
+import { removeTree } from "../src/sandbox/drivers/local/host.ts";
+import { packagePath } from "../src/settings/package-path.ts";
+import { berth, modelVariables, serve } from "../test/support/cli.ts";
+import { dataFolder } from "../test/support/data-folder.ts";
+import { mockCompatibleServer } from "../test/support/mock-provider.ts";
+import { obeyChat } from "../test/support/obedient-model.ts";
+import { startOrigin } from "../test/support/origin.ts";
+import { client, inline } from "../test/support/server.ts";
+
+const release = JSON.parse(readFileSync(packagePath("package.json"), "utf8")).version.replace(/\.\d+$/, "");
+const target = packagePath(`test/fixtures/release-${release}`);
+if (existsSync(target)) throw new Error(`${target} exists. What a release stored is never made again.`);
+
+const skill = (name: string, more = ""): string => `---\nname: ${name}\ndescription: The ${name} skill.\n${more}---\n`;
+
+async function succeed(args: string[], options: object): Promise<string> {
+  const { code, stdout, stderr } = await berth(args, options);
+  if (code !== 0) throw new Error(stderr);
+  return stdout.trim();
+}
+
+function write(folder: string, files: Record<string, string>): void {
+  for (const [name, text] of Object.entries(files)) {
+    mkdirSync(dirname(join(folder, name)), { recursive: true });
+    writeFileSync(join(folder, name), text, { mode: text.startsWith("#!") ? 0o755 : 0o644 });
+  }
+}
+
+/** Uses the API as a client would. Returns what only that client knows, and what it was shown. */
+async function populate(url: string, key: string): Promise<object> {
+  const api = client(url, key);
+  const send = async (path: string, body?: object, method?: string) => {
+    const { http, ...answer } = await api.call(path, { body, method });
+    if (http !== 200 || answer.errors) throw new Error(`${path}: ${JSON.stringify(answer)}`);
+    return answer;
+  };
+  const run = (input: string, more: object) => send("/interactions", { agent: "berth", input, ...more });
+
+  const token = "made-up-token";
+  await send("/credentials", { id: "token", type: "bearer_token", token });
+  const hooks = {
+    guard: { pre_tool_execution: [{ matcher: "delete_file", hooks: [{ type: "command", command: "false" }] }] },
+  };
+  const first = await run("$ cd /workspace; echo kept >notes; ln -s notes link; mkdir old; touch doomed old/a", {
+    environment: {
+      sources: [
+        inline(".agents/AGENTS.md", "Keep notes."),
+        inline(".agents/skills/notes/SKILL.md", skill("notes")),
+        inline(".agents/hooks.json", JSON.stringify(hooks)),
+      ],
+      network: { allowlist: [{ domain: "api.test", credential: "token" }] },
+    },
+  });
+  const second = await run('! read_file {"path": "/workspace/notes"}\n$ rm /usr/bin/tac', {
+    previous_interaction_id: first.id,
+    environment: first.environment_id,
+  });
+  await send("/agents", {
+    id: "saved",
+    base_agent: "berth",
+    system_instruction: "Version one.",
+    base_environment: first.environment_id,
+  });
+  await send("/agents/saved", { system_instruction: "Version two." }, "PATCH");
+  // Deletes from a frozen layer: a file, and a folder that is then made anew.
+  const fork = await run("$ cd /workspace; rm -r doomed old; mkdir old; touch old/b", { agent: "saved" });
+  const deleted = await run("Forget this.", { environment: "remote" });
+  await send(`/interactions/${deleted.id}`, undefined, "DELETE");
+  await send(`/environments/${deleted.environment_id}`, undefined, "DELETE");
+
+  const interaction = { agent: "saved", input: "$ cat /workspace/notes" };
+  const trigger = await send("/triggers", { schedule: "0 9 1 1 *", time_zone: "Europe/Paris", interaction });
+  // Or what it does on opening would depend on the date.
+  await send(`/triggers/${trigger.id}`, { status: "paused" }, "PATCH");
+  const webhook = await send("/webhooks", { uri: "http://hooks.test/", subscribed_events: ["interaction.completed"] });
+
+  const paths = [
+    ...[first, second, fork].flatMap(({ id }) => [`/interactions/${id}`, `/berth/v1/interactions/${id}/events`]),
+    ...["/agents", "/berth/v1/agents/saved/versions", "/credentials", "/triggers", "/webhooks"],
+  ];
+  const shown = Object.fromEntries(await Promise.all(paths.map(async (path) => [path, await send(path)])));
+  const ids = ({ id, environment_id }: Record<string, string>) => ({ id, environment_id });
+  return {
+    ...{ key, token, signingSecret: webhook.new_signing_secret, trigger: trigger.id },
+    ...{ second: ids(second), fork: ids(fork), deleted: ids(deleted), shown },
+  };
+}
+
+async function keepDataFolder(out: string): Promise<void> {
+  const data = dataFolder();
+  const model = await mockCompatibleServer(obeyChat);
+  const receiver = await startOrigin(["hooks.test"], (_, response) => response.end(), { tls: false });
+  const env = { BERTH_DATA_DIR: data.path, BERTH_EGRESS_HOSTS: receiver.hosts.join(), ...modelVariables(model) };
+  try {
+    const key = await succeed(["keys", "create", "fixture", "--project", "team"], { env });
+    const server = await serve({ env });
+    const made = await populate(server.url, key).finally(server.stop);
+    writeFileSync(join(out, "made.json"), `${JSON.stringify(made, null, 2)}\n`);
+    // An archive, since git holds neither the devices nor the attributes that mark deletions. A base is the host's own.
+    const options = ["--xattrs", "--xattrs-include=user.*", "--owner=0", "--group=0", "--numeric-owner"];
+    const leftOut = ["--exclude=sandboxes/bases", "--exclude=*-work/work"];
+    execFileSync("tar", [
+      "-czf",
+      join(out, "data.tgz"),
+      ...options,
+      ...leftOut,
+      "-C",
+      data.path,
+      "private",
+      "sandboxes",
+    ]);
+    await succeed(["backup", join(out, "backup.tgz")], { env });
+  } finally {
+    await Promise.all([model.close(), receiver.close(), data.remove()]);
+  }
+}
+
+/** An agent with a skill from git, the skill that it requires, and one from a folder. */
+async function keepLock(out: string, home: string): Promise<void> {
+  const [repository, agent] = [join(home, "skills.git"), join(out, "agent")];
+  const env = { PATH: process.env.PATH, HOME: home };
+  const git = (...args: string[]) => execFileSync("git", args, { cwd: repository, env });
+  write(home, {
+    ".gitconfig": `[user]\nname=Test\nemail=test@example.test\n[url "file://${home}/"]\ninsteadOf=https://git.test/\n`,
+    "skills.git/report/SKILL.md": skill("report", "requires:\n  skills:\n    chart: ../chart\n"),
+    "skills.git/chart/SKILL.md": skill("chart"),
+    "skills.git/chart/draw.sh": "#!/bin/sh\necho 1.2.0\n",
+  });
+  write(agent, { "AGENTS.md": "Write reports.\n", "shared/style/SKILL.md": skill("style") });
+  const publish = (tag: string): void => {
+    git("add", "--all");
+    git("commit", "--quiet", "--message", tag);
+    git("tag", tag);
+  };
+  git("init", "--quiet", "--initial-branch=main");
+  publish("v1.2.0");
+  await succeed(["add", "https://git.test/skills.git//report", "./shared/style"], { cwd: agent, env });
+  // A newer release in range, which the lock must keep out.
+  write(repository, { "chart/draw.sh": "#!/bin/sh\necho 1.3.0\n" });
+  publish("v1.3.0");
+  git("bundle", "create", "--quiet", join(out, "skills.bundle"), "--all");
+}
+
+const scratch = mkdtempSync(join(tmpdir(), "berth-fixtures-"));
+try {
+  const out = join(scratch, "out");
+  mkdirSync(out);
+  await keepDataFolder(out);
+  await keepLock(out, scratch);
+  await cp(out, target, { recursive: true });
+} finally {
+  await removeTree(scratch);
+}
