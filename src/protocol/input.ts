@@ -9,7 +9,7 @@ const TextSchema = z.strictObject({
 
 const ImageSchema = z.strictObject({
   type: z.literal("image"),
-  data: z.string().regex(/^[\w+/\-\s]+={0,2}\s*$/, "give the image's bytes as base64, with no data: prefix"),
+  data: z.string().regex(/^[\w+/\-\s]+(={1,2}\s*)?$/, "give the image's bytes as base64, with no data: prefix"),
   mime_type: z.enum(["image/png", "image/jpeg", "image/webp", "image/gif"]).optional(),
   resolution: z.string().optional(),
 });

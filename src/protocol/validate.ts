@@ -28,7 +28,8 @@ export function narrowUnion(issue: Issue): Issue[] {
 
 function progress(branch: Issue[]): number {
   const depths = branch.map((issue) => issue.path.length + (issue.code.startsWith("invalid_") ? 0 : 1));
-  return Math.min(...depths) - branch.length / 100;
+  // The number of issues only breaks ties.
+  return depths.reduce((a, b) => Math.min(a, b), Number.POSITIVE_INFINITY) - branch.length / (branch.length + 1);
 }
 
 function describe(issue: Issue): string {

@@ -2,6 +2,7 @@ import { BerthError, messageOf } from "../protocol/errors.ts";
 
 const MAX_BODY_MB = 32;
 const MAX_NESTING = 64;
+const MAX_VALUES = 100_000;
 /** These hold the client's own JSON, in which a null means something. */
 const OPAQUE_FIELDS = new Set(["parameters", "result", "user_metadata"]);
 
@@ -15,8 +16,10 @@ export async function readJsonBody(request: Request): Promise<unknown> {
     checkSize(size);
     chunks.push(chunk);
   }
-  const body = parse(new TextDecoder().decode(Buffer.concat(chunks)) || "{}");
-  dropUnset(body, 1, false);
+  const text = new TextDecoder().decode(Buffer.concat(chunks)) || "{}";
+  checkShape(text);
+  const body = parse(text);
+  dropUnset(body);
   return body;
 }
 
@@ -34,15 +37,33 @@ function checkSize(bytes: number): void {
   }
 }
 
-/** As at Google, a field that is null is unset. Also the one walk that bounds the nesting. */
-function dropUnset(value: unknown, depth: number, isOpaque: boolean): void {
-  if (!isObject(value)) return;
-  if (depth > MAX_NESTING) {
-    throw new BerthError("invalid_request", `The body is nested more than ${MAX_NESTING} levels deep. Flatten it.`);
+/** Comes before parsing, in which two bytes of text can take a hundred of memory. */
+function checkShape(text: string): void {
+  let depth = 0;
+  let values = 0;
+  let startsValue = true;
+  for (let at = 0; at < text.length; at++) {
+    const character = text.charAt(at);
+    if (character <= " ") continue;
+    const opens = character === "[" || character === "{";
+    if (character === "]" || character === "}") depth--;
+    else if (startsValue && ++values > MAX_VALUES) {
+      throw new BerthError("payload_too_large", `The body has over ${MAX_VALUES} values. Send large data as a file.`);
+    }
+    if (opens && ++depth > MAX_NESTING) {
+      throw new BerthError("invalid_request", `The body is nested more than ${MAX_NESTING} levels deep. Flatten it.`);
+    }
+    if (character === '"') for (at++; at < text.length && text[at] !== '"'; at++) if (text[at] === "\\") at++;
+    startsValue = opens || character === ",";
   }
+}
+
+/** As at Google, a field that is null is unset. */
+function dropUnset(value: unknown): void {
+  if (!isObject(value)) return;
   for (const [key, member] of Object.entries(value)) {
-    if (member === null && !isOpaque && !Array.isArray(value)) Reflect.deleteProperty(value, key);
-    else dropUnset(member, depth + 1, isOpaque || OPAQUE_FIELDS.has(key));
+    if (member === null && !Array.isArray(value)) Reflect.deleteProperty(value, key);
+    else if (!OPAQUE_FIELDS.has(key)) dropUnset(member);
   }
 }
 
