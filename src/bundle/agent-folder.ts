@@ -34,10 +34,13 @@ export interface AgentFolder {
 /** Without one of these a run would quietly lose its rules, so leaving one out is an error. */
 const ESSENTIAL = /^(agents\.md|hooks\.json)$/i;
 
+/** Given the text of agent.yaml, supplies all of its variables. */
+type VariablesFor = (yaml: string) => Variables;
+
 /** Reads an agent from disk. `${NAME}` in agent.yaml comes from the folder's .env, then from `variables`. */
 export async function loadAgentFolder(
   folder: string,
-  variables: Variables,
+  variables: Variables | VariablesFor,
   { useDotenv = true } = {},
 ): Promise<AgentFolder> {
   try {
@@ -49,11 +52,16 @@ export async function loadAgentFolder(
   }
 }
 
-async function load(layout: FolderLayout, variables: Variables, useDotenv: boolean): Promise<AgentFolder> {
+async function load(
+  layout: FolderLayout,
+  variables: Variables | VariablesFor,
+  useDotenv: boolean,
+): Promise<AgentFolder> {
   const { root, agent } = layout;
   const findings: Finding[] = [];
   const dotenv = await readDotenv(layout, findings);
-  const manifest = await readManifest(layout, { ...variables, ...(useDotenv && dotenv) }, findings);
+  const variablesFor = typeof variables === "function" ? variables : () => ({ ...variables, ...(useDotenv && dotenv) });
+  const manifest = await readManifest(layout, variablesFor, findings);
   const files = mountedFiles(layout, findings);
   const bundle = await parseBundle(
     files.map(({ path, size, source }) => ({ path, size, read: () => readFile(source) })),
@@ -126,7 +134,7 @@ async function readDotenv({ root, agent }: FolderLayout, findings: Finding[]): P
 
 async function readManifest(
   { root, agent }: FolderLayout,
-  variables: Variables,
+  variablesFor: VariablesFor,
   findings: Finding[],
 ): Promise<Manifest> {
   const [path, other] = new Set([agent, root].flatMap((folder) => entriesNamed(folder, MANIFEST_NAME)));
@@ -137,7 +145,8 @@ async function readManifest(
     findings.push(error(file, 1, "This must be a file, or a link to one inside the project."));
     return {};
   }
-  const parsed = parseManifest(file, (await readText(root, path, findings)) ?? "", variables);
+  const yaml = (await readText(root, path, findings)) ?? "";
+  const parsed = parseManifest(file, yaml, variablesFor(yaml));
   for (const finding of parsed.findings) findings.push(finding);
   return parsed.manifest;
 }

@@ -2,10 +2,35 @@ import { type AgentFolder, loadAgentFolder } from "./agent-folder.ts";
 import type { Variables } from "./manifest-values.ts";
 
 /** For those who lack the agent's secrets, such as a reviewer or a test: a variable that is not set becomes `unset-NAME`. */
-export async function loadWithStandIns(folder: string, variables: Variables): Promise<AgentFolder> {
-  const agent = await loadAgentFolder(folder, variables, { useDotenv: false });
-  const unset = agent.bundle.findings.flatMap(({ message }) => /^(\w+) is not set\./.exec(message)?.[1] ?? []);
-  if (unset.length === 0) return agent;
-  const standIns = unset.map((name) => [name, `unset-${name.toLowerCase().replaceAll("_", "-")}`]);
-  return loadAgentFolder(folder, { ...variables, ...Object.fromEntries(standIns) }, { useDotenv: false });
+export function loadWithStandIns(folder: string, variables: Variables): Promise<AgentFolder> {
+  const given = new Map(Object.entries(variables));
+  return loadAgentFolder(folder, (yaml) =>
+    everyVariable(
+      yaml,
+      (name, scheme) => given.get(name) ?? `${scheme}unset-${name.toLowerCase().replaceAll("_", "-")}`,
+    ),
+  );
+}
+
+/**
+ * Variables that let agent.yaml be read without anyone's values: each stands for itself. `used` gathers the names
+ * that were asked for, however the YAML spells them.
+ */
+export function standIns(yaml: string, used = new Set<string>()): Variables {
+  return everyVariable(yaml, (name, scheme) => {
+    used.add(name);
+    return `${scheme}\${${name}}`;
+  });
+}
+
+/** Answers for any name. One that starts a URL comes with a scheme, so that its stand-in can pass for a URL too. */
+function everyVariable(yaml: string, standInFor: (name: string, scheme: string) => string): Variables {
+  const urls = new Set([...yaml.matchAll(/url["']?: *["']?\$\{(\w+)\}/gi)].map(([, name]) => name));
+  return new Proxy<Variables>(
+    {},
+    {
+      getOwnPropertyDescriptor: () => ({ configurable: true }),
+      get: (_, key) => standInFor(String(key), urls.has(String(key)) ? "https://" : ""),
+    },
+  );
 }

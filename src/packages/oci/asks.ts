@@ -1,8 +1,8 @@
 import type { Finding } from "../../bundle/bundle.ts";
 import { type Manifest, parseManifest } from "../../bundle/manifest.ts";
+import { standIns } from "../../bundle/stand-in-variables.ts";
 import { compareText } from "../../bundle/text.ts";
 import { variablesOf } from "../../protocol/environment.ts";
-import { standIns } from "./stand-ins.ts";
 
 /** Something of the user's that an agent cannot run without. */
 export interface Ask {

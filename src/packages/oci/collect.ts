@@ -8,6 +8,7 @@ import { entriesNamed, folderLayout } from "../../bundle/folder-layout.ts";
 import { IgnoreRules } from "../../bundle/git-ignore.ts";
 import type { LocalFile } from "../../bundle/local-file.ts";
 import { LOCK_NAME } from "../../bundle/lockfile.ts";
+import { standIns } from "../../bundle/stand-in-variables.ts";
 import { STRAY_NAMES, walkFolder } from "../../bundle/walk-folder.ts";
 import { checkPackageFiles, checkPackageSize } from "../check-files.ts";
 import { checkLock } from "../check-lock.ts";
@@ -17,7 +18,6 @@ import type { Kind } from "./artifact.ts";
 import { readBlind } from "./asks.ts";
 import { SKILL_FILE } from "./describe.ts";
 import { manifestPath, manifestText, smallText } from "./manifest-text.ts";
-import { standIns } from "./stand-ins.ts";
 
 /** A folder's files as they would be published. Findings name paths in the package. */
 export interface Collected {

@@ -3,9 +3,9 @@ import { error } from "../../bundle/findings.ts";
 import { MANIFEST_NAME } from "../../bundle/folder-layout.ts";
 import { parseLooseYaml } from "../../bundle/loose-yaml.ts";
 import { manifestValues } from "../../bundle/manifest-values.ts";
+import { standIns } from "../../bundle/stand-in-variables.ts";
 import { decodeText } from "../../bundle/text.ts";
 import type { PackageFile } from "../source.ts";
-import { standIns } from "./stand-ins.ts";
 
 const SHAPES: Record<string, RegExp> = {
   "a private key": /-----BEGIN [A-Z ]{0,20}PRIVATE KEY( BLOCK)?-----(\\[rn]|\s){0,40}([\w+/]{40}|Proc-Type)/g,
