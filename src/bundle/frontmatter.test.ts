@@ -125,3 +125,12 @@ test("a byte-order mark and CRLF change nothing", () => {
     SEEDED,
   );
 });
+
+test.each(["requires:\n__hosts:\n__- a.test", "requires:\n  hosts:_[a.test]", "requires:\n  hosts:\n    -_a.test"])(
+  "reads %j with a no-break space for each _, and warns",
+  (yaml) => {
+    const { fields, problems } = describedAs(yaml.replaceAll("_", "\u00a0"));
+    expect(fields.get("requires").value).toEqual({ hosts: ["a.test"] });
+    expect(problems).toEqual([{ line: 3, message: expect.stringContaining("special spaces") }]);
+  },
+);

@@ -1,12 +1,13 @@
 const KIB = 1024;
 const MIB = 1024 * KIB;
 
-/** docs/agents.md states these. */
+/** docs/limits.md states these. */
 export const LIMITS = {
   parsedFileBytes: MIB,
   frontmatterCharacters: 64 * KIB,
   yamlDepth: 64,
   yamlAliases: 100,
+  yamlTokens: 200_000,
   skills: 2_000,
   allSkillsBytes: 32 * MIB,
   skillDepth: 8,

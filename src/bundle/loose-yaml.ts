@@ -1,4 +1,16 @@
-import { CST, type Document, isAlias, isMap, isScalar, Lexer, LineCounter, Parser, parseDocument } from "yaml";
+import {
+  CST,
+  type Document,
+  isAlias,
+  isMap,
+  isScalar,
+  Lexer,
+  LineCounter,
+  type Node,
+  Parser,
+  parseDocument,
+  visit,
+} from "yaml";
 import { LIMITS } from "./limits.ts";
 import { oneLine } from "./text.ts";
 
@@ -56,15 +68,22 @@ const QUIET = { uniqueKeys: false, prettyErrors: false, logLevel: "error" } as c
 
 const MAX_STRAY_TOKENS = 5_000;
 
-/** Checked before a document is built, which recurses, makes a pass for each alias and an Error for each stray token. */
+/**
+ * Checked before a document is built, which recurses, makes a pass for each alias and an Error for each stray token, and
+ * takes hundreds of bytes for every token.
+ */
 function passedLimit(source: string): string | undefined {
   const parser = new Parser();
   let aliases = 0;
+  let tokens = 0;
   let strayTokens = 0;
   let previous = "";
   for (const token of new Lexer().lex(source)) {
     for (const { type } of parser.next(token)) if (type === "error") strayTokens++;
     if (strayTokens > MAX_STRAY_TOKENS) return "This is not valid YAML. Write lines of `key: value`.";
+    if ((token.charAt(0) > " " || token === "\n") && ++tokens > LIMITS.yamlTokens) {
+      return `The YAML has more than ${LIMITS.yamlTokens} keys, values, signs and lines. Move data into other files.`;
+    }
     if (previous !== CST.SCALAR && token.startsWith("*") && ++aliases > LIMITS.yamlAliases) {
       return `The YAML has more than ${LIMITS.yamlAliases} aliases. Write the values out.`;
     }
@@ -88,6 +107,10 @@ function splitEntries(source: string, textKeys: string[]): Entry[] {
   return entries;
 }
 
+const NO_BREAK_SPACE = "\u00a0";
+/** What comes before a line's value: its indentation, dashes and key. */
+const LAYOUT = /^[ \u00a0-]*([\w.-]{1,100}:[ \u00a0]+)?/gm;
+
 /** The entry as valid YAML, on as many lines as before so that later lines keep their numbers. */
 function repair({ key, line, lines }: Entry, source: string, options: LooseYamlOptions, problems: Problem[]): string {
   const text = lines.join("\n");
@@ -95,7 +118,10 @@ function repair({ key, line, lines }: Entry, source: string, options: LooseYamlO
   const isText = options.textKeys.includes(key.toLowerCase());
   if (readsAsWritten(text, isText, source)) return text;
 
-  const spaced = text.replace(/^\t+/gm, (tabs) => "  ".repeat(tabs.length)).replace(/:[^\S\n]/, ": ");
+  const spaced = text
+    .replace(/^\t+/gm, (tabs) => "  ".repeat(tabs.length))
+    .replace(/:[^\S\n]/, ": ")
+    .replace(LAYOUT, (layout) => layout.replaceAll(NO_BREAK_SPACE, " "));
   if (readsAsWritten(spaced, isText, source)) {
     problems.push({ line, message: `"${key}" is laid out with tabs or special spaces. Use plain spaces.` });
     return spaced;
@@ -113,10 +139,20 @@ function repair({ key, line, lines }: Entry, source: string, options: LooseYamlO
 function readsAsWritten(entry: string, isText: boolean, source: string): boolean {
   const { errors, warnings, contents } = parseDocument(`${entry}\n`, QUIET);
   if (errors.length > 0 || !isMap(contents)) return false;
-  if (!isText) return true;
+  if (!isText) return !takesLayoutForText(entry, contents);
   const value = contents.items[0]?.value;
   if (isAlias(value)) return source.includes(`&${value.source}`);
   // YAML takes the rest of `Posts to #general` for a comment.
   const losesHash = isScalar(value) && value.type === "PLAIN" && /^[ \t]*#[^\s#]/.test(entry.slice(value.range[1]));
   return isScalar(value) && warnings.length === 0 && !losesHash;
+}
+
+/** YAML that is copied from a web page is laid out with no-break spaces, which become part of a key or a value. */
+function takesLayoutForText(entry: string, contents: Node): boolean {
+  if (!entry.includes(NO_BREAK_SPACE)) return false;
+  const plainStarts = new Set<number | undefined>();
+  visit(contents, { Scalar: (_, { type, range }) => void (type === "PLAIN" && plainStarts.add(range?.[0])) });
+  return [...entry.matchAll(LAYOUT)].some(
+    ({ 0: layout, index }) => layout.includes(NO_BREAK_SPACE) && plainStarts.has(index + layout.search(/(?!- )[^ ]/)),
+  );
 }

@@ -70,7 +70,9 @@ export function parseLocatedJson(source: string): Located {
   }
 
   function read(depth: number): Located["value"] {
-    if (depth > MAX_DEPTH) throw new Mistake(line, `The JSON nests more than ${MAX_DEPTH} levels. Flatten it.`);
+    if (depth >= MAX_DEPTH && (token === "[" || token === "{")) {
+      throw new Mistake(line, `The JSON nests more than ${MAX_DEPTH} levels. Flatten it.`);
+    }
     if (token === "[") {
       const list: Located[] = [];
       items("]", () => list.push({ line, value: read(depth + 1) }));

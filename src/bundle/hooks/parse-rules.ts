@@ -54,7 +54,8 @@ function parseHandler(node: Located): Handler {
   const members = membersOf(node, "A handler");
   const field = (key: string, value: Located["value"] = null): Located =>
     members.get(key) ?? { line: node.line, value };
-  const { value: type, line: typeLine } = field("type");
+  const { value: typed, line: typeLine } = field("type");
+  const type = typeof typed === "string" && typed.trim().toLowerCase();
   if (type !== "command" && type !== "http") throw new Mistake(typeLine, '"type" must be "command" or "http".');
   allowOnly(members, ["type", ...HANDLER_KEYS[type], "timeout", "on_error"]);
 

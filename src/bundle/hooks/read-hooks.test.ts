@@ -23,6 +23,7 @@ const plainOf = ({ value }) => {
 test.each([
   ["a byte-order mark", Buffer.from(`\ufeff${policy()}`)],
   ["CRLF and tabs", policy().replaceAll("\n", "\r\n").replaceAll("  ", "\t")],
+  ["a type with a capital", policy({ type: "Command" })],
   ["UTF-16", Buffer.from(`\ufeff${policy()}`, "utf16le")],
   ["big-endian UTF-16", Buffer.from(`\ufeff${policy()}`, "utf16le").swap16()],
 ])("%s changes nothing", async (_, text) => {

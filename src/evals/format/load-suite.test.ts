@@ -15,6 +15,8 @@ test.each([
   ["a number where text is meant", CLEAN.replace('["1.0"]', "1.0")],
   ["other spellings of keys", CLEAN.replace("expect", "Expect").replace("not_contains", "notContains")],
   ["a block of text", CLEAN.replace('["1.0"]', "|\n      1.0")],
+  ["a no-break space after an inner key", CLEAN.replace("max: ", "max:\u00a0")],
+  ["no-break spaces as indentation", CLEAN.replaceAll("  ", "\u00a0 ")],
   ["tabs", CLEAN.replaceAll("  ", "\t")],
 ])("%s reads as the clean file does", async (_, text) => {
   expect(await caseIn(text)).toEqual(await caseIn(CLEAN));
@@ -31,9 +33,18 @@ test.each([
   ["input: a\nexpect:\n  answer: {not_matches: /buy/i}\n", /a\.yaml:3: .*without slashes/],
   ["input: a\nexpect:\n  files: {'*.tmp': absent}\n", /a\.yaml:3: .*always be absent/],
   ["input: a\nexpect:\n  answer: {schema: {requried: [a]}}\n", /a\.yaml:3: .*requried/],
+  ["input: a\nfiles:\n  # a: b\n", /a\.yaml:2: "files" is empty/],
   ["", /"input" or a list of "turns"/],
 ])("%j is refused with its line", async (text, message) => {
   await expect(caseIn(text)).rejects.toThrow(message);
+});
+
+test("our own words may have capitals, and the user's keep theirs and their spaces", async () => {
+  const expected = "expect:\n  status: Completed\n  files: {a: MADE, b: {contains: MADE}}\n";
+  expect(await caseIn(`input: a\nfiles:\n  status: Made\n  b: |\n    Sum:\u00a05\n${expected}`)).toMatchObject({
+    scenario: { files: { status: "Made", b: "Sum:\u00a05\n" } },
+    expect: { status: "completed", files: { a: "made", b: { contains: ["MADE"] } } },
+  });
 });
 
 test("a template's variable needs values", async () => {

@@ -1,8 +1,9 @@
 import { readFile, stat } from "node:fs/promises";
-import { type Document, isMap, isNode, isScalar, visit } from "yaml";
+import { type Document, isMap, isNode, isPair, isScalar, visit } from "yaml";
 import type { z } from "zod";
 import { LIMITS, TOO_LARGE } from "../../bundle/limits.ts";
 import { parseLooseYaml } from "../../bundle/loose-yaml.ts";
+import { snakeCase } from "../../bundle/manifest-values.ts";
 import { decodeText, NOT_UTF8 } from "../../bundle/text.ts";
 import { BerthError, messageOf } from "../../protocol/errors.ts";
 import { describeIssues, narrowUnion } from "../../protocol/validate.ts";
@@ -11,6 +12,9 @@ import { describeIssues, narrowUnion } from "../../protocol/validate.ts";
 const JSON_KEYS = ["json", "schema", "functions"];
 /** The keys right under these are the user's own. */
 const FREE_KEYS = ["files", "web", "headers", "values", "variables"];
+
+/** Where a value is one of our own words, as the keys above it, one on each line. */
+const KEYWORD_PLACE = /^((invariants\n)?expect\n(status|files\n.*)|generate\npressures)$/;
 
 /** Reads a test file as people type it. An error names the file and the line. */
 export async function readYaml<Value>(path: string, shownAs: string, schema: z.ZodType<Value>): Promise<Value> {
@@ -35,10 +39,12 @@ export async function readYaml<Value>(path: string, shownAs: string, schema: z.Z
   const issues = parsed.error.issues.flatMap(narrowUnion).slice(0, 1);
   const [issue] = issues;
   const where = [...(issue?.path ?? []), ...(issue?.code === "unrecognized_keys" ? issue.keys.slice(0, 1) : [])];
-  return refuse(lineAt(offsetOf(document, where)), describeIssues(issues));
+  const isEmpty = issue?.code === "invalid_type" && issue.input === "";
+  const message = isEmpty ? `"${where.join(".")}" is empty. Fill it in, or remove it.` : describeIssues(issues);
+  return refuse(lineAt(offsetOf(document, where)), message);
 }
 
-/** Scalars become text as typed, and our own keys snake_case. */
+/** Scalars become text as typed, and our own keys and words snake_case. */
 function tidy(document: Document, refuse: (offset: number, message: string) => never): void {
   visit(document, {
     Map(_, map, ancestors) {
@@ -58,8 +64,11 @@ function tidy(document: Document, refuse: (offset: number, message: string) => n
       const isFree = owner && "key" in owner && isScalar(owner.key) && FREE_KEYS.includes(String(owner.key.value));
       return !isFree && isScalar(key) && JSON_KEYS.includes(String(key.value)) ? visit.SKIP : undefined;
     },
-    Scalar(role, scalar) {
-      if (role !== "key" && typeof scalar.value !== "string") scalar.value = scalar.source ?? "";
+    Scalar(role, scalar, ancestors) {
+      if (role === "key") return;
+      const text = typeof scalar.value === "string" ? scalar.value : (scalar.source ?? "");
+      const keys = ancestors.filter(isPair).map(({ key }) => String(key));
+      scalar.value = KEYWORD_PLACE.test(keys.join("\n")) ? snakeCase(text) : text;
     },
   });
 }
