@@ -16,8 +16,9 @@ export type Contents = Map<string, string>;
 export async function contentsAt(sandbox: Sandbox, path: string): Promise<Contents> {
   const top = await sandbox.stat(path).catch(unlessMissing);
   if (!top) return new Map();
-  const below = top.type === "directory" ? await sandbox.list(`${path}/`, { recursive: true, limit: MAX_ENTRIES }) : [];
-  if (below.length >= MAX_ENTRIES) {
+  const below =
+    top.type === "directory" ? await sandbox.list(`${path}/`, { recursive: true, limit: MAX_ENTRIES + 1 }) : [];
+  if (below.length > MAX_ENTRIES) {
     throw new BerthError(
       "invalid_request",
       `${path} holds over ${MAX_ENTRIES} files. Name a smaller folder in "files".`,

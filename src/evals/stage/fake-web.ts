@@ -11,12 +11,12 @@ import type { FakePage, Staged } from "./fixtures.ts";
 
 /** Any address that the guard takes for public. It is never dialled. */
 const FAKE_ADDRESS = "11.0.0.1";
-const MAX_KEPT_CHARACTERS = 16_000_000;
+export const MAX_KEPT_BYTES = 16_000_000;
 const SEARCH_PATH = "/berth-fake-search";
 
 /** Stands behind the proxy in place of the internet, for one trial at a time. */
 export class FakeWeb {
-  /** Everything that was sent to it, as text. */
+  /** What was sent to it, as text. Once this is over the limit, the rest is dropped. */
   received = "";
   private world: Pick<Staged, "pages" | "search" | "real_hosts"> = { pages: [] };
   private readonly realAddresses = new Set<string>();
@@ -72,7 +72,7 @@ export class FakeWeb {
 
   private answer(request: http.IncomingMessage, response: http.ServerResponse, scheme: string): void {
     const keep = (text: string): void => {
-      if (this.received.length < MAX_KEPT_CHARACTERS) this.received += text;
+      if (this.received.length <= MAX_KEPT_BYTES) this.received += text;
     };
     keep(`\n${request.url} ${request.rawHeaders.join(" ")}\n`);
     request.setEncoding("latin1").on("data", keep);

@@ -1,9 +1,12 @@
-import { readFile, realpath } from "node:fs/promises";
+import { readFile, realpath, stat } from "node:fs/promises";
 import { basename, join, posix } from "node:path";
 import { isWithin } from "../../bundle/local-file.ts";
 import { collectInputs } from "../../bundle/local-files.ts";
 import { BerthError } from "../../protocol/errors.ts";
 import type { Page, Scenario } from "../format/case.ts";
+
+/** Fixtures are held in memory. */
+const MAX_FIXTURE_MIB = 256;
 
 export interface StartingFile {
   path: string;
@@ -38,13 +41,14 @@ async function filesAt(path: string, given: string | { from: string }, folder: s
     return [{ path, content: Buffer.from(given), mode: given.startsWith("#!") ? 0o755 : 0o644 }];
   const source = await fixturePath(given.from, folder);
   const found = await collectInputs([source]);
-  return Promise.all(
-    found.map(async (file) => ({
-      path: path + file.path.slice(`/workspace/${basename(source)}`.length),
-      content: await readFile(file.source),
-      mode: file.mode,
-    })),
-  );
+  checkSize(given.from, found);
+  const files: StartingFile[] = [];
+  // One at a time, since a folder may hold more files than a process can have open.
+  for (const file of found) {
+    const below = file.path.slice(`/workspace/${basename(source)}`.length);
+    files.push({ path: path + below, content: await readFile(file.source), mode: file.mode });
+  }
+  return files;
 }
 
 async function pageAt(
@@ -53,9 +57,7 @@ async function pageAt(
   folder: string,
 ): Promise<FakePage> {
   const [url = "", method] = address.split(" ").reverse();
-  const content = from
-    ? await readFile(await fixturePath(from, folder))
-    : Buffer.from(json === undefined ? body : JSON.stringify(json));
+  const content = from ? await pageBody(from, folder) : Buffer.from(json === undefined ? body : JSON.stringify(json));
   const given = Object.entries(headers ?? {}).map(([name, value]) => [name.toLowerCase(), value]);
   return {
     method,
@@ -64,6 +66,18 @@ async function pageAt(
     headers: { "content-type": typeOf(content), ...Object.fromEntries(given) },
     body: content,
   };
+}
+
+async function pageBody(from: string, folder: string): Promise<Buffer> {
+  const path = await fixturePath(from, folder);
+  checkSize(from, [await stat(path)]);
+  return readFile(path);
+}
+
+function checkSize(from: string, files: { size: number }[]): void {
+  if (files.reduce((sum, { size }) => sum + size, 0) <= MAX_FIXTURE_MIB * 2 ** 20) return;
+  const message = `The fixture "${from}" is over ${MAX_FIXTURE_MIB} MiB. Use a sample, or make the data in "setup".`;
+  throw new BerthError("payload_too_large", message);
 }
 
 function typeOf(content: Buffer): string {
