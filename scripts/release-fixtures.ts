@@ -108,7 +108,7 @@ async function keepDataFolder(out: string): Promise<void> {
     const leftOut = ["--exclude=sandboxes/bases", "--exclude=*-work/work"];
     execFileSync("tar", [
       "-czf",
-      join(out, "data.tgz"),
+      join(out, "data.tar.gz"),
       ...options,
       ...leftOut,
       "-C",
@@ -116,7 +116,7 @@ async function keepDataFolder(out: string): Promise<void> {
       "private",
       "sandboxes",
     ]);
-    await succeed(["backup", join(out, "backup.tgz")], { env });
+    await succeed(["backup", join(out, "backup.tar.gz")], { env });
   } finally {
     await Promise.all([model.close(), receiver.close(), data.remove()]);
   }

@@ -110,13 +110,13 @@ describe.each(RELEASES)("what %s stored", (release) => {
 
   test.each(IS_ROOT ? ["this user", "an ordinary user"] : ["this user"])("the data folder serves %s", async (user) => {
     const place = homeOf(user);
-    await unpack(fixture("data.tgz"), place);
+    await unpack(fixture("data.tar.gz"), place);
     await expectWhole(place, made);
   });
 
   test("the backup restores", async () => {
     const place = homeOf("this user");
-    expect(await berth(["restore", fixture("backup.tgz"), "--data-dir", place.dataDir])).toMatchObject({ code: 0 });
+    expect(await berth(["restore", fixture("backup.tar.gz"), "--data-dir", place.dataDir])).toMatchObject({ code: 0 });
     await expectWhole(place, made);
   });
 
