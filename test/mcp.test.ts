@@ -1,6 +1,6 @@
 import { GoogleGenAI } from "genai-3";
 import { afterAll, beforeAll, beforeEach, describe, expect, onTestFinished, test, vi } from "vitest";
-import { z } from "zod";
+import * as z from "zod";
 import { Egress } from "../src/egress/egress.ts";
 import { McpConnection } from "../src/harness/mcp/connection.ts";
 import { McpServers } from "../src/runtime/mcp-servers.ts";

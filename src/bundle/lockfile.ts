@@ -1,7 +1,7 @@
 import { readFileSync, statSync } from "node:fs";
 import { join } from "node:path";
 import { isMap } from "yaml";
-import { z } from "zod";
+import * as z from "zod";
 import { BerthError } from "../protocol/errors.ts";
 import { parseLooseYaml } from "./loose-yaml.ts";
 import { SKILL_NAME } from "./requires.ts";

@@ -1,4 +1,5 @@
-import { z } from "zod";
+import * as z from "zod";
+import { toDotPath } from "zod/v4/core";
 import {
   type EnvironmentConfig,
   EnvironmentConfigSchema,
@@ -108,7 +109,7 @@ export function parseManifest(
 
 function explain(issue: z.core.$ZodIssue, above: PropertyKey[]): { path: PropertyKey[]; message: string }[] {
   const path = [...above, ...issue.path];
-  const where = z.core.toDotPath(path);
+  const where = toDotPath(path);
   if (issue.code === "unrecognized_keys") {
     const fix = where
       ? `in ${where}. Check its spelling and indentation.`

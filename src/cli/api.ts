@@ -1,4 +1,4 @@
-import { z } from "zod";
+import * as z from "zod";
 import { BerthError, isErrorCode, messageOf } from "../protocol/errors.ts";
 import type { Fetch } from "../protocol/fetch.ts";
 import type { Settings } from "../settings/settings.ts";

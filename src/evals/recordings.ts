@@ -1,6 +1,6 @@
 import { mkdir, readFile, rename, writeFile } from "node:fs/promises";
 import { basename, dirname, join } from "node:path";
-import { z } from "zod";
+import * as z from "zod";
 import type { AgentFolder } from "../bundle/agent-folder.ts";
 import { countsAsScript } from "../bundle/changes.ts";
 import { isParsedFile } from "../bundle/parse-bundle.ts";

@@ -1,4 +1,4 @@
-import { z } from "zod";
+import * as z from "zod";
 import type { ToolSpec } from "../models/model.ts";
 import type { TextPart, ToolCall } from "../protocol/conversation.ts";
 import { messageOf } from "../protocol/errors.ts";

@@ -1,6 +1,6 @@
 import fc from "fast-check";
 import { describe, expect, test } from "vitest";
-import { z } from "zod";
+import * as z from "zod";
 import { isPaired } from "../../test/support/pairing.ts";
 import { CONTEXT_TOO_LONG, ModelError } from "../models/model.ts";
 import { scriptedModel } from "../models/scripted.ts";

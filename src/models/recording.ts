@@ -1,7 +1,8 @@
 import { createHash, randomUUID } from "node:crypto";
 import { mkdir, readFile, rename, rm, writeFile } from "node:fs/promises";
 import { dirname } from "node:path";
-import { z } from "zod";
+import * as z from "zod";
+import { toDotPath } from "zod/v4/core";
 import { type Message, type ReplyPart, textOf, toolCallsOf } from "../protocol/conversation.ts";
 import { BerthError, messageOf } from "../protocol/errors.ts";
 import { type Model, ModelError, type Reply } from "./model.ts";
@@ -121,7 +122,7 @@ async function readRecording(file: string): Promise<Recording> {
   } catch (cause) {
     const problem =
       cause instanceof z.ZodError
-        ? cause.issues.map((issue) => `${z.core.toDotPath(issue.path) || "top level"}: ${issue.message}`).join("; ")
+        ? cause.issues.map((issue) => `${toDotPath(issue.path) || "top level"}: ${issue.message}`).join("; ")
         : messageOf(cause);
     const message = `Cannot replay ${file}: ${problem}. Correct the file, or make one with --record.`;
     throw new BerthError("invalid_request", message, { cause });

@@ -1,4 +1,4 @@
-import { z } from "zod";
+import * as z from "zod";
 import { EnvironmentConfigSchema, EnvironmentRefSchema } from "./environment.ts";
 import { ToolDeclarationSchema } from "./tools.ts";
 

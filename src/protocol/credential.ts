@@ -1,4 +1,4 @@
-import { z } from "zod";
+import * as z from "zod";
 
 const IdSchema = z.string().regex(/^[A-Za-z0-9-]{1,63}$/, "use up to 63 letters, digits and hyphens");
 const text = z.string().min(1).max(65_536);

@@ -1,4 +1,4 @@
-import { z } from "zod";
+import * as z from "zod";
 import { PageQuerySchema } from "./paging.ts";
 
 export const EnvironmentFileSchema = z.object({

@@ -1,4 +1,4 @@
-import { z } from "zod";
+import * as z from "zod";
 
 const cells = z.int().min(1).max(10_000);
 const WindowSchema = z.strictObject({ rows: cells, columns: cells });

@@ -1,4 +1,4 @@
-import { z } from "zod";
+import * as z from "zod";
 import { SecretHeadersSchema } from "./redact.ts";
 
 export const SourceSchema = z.strictObject({

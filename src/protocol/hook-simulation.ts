@@ -1,4 +1,4 @@
-import { z } from "zod";
+import * as z from "zod";
 
 const PhaseSchema = z.enum(["pre", "post"]);
 const verdict = { decision: z.enum(["allow", "deny"]), reason: z.string().optional() };

@@ -1,4 +1,4 @@
-import { z } from "zod";
+import * as z from "zod";
 import type { Part, ToolResult } from "./conversation.ts";
 
 const TextSchema = z.strictObject({

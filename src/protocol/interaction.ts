@@ -1,4 +1,4 @@
-import { z } from "zod";
+import * as z from "zod";
 import { AgentConfigSchema, bareAgentId } from "./agent.ts";
 import { EnvironmentRefSchema } from "./environment.ts";
 import { InputSchema } from "./input.ts";

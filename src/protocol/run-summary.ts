@@ -1,4 +1,4 @@
-import { z } from "zod";
+import * as z from "zod";
 import { StatusSchema } from "./interaction.ts";
 import { PageQuerySchema } from "./paging.ts";
 

@@ -1,4 +1,4 @@
-import { z } from "zod";
+import * as z from "zod";
 
 const Lines = z.array(z.string());
 /** SHA-256 by path. */

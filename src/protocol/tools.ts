@@ -1,4 +1,4 @@
-import { z } from "zod";
+import * as z from "zod";
 import { SecretHeadersSchema } from "./redact.ts";
 
 export const ToolDeclarationSchema = z.discriminatedUnion("type", [

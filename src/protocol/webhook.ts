@@ -1,4 +1,4 @@
-import { z } from "zod";
+import * as z from "zod";
 
 const UriSchema = z.string().max(2048);
 

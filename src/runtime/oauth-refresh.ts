@@ -1,4 +1,4 @@
-import { z } from "zod";
+import * as z from "zod";
 import type { OAuthFields } from "../protocol/credential.ts";
 import { BerthError, messageOf } from "../protocol/errors.ts";
 import { type Fetch, readText } from "../protocol/fetch.ts";

@@ -1,6 +1,6 @@
 import type { ClientHttp2Stream } from "node:http2";
 import { Readable } from "node:stream";
-import { z } from "zod";
+import * as z from "zod";
 import {
   type Failure,
   OK,

@@ -1,5 +1,5 @@
 import { Readable } from "node:stream";
-import { z } from "zod";
+import * as z from "zod";
 import type { BrowseAnswer, EntryAnswer, ExecAnswer, Operation, Requests } from "../guest/messages.ts";
 import { messageOf } from "../protocol/errors.ts";
 import { acknowledged, GuestCall, STEP_LIMIT_MS } from "./guest-call.ts";

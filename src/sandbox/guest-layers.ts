@@ -1,5 +1,5 @@
 import type { Readable } from "node:stream";
-import { z } from "zod";
+import * as z from "zod";
 import type { Operation, Requests, ScanAnswer, UsageAnswer } from "../guest/messages.ts";
 import { acknowledged, type GuestCall } from "./guest-call.ts";
 

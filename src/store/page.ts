@@ -1,5 +1,5 @@
 import { type SelectQueryBuilder, sql } from "kysely";
-import { z } from "zod";
+import * as z from "zod";
 import { BerthError } from "../protocol/errors.ts";
 import type { Page, PageQuery } from "../protocol/paging.ts";
 import type { Tables } from "./tables.ts";

@@ -1,4 +1,4 @@
-import { z } from "zod";
+import * as z from "zod";
 import { StatusSchema } from "../../protocol/interaction.ts";
 import { Count, HostPattern, JsonSchema, oneOrMore, Pattern, Sought, Text } from "./values.ts";
 

@@ -1,4 +1,4 @@
-import { z } from "zod";
+import * as z from "zod";
 import { type Case, type World, WorldSchema } from "./case.ts";
 import { ExpectationsSchema } from "./expectations.ts";
 import { Count, oneOrMore, Text } from "./values.ts";

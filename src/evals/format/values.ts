@@ -1,7 +1,7 @@
 import { Ajv2020 } from "ajv/dist/2020.js";
 import formats from "ajv-formats";
 import { RE2JS } from "re2js";
-import { z } from "zod";
+import * as z from "zod";
 import { checkHostPattern } from "../../egress/rules.ts";
 import { messageOf } from "../../protocol/errors.ts";
 

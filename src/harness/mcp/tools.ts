@@ -1,5 +1,5 @@
 import type { Tool as ListedTool } from "@modelcontextprotocol/client";
-import { z } from "zod";
+import * as z from "zod";
 import { BerthError } from "../../protocol/errors.ts";
 import type { Notice } from "../../protocol/events.ts";
 import type { ToolDeclaration } from "../../protocol/tools.ts";

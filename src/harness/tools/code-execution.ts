@@ -1,4 +1,4 @@
-import { z } from "zod";
+import * as z from "zod";
 import type { CommandResult } from "../../sandbox/sandbox.ts";
 import { defineTool, failure, success } from "../tool.ts";
 import { optional } from "./optional.ts";

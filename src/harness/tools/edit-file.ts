@@ -1,4 +1,4 @@
-import { z } from "zod";
+import * as z from "zod";
 import { failure, success } from "../tool.ts";
 import { defineFileTool, readStart } from "./file-tool.ts";
 import { optional } from "./optional.ts";

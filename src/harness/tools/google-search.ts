@@ -1,4 +1,4 @@
-import { z } from "zod";
+import * as z from "zod";
 import { messageOf } from "../../protocol/errors.ts";
 import { defineTool, failure, success, type Tool } from "../tool.ts";
 import type { Search, SearchAnswer, SearchHit } from "../web/search.ts";

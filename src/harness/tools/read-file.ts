@@ -1,4 +1,4 @@
-import { z } from "zod";
+import * as z from "zod";
 import { failure, success, type ToolContext, type ToolOutput } from "../tool.ts";
 import { defineFileTool, readStart } from "./file-tool.ts";
 import { type ImageFormat, imageFormatOf } from "./image-format.ts";

@@ -1,5 +1,5 @@
 import { describe, expect, it } from "vitest";
-import { z } from "zod";
+import * as z from "zod";
 import { liveSandbox } from "../../../test/support/live-sandbox.ts";
 import { codeExecution } from "./code-execution.ts";
 import { FILE_TOOLS } from "./sandbox-tools.ts";

@@ -1,4 +1,4 @@
-import { z } from "zod";
+import * as z from "zod";
 import type { Fetch } from "../../protocol/fetch.ts";
 import { defineTool, failure, success, type Tool } from "../tool.ts";
 import { type Page, readPage } from "../web/read-page.ts";

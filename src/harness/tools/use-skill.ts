@@ -1,4 +1,4 @@
-import { z } from "zod";
+import * as z from "zod";
 import type { Skill } from "../../bundle/bundle.ts";
 import { defineTool, failure, success, type Tool } from "../tool.ts";
 

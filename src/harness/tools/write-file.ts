@@ -1,4 +1,4 @@
-import { z } from "zod";
+import * as z from "zod";
 import { success } from "../tool.ts";
 import { defineFileTool } from "./file-tool.ts";
 

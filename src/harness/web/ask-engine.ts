@@ -1,5 +1,5 @@
 import { setTimeout as sleep } from "node:timers/promises";
-import { z } from "zod";
+import * as z from "zod";
 import { messageOf } from "../../protocol/errors.ts";
 import type { Fetch } from "../../protocol/fetch.ts";
 import { withDeadline } from "./deadline.ts";

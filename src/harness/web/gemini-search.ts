@@ -1,4 +1,4 @@
-import { z } from "zod";
+import * as z from "zod";
 import type { Fetch } from "../../protocol/fetch.ts";
 import { askEngine, endpoint } from "./ask-engine.ts";
 import type { Search } from "./search.ts";

@@ -1,5 +1,5 @@
 import { unescape as decodePercent } from "node:querystring";
-import { z } from "zod";
+import * as z from "zod";
 import type { Fetch } from "../../protocol/fetch.ts";
 import { askEngine, endpoint } from "./ask-engine.ts";
 import type { Search } from "./search.ts";

@@ -1,5 +1,5 @@
 import { readFile, stat } from "node:fs/promises";
-import { z } from "zod";
+import * as z from "zod";
 import { compareText } from "../../bundle/text.ts";
 import { BerthError, messageOf } from "../../protocol/errors.ts";
 import { jsonOf, readBytes, send, userFetch } from "../oci/http.ts";

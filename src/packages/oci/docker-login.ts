@@ -3,7 +3,7 @@ import { readFile } from "node:fs/promises";
 import { homedir } from "node:os";
 import { join } from "node:path";
 import { promisify } from "node:util";
-import { z } from "zod";
+import * as z from "zod";
 import { BerthError } from "../../protocol/errors.ts";
 
 export type Login = { username: string; password: string } | { identityToken: string };

@@ -1,4 +1,4 @@
-import { z } from "zod";
+import * as z from "zod";
 import { oneLine, shorten } from "../../bundle/text.ts";
 import { BerthError } from "../../protocol/errors.ts";
 import type { Fetch } from "../../protocol/fetch.ts";

@@ -1,4 +1,4 @@
-import { z } from "zod";
+import * as z from "zod";
 import { BerthError } from "../../protocol/errors.ts";
 import { damaged } from "./archive.ts";
 

@@ -1,7 +1,7 @@
 import { type Context, Hono } from "hono";
 import { bodyLimit } from "hono/body-limit";
 import { deleteCookie, getCookie, setCookie } from "hono/cookie";
-import { z } from "zod";
+import * as z from "zod";
 import { BerthError } from "../../protocol/errors.ts";
 import { validate } from "../../protocol/validate.ts";
 import { hashOfKey } from "../../runtime/keys.ts";

@@ -1,4 +1,4 @@
-import { z } from "zod";
+import * as z from "zod";
 import { AgentSchema, AgentVersionSchema, CreateAgentSchema, UpdateAgentSchema } from "../../protocol/agent.ts";
 import { EnvironmentConfigSchema } from "../../protocol/environment.ts";
 import { EmptySchema, listBody, listSchema, PageQuerySchema } from "../../protocol/paging.ts";

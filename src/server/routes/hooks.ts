@@ -1,4 +1,4 @@
-import { z } from "zod";
+import * as z from "zod";
 import { SimulationSchema } from "../../protocol/hook-simulation.ts";
 import type { Runtime } from "../../runtime/runtime.ts";
 import { type Route, route } from "../route.ts";

@@ -1,4 +1,4 @@
-import { z } from "zod";
+import * as z from "zod";
 import { CreateInteractionSchema, InteractionSchema } from "../../protocol/interaction.ts";
 import { EmptySchema } from "../../protocol/paging.ts";
 import type { Runtime } from "../../runtime/runtime.ts";

@@ -1,4 +1,4 @@
-import { z } from "zod";
+import * as z from "zod";
 import { BerthError } from "../../protocol/errors.ts";
 import { DEFAULT_PROJECT, type Runtime } from "../../runtime/runtime.ts";
 import { openApiDocument } from "../openapi.ts";

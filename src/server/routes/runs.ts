@@ -1,4 +1,4 @@
-import { z } from "zod";
+import * as z from "zod";
 import type { LoggedEvent } from "../../protocol/events.ts";
 import { InputSchema } from "../../protocol/input.ts";
 import { listBody, listSchema } from "../../protocol/paging.ts";

@@ -1,4 +1,4 @@
-import { z } from "zod";
+import * as z from "zod";
 import { EmptySchema, listBody, PageQuerySchema } from "../../protocol/paging.ts";
 import { CreateWebhookSchema, RotateSecretSchema, UpdateWebhookSchema, WebhookSchema } from "../../protocol/webhook.ts";
 import type { Runtime } from "../../runtime/runtime.ts";

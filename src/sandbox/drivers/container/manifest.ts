@@ -1,5 +1,5 @@
 import { randomBytes } from "node:crypto";
-import { z } from "zod";
+import * as z from "zod";
 import { BerthError } from "../../../protocol/errors.ts";
 
 export const DISK_NAME = /^[\w-][\w.:@+-]{0,199}$/;

@@ -31,6 +31,8 @@ export async function buildEtc(etc: string): Promise<void> {
   await Promise.all([...COPIED, ...versioned].map((name) => copyPublic(join("/etc", name), join(etc, name))));
   for (const [name, content] of Object.entries(WRITTEN)) await fs.writeFile(join(etc, name), content);
   await fs.symlink("../proc/self/mounts", join(etc, "mtab"));
+  // Without it, each Node that makes a date opens every file in the zone database.
+  await fs.symlink("/usr/share/zoneinfo/UTC", join(etc, "localtime"));
 }
 
 /** Copies what exists and every user of the host may read. Links are copied as links. */

@@ -16,7 +16,7 @@ import { giveToSandbox, IS_ROOT, makeSandboxFolder, run, SANDBOX_ID, shortHash }
  */
 
 /** Raise this whenever what is built here changes. */
-const LAYOUT = 3;
+const LAYOUT = 4;
 const HIDDEN = ["local", "etc", "src"];
 const FOLDERS = ["dev", "home", "mnt", "opt", "proc", "root", "run", "srv", "tmp", "usr", "workspace"];
 const VAR_FOLDERS = ["cache", "lib", "log", "tmp"];

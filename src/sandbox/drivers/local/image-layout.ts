@@ -1,6 +1,6 @@
 import { createHash } from "node:crypto";
 import * as fs from "node:fs";
-import { z } from "zod";
+import * as z from "zod";
 import type { ImageTree } from "./image-tree.ts";
 
 const PLATFORM = `linux/${process.arch === "x64" ? "amd64" : process.arch}`;
