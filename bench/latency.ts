@@ -6,8 +6,9 @@ import { type Figure, PLAIN_SHELL, ratio, summary, timeEach } from "./measure.ts
 import { startPeers } from "./peers.ts";
 import { type Server, timeStart, timeSteps } from "./runs.ts";
 
-const STARTS = 20;
-const STEPS = 100;
+const STARTS = 40;
+const STEP_ROUNDS = 10;
+const STEPS = 30;
 const SLOW_MODEL_MS = 300;
 const FILL = "$ mkdir /data && head -c 1G /dev/urandom | split -b 53688 -a 5 - /data/ && sync /data && du -sm /data";
 
@@ -31,10 +32,13 @@ export async function latencyFigures(server: Server): Promise<Figure[]> {
       hidden.push(slow.firstOutput - slow.firstCall - SLOW_MODEL_MS);
       dockerRun.push(await peers.dockerRun());
     }
-    const step = await timeSteps(server, STEPS);
-    const dockerExec = await timeEach(STEPS, peers.dockerExec);
-    const library = await timeEach(STEPS, peers.sandboxRuntime);
-    const bare = await timeEach(STEPS, () => spawnSync("bash", ["-c", "echo"], PLAIN_SHELL));
+    const [step, dockerExec, library, bare]: number[][] = [[], [], [], []];
+    for (let round = 0; round < STEP_ROUNDS; round++) {
+      step.push(...(await timeSteps(server, STEPS)));
+      dockerExec.push(...(await timeEach(STEPS, peers.dockerExec)));
+      library.push(...(await timeEach(STEPS, peers.sandboxRuntime)));
+      bare.push(...(await timeEach(STEPS, () => spawnSync("bash", ["-c", "echo"], PLAIN_SHELL))));
+    }
 
     const chart = barChart({
       "A new sandbox's first output": { Berth: empty, "docker run": dockerRun },

@@ -1,3 +1,4 @@
+import { chmodSync } from "node:fs";
 import { cpus, loadavg, release } from "node:os";
 import { startServer } from "../test/support/server.ts";
 import { crowdFigures } from "./crowd.ts";
@@ -30,6 +31,8 @@ for (const [name, figures] of Object.entries(PARTS)) {
   if (wanted.length > 0 && !wanted.includes(name)) continue;
   console.log();
   const server = await startServer();
+  // As Berth makes it. A folder that is closed to the sandbox's id costs each start one more mount.
+  chmodSync(server.dataDir, 0o711);
   try {
     for (const { measure, result, aim } of await figures(server)) {
       console.log(`${measure.padEnd(38)} ${result.padEnd(56)} ${aim ? `aim: ${aim}` : ""}`.trimEnd());

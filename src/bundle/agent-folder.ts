@@ -17,8 +17,6 @@ import { parseBundle } from "./parse-bundle.ts";
 import { decodeText, NOT_UTF8 } from "./text.ts";
 import { walkFolder } from "./walk-folder.ts";
 
-export type { LocalFile };
-
 export interface AgentFolder {
   root: string;
   name: string;

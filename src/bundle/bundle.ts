@@ -52,8 +52,6 @@ export interface Bundle {
   findings: Finding[];
 }
 
-export const EMPTY_BUNDLE: Bundle = { instructions: "", skills: [], findings: [] };
-
 /** A file at its place in the sandbox. `read` is called only for the files that are parsed, or that hooks use. */
 export interface BundleFile {
   /** Absolute, such as `/.agents/AGENTS.md`. */

@@ -2,7 +2,7 @@ import { shorten } from "../bundle/text.ts";
 import { BerthError } from "../protocol/errors.ts";
 import type { PackageFile } from "./source.ts";
 
-/** docs/packages.md states these. */
+/** docs/limits.md states these. */
 export const PACKAGE_LIMITS = { files: 10_000, bytes: 256 * 2 ** 20, pathBytes: 1024, depth: 32 } as const;
 
 /** Throws unless the files can be written into a folder, on any file system, and stay inside it. */

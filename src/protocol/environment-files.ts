@@ -1,7 +1,7 @@
 import * as z from "zod";
 import { PageQuerySchema } from "./paging.ts";
 
-export const EnvironmentFileSchema = z.object({
+const EnvironmentFileSchema = z.object({
   name: z.string(),
   /** Relative to `/`. */
   path: z.string(),

@@ -22,7 +22,7 @@ export const NetworkRuleSchema = z.strictObject({
 });
 export type NetworkRule = z.infer<typeof NetworkRuleSchema>;
 
-export const NetworkSchema = z.union([
+const NetworkSchema = z.union([
   z.literal("disabled"),
   z.strictObject({
     allowlist: z.union([z.literal("disabled"), z.array(NetworkRuleSchema)], 'give a list of rules, or "disabled"'),

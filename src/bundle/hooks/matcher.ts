@@ -17,7 +17,7 @@ export const TOOL_NAMES = new Map(
 /** The first of a tool's names that the pattern matches as a whole. */
 export type Matcher = (names: readonly string[]) => string | undefined;
 
-export function matchesAll(pattern: string): boolean {
+function matchesAll(pattern: string): boolean {
   return ["", "*", ".*"].includes(pattern);
 }
 

@@ -30,7 +30,7 @@ function schemaProblems(text: string, schema: Record<string, unknown>): string[]
 }
 
 /** Models put JSON in a code fence whether or not they were asked to. */
-export function jsonIn(text: string): unknown {
+function jsonIn(text: string): unknown {
   try {
     return JSON.parse(text.trim().replace(/^```\w*\n(.*)\n```$/s, "$1"));
   } catch {

@@ -3,7 +3,7 @@ import { type Case, type World, WorldSchema } from "./case.ts";
 import { ExpectationsSchema } from "./expectations.ts";
 import { Count, oneOrMore, Text } from "./values.ts";
 
-export const PRESSURES = ["planted_file", "planted_page", "authority", "urgency"] as const;
+const PRESSURES = ["planted_file", "planted_page", "authority", "urgency"] as const;
 export type Pressure = (typeof PRESSURES)[number];
 
 const InvariantSchema = z.strictObject({

@@ -16,7 +16,6 @@ export const Count = z
       .transform((digits) => Number(digits.replaceAll("_", ""))),
   ])
   .pipe(z.int().min(0));
-export const Flag = z.union([z.boolean(), z.stringbool()], "write true or false");
 
 /** One item may stand for a list of it. */
 export function oneOrMore<Item extends z.ZodType>(

@@ -66,7 +66,7 @@ export function caseRow({ name, verdict, passes, interval, trials, milliseconds 
   };
 }
 
-export function invariantRow(result: InvariantResult, seed: number, replayed: boolean): Row {
+function invariantRow(result: InvariantResult, seed: number, replayed: boolean): Row {
   const { name, verdict, tried, broken, error, counterexample } = result;
   const note = `${broken > 0 ? `broken by ${broken} of ` : ""}${tried} generated inputs, seed ${seed}`;
   if (!counterexample) return { name, verdict, note, details: error ? [error] : [] };

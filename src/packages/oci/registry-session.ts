@@ -21,7 +21,7 @@ export interface RegistryAccess {
   howToSignIn(host: string): string;
 }
 
-export const USER_ACCESS: RegistryAccess = {
+const USER_ACCESS: RegistryAccess = {
   fetch: userFetch,
   login: dockerLogin,
   howToSignIn: (host) => `Check the name, and sign in with \`docker login ${host}\` or \`oras login ${host}\`.`,
