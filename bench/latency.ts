@@ -4,7 +4,7 @@ import { packagePath } from "../src/settings/package-path.ts";
 import { barChart } from "./chart.ts";
 import { type Figure, PLAIN_SHELL, ratio, summary, timeEach } from "./measure.ts";
 import { startPeers } from "./peers.ts";
-import { type Server, timeStart, timeSteps } from "./runs.ts";
+import { type Server, timeCommands, timeStart, timeSteps } from "./runs.ts";
 
 const STARTS = 40;
 const STEP_ROUNDS = 10;
@@ -32,9 +32,10 @@ export async function latencyFigures(server: Server): Promise<Figure[]> {
       hidden.push(slow.firstOutput - slow.firstCall - SLOW_MODEL_MS);
       dockerRun.push(await peers.dockerRun());
     }
-    const [step, dockerExec, library, bare]: number[][] = [[], [], [], []];
+    const [step, command, dockerExec, library, bare]: number[][] = [[], [], [], [], []];
     for (let round = 0; round < STEP_ROUNDS; round++) {
       step.push(...(await timeSteps(server, STEPS)));
+      command.push(...(await timeCommands(server, STEPS)));
       dockerExec.push(...(await timeEach(STEPS, peers.dockerExec)));
       library.push(...(await timeEach(STEPS, peers.sandboxRuntime)));
       bare.push(...(await timeEach(STEPS, () => spawnSync("bash", ["-c", "echo"], PLAIN_SHELL))));
@@ -51,13 +52,14 @@ export async function latencyFigures(server: Server): Promise<Figure[]> {
     writeFileSync(packagePath("docs/images/latency.svg"), chart);
     return [
       { measure: "request to the model's first call", result: summary(call), aim: "15 ms" },
-      { measure: "request to first output", result: summary(empty), aim: "half of docker run" },
+      { measure: "request to first output", result: summary(empty), aim: "120 ms; half of docker run" },
       { measure: "  docker run", result: `${summary(dockerRun)}; Berth ${ratio(empty, dockerRun)}` },
       { measure: "  first step after a 300 ms model", result: summary(hidden), aim: "as any other step" },
       { measure: "  from a fork of 1 GB", result: `${summary(forked)}; ${ratio(forked, empty)}`, aim: "1.5 times" },
       { measure: "one whole tool step", result: summary(step), aim: "a quarter of docker exec; below sandbox-runtime" },
       { measure: "  docker exec", result: `${summary(dockerExec)}; Berth ${ratio(step, dockerExec)}` },
       { measure: "  sandbox-runtime", result: `${summary(library)}; Berth ${ratio(step, library)}` },
+      { measure: "a command in a live sandbox", result: summary(command), aim: "5 ms" },
       { measure: "  bash with no sandbox", result: summary(bare) },
     ];
   } finally {

@@ -1,6 +1,8 @@
 import { setTimeout as sleep } from "node:timers/promises";
 import { scriptedModel } from "../src/models/scripted.ts";
+import { DEFAULT_PROJECT } from "../src/runtime/runtime.ts";
 import type { startServer } from "../test/support/server.ts";
+import { timeEach } from "./measure.ts";
 
 export type Server = Awaited<ReturnType<typeof startServer>>;
 
@@ -46,4 +48,17 @@ export async function timeSteps(server: Server, steps: number): Promise<number[]
   );
   requireCompleted(await server.run("go"));
   return askedAt.slice(2).map((time, index) => time - askedAt[index + 1]);
+}
+
+/** Below the API: from the server's call to the guest until it has the output. */
+export async function timeCommands({ call, runtime }: Server, count: number): Promise<number[]> {
+  const { id } = await call("/environments", { body: {} });
+  const environment = await runtime.environments.open({ project: DEFAULT_PROJECT, id });
+  const sandbox = await environment.sandbox;
+  const times = await timeEach(count, async () => {
+    const { stdout } = await sandbox.exec({ argv: ["echo", "ready"], timeoutMs: 10_000, maxOutputBytes: 100 });
+    if (stdout !== "ready\n") throw new Error(`The command printed ${JSON.stringify(stdout)}.`);
+  });
+  await environment.release();
+  return times;
 }

@@ -6,7 +6,7 @@ import type { ToolDeclaration } from "../protocol/tools.ts";
 import type { Bundle, BundleFile } from "./bundle.ts";
 import type { Manifest } from "./manifest.ts";
 import { isBundlePath, isParsedFile, parseBundle } from "./parse-bundle.ts";
-import { compareText } from "./text.ts";
+import { compareText, sorted } from "./text.ts";
 
 /** By path. */
 export type FileHashes = Record<string, string>;
@@ -112,10 +112,6 @@ function toolText(tool: ToolDeclaration): string {
 function urlText(url: string): string {
   const { origin, pathname } = new URL(url);
   return origin + pathname;
-}
-
-function sorted(texts: string[]): string[] {
-  return [...new Set(texts)].sort(compareText);
 }
 
 function sortedRecord(entries: [string, string][]): Record<string, string> {

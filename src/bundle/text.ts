@@ -24,3 +24,8 @@ export function shorten(text: string, length: number): string {
 export function compareText(a: string, b: string): number {
   return a < b ? -1 : a > b ? 1 : 0;
 }
+
+/** Without repeats. */
+export function sorted(texts: string[]): string[] {
+  return [...new Set(texts)].sort(compareText);
+}

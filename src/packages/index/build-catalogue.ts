@@ -1,8 +1,8 @@
-import { compareText } from "../../bundle/text.ts";
+import { compareText, sorted } from "../../bundle/text.ts";
 import { BerthError } from "../../protocol/errors.ts";
 import { isReference } from "../oci/reference.ts";
 import type { Catalogue } from "./catalogue.ts";
-import { type Draft, sorted } from "./entry.ts";
+import type { Draft } from "./entry.ts";
 import { fromGit } from "./from-git.ts";
 import { fromRegistry } from "./from-registry.ts";
 

@@ -1,6 +1,6 @@
 import { posix } from "node:path";
 import { parseLock } from "../../bundle/lockfile.ts";
-import { compareText, oneLine } from "../../bundle/text.ts";
+import { oneLine, sorted } from "../../bundle/text.ts";
 import { BerthError } from "../../protocol/errors.ts";
 import type { Kind } from "../oci/artifact.ts";
 import { asksOf } from "../oci/asks.ts";
@@ -55,10 +55,6 @@ export async function draftOf({ kind, location, files, source, versions, pin }: 
     },
     requires: requires.filter((each) => !isPath(each)),
   };
-}
-
-export function sorted(texts: string[]): string[] {
-  return [...new Set(texts)].sort(compareText);
 }
 
 /** One broken package is left out. A server that fails or refuses stops the index, which would otherwise shrink unseen. */

@@ -1,10 +1,11 @@
 import { posix } from "node:path";
 import semver from "semver";
+import { sorted } from "../../bundle/text.ts";
 import { BerthError } from "../../protocol/errors.ts";
 import { gitSource } from "../git/git-source.ts";
 import { Remote } from "../git/remote.ts";
 import { type Location, parseRequirement, pathLocation } from "../requirement.ts";
-import { type Draft, draftOf, isBrokenPackage, sorted } from "./entry.ts";
+import { type Draft, draftOf, isBrokenPackage } from "./entry.ts";
 
 type GitLocation = Extract<Location, { kind: "git" }>;
 
