@@ -185,6 +185,18 @@ describe("layers", () => {
     expect(all).toHaveLength(inUse.length + 3);
   });
 
+  test("a sweep keeps the layers of a disk, even if a copy of the folder dropped the empty files", async () => {
+    const { driver, pool, folder, entries } = await open();
+    await pool.create("b");
+    const layers = entries("layers");
+    const users = layers.map((layer) => join(folder, "layers", layer, "users"));
+    for (const path of users) fs.rmSync(path, { recursive: true });
+    fs.mkdirSync(users[0]);
+    vi.useFakeTimers({ toFake: ["Date"], now: Date.now() + 2 * 86_400_000 });
+    await driver.sweep().finally(vi.useRealTimers);
+    expect(entries("layers")).toEqual(layers);
+  });
+
   test("a run is told once that the base has changed, and so is a fork's", async () => {
     const { pool, manifest, manifestPath } = await open();
     fs.writeFileSync(manifestPath("a"), JSON.stringify({ ...manifest("a"), base: "0123" }));

@@ -24,11 +24,14 @@ async function sweepLayers(folder: string, store: LayerStore): Promise<void> {
   if (!claims) return;
   for (const layer of await fs.promises.readdir(join(folder, "layers"))) {
     const users = store.path(layer, "users");
+    const claimants = claims.get(layer) ?? new Set();
+    // A manifest counts for more than an empty file, which a copy of the folder may have dropped.
+    if ([...claimants].some((user) => !fs.existsSync(join(users, user)))) continue;
     if (!fs.existsSync(users)) {
       if (isAbandoned(store.path(layer))) await removeTree(store.path(layer));
       continue;
     }
-    const gone = abandonedIn(users).filter((path) => !claims.has(`${layer}/${basename(path)}`));
+    const gone = abandonedIn(users).filter((path) => !claimants.has(basename(path)));
     for (const path of gone) await store.release([layer], basename(path));
     // Its maker died before it could join, or its last user as it left.
     if (isAbandoned(users)) await store.release([layer], "nobody");
@@ -36,13 +39,15 @@ async function sweepLayers(folder: string, store: LayerStore): Promise<void> {
   }
 }
 
-/** "LAYER/USER" for each layer of each disk. Nothing if a manifest is damaged, since any layer may then be that disk's. */
-async function claimsOf(disks: string): Promise<Set<string> | undefined> {
-  const claims = new Set<string>();
+/** The users of each layer, by the manifests. Nothing if one is damaged, since any layer may then be that disk's. */
+async function claimsOf(disks: string): Promise<Map<string, Set<string>> | undefined> {
+  const claims = new Map<string, Set<string>>();
   for (const disk of await fs.promises.readdir(disks)) {
     const manifest = findManifest(join(disks, disk));
     if (!manifest) return undefined;
-    for (const layer of [...manifest.frozen, manifest.writable]) claims.add(`${layer}/${manifest.user}`);
+    for (const layer of [...manifest.frozen, manifest.writable]) {
+      claims.set(layer, (claims.get(layer) ?? new Set<string>()).add(manifest.user));
+    }
     await yieldTurn();
   }
   return claims;
