@@ -31,6 +31,18 @@ test("a layer goes with its last user, and content that fails leaves nothing", a
   expect(["layers", "uses", "drafts"].flatMap(names)).toEqual([]);
 });
 
+test("a listing finds the user who took the place of one that left meanwhile", async () => {
+  const { folder } = open();
+  const blobs = new FolderBlobs(folder, join(folder, "drafts"));
+  const users = ["uses/layer/a", "uses/layer/b"];
+  for (const key of users) await blobs.put(key, Readable.from([]));
+  const listing = blobs.list("uses/layer/");
+  await listing.next();
+  await blobs.put("uses/layer/fork", Readable.from([]));
+  for (const key of users) await blobs.delete(key);
+  expect((await listing.next()).value).toMatchObject({ key: "uses/layer/fork" });
+});
+
 test("a sweep takes what crashes left a day ago, and nothing of a disk that it cannot find", async () => {
   const { folder, store, names, locks } = open();
   const add = (user) => store.add(Readable.from(["bytes"]), user);

@@ -51,11 +51,15 @@ export class FolderBlobs implements BlobStore {
   }
 
   async *list(folder: string): AsyncGenerator<{ key: string; modifiedMs: number }> {
-    for (const name of (await readdir(join(this.root, folder)).catch(unlessMissing)) ?? []) {
+    const read = async (): Promise<string[]> => (await readdir(join(this.root, folder)).catch(unlessMissing)) ?? [];
+    const names = new Set(await read());
+    for (const name of names) {
       const key = folder + name;
       const stats = await stat(join(this.root, key)).catch(unlessMissing);
       if (stats?.isDirectory()) yield* this.list(`${key}/`);
       else if (stats) yield { key, modifiedMs: stats.mtimeMs };
+      // Another may have come before this one went, and a folder that was never empty must not seem so.
+      else for (const added of await read()) names.add(added);
     }
   }
 
