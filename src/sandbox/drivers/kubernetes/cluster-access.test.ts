@@ -53,6 +53,18 @@ test.each([
 });
 
 test.each([
+  ["/bin/sh", "echo please log in >&2; exit 1", "please log in"],
+  ["/bin/sh", "exit 3", "3"],
+  ["/nowhere/plugin", "", "ENOENT"],
+])("a credential plugin that fails is explained without its arguments (%#)", async (command, script, cause) => {
+  const exec = { apiVersion: "v1", command, args: ["-c", script, "--client-secret=hush"] };
+  const { credentials } = await fromFile(kubeconfig(JSON.stringify({ exec })));
+  const { message } = await credentials().catch((error) => error);
+  expect(message).toContain(cause);
+  expect(message).not.toContain("hush");
+});
+
+test.each([
   [kubeconfig("{}").replace("current-context: work", "current-context: gone"), 'no context named "gone"'],
   [kubeconfig("{}").replace("https", "http"), "server"],
   [kubeconfig("{}", "certificate-authority: lost.pem"), "lost.pem"],

@@ -115,8 +115,11 @@ function fromPlugin(plugin: z.infer<typeof Plugin>, cwd: string, variables: Vari
       return { token, cert: clientCertificateData, key: clientKeyData };
     } catch (error) {
       renewAt = 0;
-      const cause = error instanceof SyntaxError ? "it printed no JSON" : messageOf(error);
-      throw new Error(`the kubeconfig's credential plugin failed: ${cause}`);
+      // The error's own message quotes the arguments, which may hold a client secret.
+      const { stderr, code, signal } = error as { stderr?: string; code?: number | string; signal?: string };
+      const ending = code ?? signal;
+      const cause = stderr?.trim() || (ending ? `it ended with ${ending}` : "it printed no credentials as JSON");
+      throw new Error(`the kubeconfig's credential plugin ${command} failed: ${cause}`);
     }
   };
   return () => {
