@@ -1,6 +1,7 @@
 import { createHash } from "node:crypto";
 import PgBoss from "pg-boss";
 import type { Jobs } from "./jobs.ts";
+import { KEEP_ALIVE } from "./postgres.ts";
 
 const POLL_MS = 250;
 const MAX_IN_HAND = 256;
@@ -91,7 +92,7 @@ export class BossJobs implements Jobs {
     const options = { connectionString: this.url, application_name: "berth jobs", max: 4, schedule: false };
     // The pool's errors carry their whole connection, which does not belong in a log.
     const report = ({ message }: Error): void => this.onError(new Error(message));
-    return new PgBoss({ ...options, maintenanceIntervalSeconds: 5 }).on("error", report).start();
+    return new PgBoss({ ...options, ...KEEP_ALIVE, maintenanceIntervalSeconds: 5 }).on("error", report).start();
   }
 
   private track(work: Promise<unknown>): void {

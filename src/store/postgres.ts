@@ -18,6 +18,8 @@ const PATIENCE_MS = 30_000;
 const RETRY_MS = 250;
 /** A process that freezes inside a transaction must not keep its locks. */
 const IDLE_TRANSACTION_MS = 10_000;
+/** A query to a host that has vanished ends only by these probes, and the system's own delay is two hours. */
+export const KEEP_ALIVE = { keepAlive: true, keepAliveInitialDelayMillis: 10_000 };
 
 export async function openPostgres(url: string): Promise<Database> {
   const types = new pg.TypeOverrides();
@@ -27,7 +29,7 @@ export async function openPostgres(url: string): Promise<Database> {
     application_name: "berth",
     connectionTimeoutMillis: 10_000,
     idle_in_transaction_session_timeout: IDLE_TRANSACTION_MS,
-    keepAlive: true,
+    ...KEEP_ALIVE,
     types,
   });
   // Whoever uses a broken connection learns of it from its query.
