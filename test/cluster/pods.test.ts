@@ -123,8 +123,8 @@ test.each([
   ],
   [{ image: "localhost:1/missing:1" }, /missing:1 cannot be pulled.*connection refused/s],
   [
-    { placement: { nodeSelector: { pool: "none" } }, startSeconds: 4 },
-    /No node took its Pod within 4 seconds: 0\/1 nodes/,
+    { placement: { nodeSelector: { pool: "none" } }, startSeconds: 8 },
+    /No node took its Pod within 8 seconds: 0\/1 nodes/,
   ],
   [{ runtimeClass: "unknown" }, /RuntimeClass "unknown" not found/],
 ])("a Pod that cannot start is a clear error, and is removed (%#)", async (options, message) => {
@@ -151,11 +151,14 @@ test("the Pods of a silent process are removed and a living one's stay; when it 
   const { start, another, pods } = await open({ leaseSeconds: 8 });
   vi.useFakeTimers({ toFake: ["setInterval"] });
   const silent = await start("read -r").finally(() => vi.useRealTimers());
-  const living = await another().launch(["cat"]);
+  const other = another();
+  const living = await other.launch(["cat"]);
   onTestFinished(() => living.stop());
   await text(silent.stdout);
   await expect.poll(pods).toHaveLength(1);
-  expect(await text((await start("echo awake")).stdout)).toBe("awake\n");
   living.stdin.write("here");
   expect(String(await once(living.stdout, "data"))).toBe("here");
+  // The faked timer renews no Lease, so the other would remove a Pod that is slow to start.
+  await other.close();
+  expect(await text((await start("echo awake")).stdout)).toBe("awake\n");
 });

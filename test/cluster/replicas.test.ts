@@ -26,7 +26,7 @@ test.concurrent("a run streams from the other replica, which continues it; delet
   expect,
   onTestFinished,
 }) => {
-  const { replicas, byOwnership, pods, namespace } = await setUp(onTestFinished);
+  const { replicas, byOwnership, reports, pods, namespace } = await setUp(onTestFinished);
   const input = "$ echo one >/workspace/note\n$ sleep 2; install /bin/echo /usr/local/bin/tool; echo installed";
   const { id, environment_id: environment } = await replicas[0].run(input, { background: true });
   await replicas[0].until(id, ({ type }) => type === "tool_started");
@@ -44,8 +44,8 @@ test.concurrent("a run streams from the other replica, which continues it; delet
   }
 
   expect((await fetch(`${owner.url}/readyz`)).status).toBe(200);
-  const last = owner.run("$ sleep 4; echo drained", { environment });
-  await pause(2000);
+  const last = owner.run(step("last", "sleep 6; echo drained"), { environment });
+  await expect.poll(() => reports, LONG).toContain("last");
   const stopped = owner.stop();
   await expect.poll(async () => (await fetch(`${owner.url}/readyz`)).status).toBe(503);
   expect([(await last).answer, (await stopped).code]).toEqual(["drained", 0]);
@@ -82,8 +82,9 @@ test.concurrent("a frozen owner that wakes writes no event and no file", async (
   ];
   const { id, environment_id: environment } = await replicas[0].run(input.join("\n"), { background: true });
   await expect.poll(() => reports, LONG).toContain("second");
-  const [[owner, other], [stale]] = [await byOwnership(id), await pods()];
+  const [owner, other] = await byOwnership(id);
   owner.child.kill("SIGSTOP");
+  const [stale] = await pods();
   expect((await other.ended(id)).status).toBe("completed");
   const events = await other.events(id);
   // Its Pod is still there, with a finished command and a changed file to report.
