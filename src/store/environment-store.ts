@@ -1,6 +1,7 @@
 import type { Expression, ExpressionBuilder, SqlBool } from "kysely";
 import type { EnvironmentConfig } from "../protocol/environment.ts";
 import { mapPage, type Page, type PageQuery } from "../protocol/paging.ts";
+import { repeatIfCutOff } from "./cut-off.ts";
 import { readPage } from "./page.ts";
 import type { Sealer } from "./sealer.ts";
 import type { Database, Tables } from "./tables.ts";
@@ -60,7 +61,7 @@ export class EnvironmentStore {
   }
 
   async update(id: string, changes: Changes): Promise<void> {
-    await this.db
+    const update = this.db
       .updateTable("environments")
       .set({
         updated_at: changes.measured ? undefined : Date.now(),
@@ -70,20 +71,19 @@ export class EnvironmentStore {
         installed: changes.installed && JSON.stringify(changes.installed),
         measured: changes.measured && JSON.stringify(changes.measured),
       })
-      .where("id", "=", id)
-      .execute();
+      .where("id", "=", id);
+    await repeatIfCutOff(() => update.execute());
   }
 
   /** Marks it as just used, and perhaps as changed. False if it is gone or has expired. */
   async touch(project: string, id: string, { isChanged = false } = {}): Promise<boolean> {
     const now = Date.now();
-    const { numUpdatedRows } = await this.db
+    const update = this.db
       .updateTable("environments")
       .set({ used_at: now, updated_at: isChanged ? now : undefined })
       .where((row) => row.and({ project, id }))
-      .where("expired_at", "is", null)
-      .executeTakeFirstOrThrow();
-    return numUpdatedRows > 0;
+      .where("expired_at", "is", null);
+    return (await repeatIfCutOff(() => update.executeTakeFirstOrThrow())).numUpdatedRows > 0;
   }
 
   /** False if the environment is gone or has expired. Counts as a use, which an expiry under way then sees. */

@@ -1,7 +1,7 @@
 import { EventEmitter } from "node:events";
 import { costOf } from "../protocol/conversation.ts";
-import { BerthError } from "../protocol/errors.ts";
 import type { Emit, LoggedEvent, RunEvent } from "../protocol/events.ts";
+import { isCutOff } from "./cut-off.ts";
 import type { Database, Tables } from "./tables.ts";
 import { dayOf, UsageStore } from "./usage-store.ts";
 import { wakings } from "./wakings.ts";
@@ -142,8 +142,7 @@ export class EventLog {
       try {
         return await this.append(run, row, event);
       } catch (error) {
-        const isCutOff = error instanceof BerthError && error.code === "service_unavailable";
-        if (!isCutOff || attempt === MAX_ATTEMPTS) throw error;
+        if (!isCutOff(error) || attempt === MAX_ATTEMPTS) throw error;
       }
       if (
         await this.db

@@ -2,6 +2,7 @@ import { randomUUID } from "node:crypto";
 import { setTimeout as sleep } from "node:timers/promises";
 import { type RawBuilder, sql } from "kysely";
 import { BerthError } from "../protocol/errors.ts";
+import { repeatIfCutOff } from "./cut-off.ts";
 import type { Database } from "./tables.ts";
 
 const SILENCE_MS = 20_000;
@@ -134,11 +135,7 @@ export class PostgresLocks {
 
   /** Every statement here can be repeated, so one that a restart cut off is. */
   private async rows<Row>(query: RawBuilder<Row>): Promise<Row[]> {
-    const { rows } = await query.execute(this.db).catch((error: unknown) => {
-      if (!(error instanceof BerthError && error.code === "service_unavailable")) throw error;
-      return sleep(RETRY_MS).then(() => query.execute(this.db));
-    });
-    return rows;
+    return (await repeatIfCutOff(() => query.execute(this.db))).rows;
   }
 }
 

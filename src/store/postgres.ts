@@ -10,6 +10,7 @@ import {
 } from "kysely";
 import pg from "pg";
 import { BerthError, messageOf } from "../protocol/errors.ts";
+import { isCutOff } from "./cut-off.ts";
 import { migrate } from "./migrations.ts";
 import type { Database, Tables } from "./tables.ts";
 
@@ -111,7 +112,7 @@ class PatientConnection implements DatabaseConnection {
         client = await this.pool.connect().catch<pg.PoolClient>((error) => Promise.reject(unavailable(error)));
         return { client, result: await run<Row>(client, query) };
       } catch (error) {
-        const isLost = error instanceof BerthError && error.code === "service_unavailable";
+        const isLost = isCutOff(error);
         client?.release(isLost);
         if (!isLost || (client && !mayRepeat) || this.pool.ending || Date.now() > deadline) throw error;
       }

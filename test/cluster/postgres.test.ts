@@ -1,6 +1,9 @@
+import { sql } from "kysely";
 import { afterAll, beforeAll, describe, expect, onTestFinished, test, vi } from "vitest";
 import { BossJobs } from "../../src/store/boss-jobs.ts";
+import { EnvironmentStore } from "../../src/store/environment-store.ts";
 import { openPostgres } from "../../src/store/postgres.ts";
+import { Sealer } from "../../src/store/sealer.ts";
 import { berth, modelVariables, serve } from "../support/cli.ts";
 import { dataFolder } from "../support/data-folder.ts";
 import { mockCompatibleServer } from "../support/mock-provider.ts";
@@ -17,6 +20,20 @@ afterAll(() => postgres.close());
 
 describe("the store on Postgres", () => {
   describeStore(() => postgres.database(), openPostgres);
+
+  test("repeats a write to an environment whose connection was cut", async () => {
+    const url = await postgres.database();
+    const [db, other] = [await openPostgres(url), await openPostgres(url)];
+    onTestFinished(() => Promise.all([db.destroy(), other.destroy()]).then(() => {}));
+    let touched;
+    await other.transaction().execute(async (blocker) => {
+      await sql`lock table environments`.execute(blocker);
+      touched = new EnvironmentStore(db, new Sealer("k".repeat(32))).touch("default", "none").catch((error) => error);
+      const cut = sql`select pg_terminate_backend(pid) from pg_locks where not granted`;
+      await expect.poll(async () => (await cut.execute(blocker)).rows).toHaveLength(1);
+    });
+    expect(await touched).toBe(false);
+  });
 
   test("is made once by processes that start together", async () => {
     const url = await postgres.database();

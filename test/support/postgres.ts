@@ -27,7 +27,7 @@ export async function startPostgres() {
   const run = (program, ...args) =>
     promisify(execFile)(join(bin, program), args, { ...USER, cwd: folder, env: { PATH: process.env.PATH } });
   const port = await freePort();
-  const options = `-p ${port} -k ${folder} -c listen_addresses=127.0.0.1 -c max_connections=200`;
+  const options = `-p ${port} -k ${folder} -c listen_addresses=127.0.0.1 -c max_connections=200 -c fsync=off`;
   const control = (...args) => run("pg_ctl", "-D", "data", "-l", "log", "-o", options, "-w", ...args);
   await run("initdb", "-D", "data", "-U", "berth", "--auth=trust", "--encoding=UTF8", "--no-sync");
   await control("start");

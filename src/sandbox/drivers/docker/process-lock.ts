@@ -30,7 +30,11 @@ export async function tryLock(path: string): Promise<ProcessLock | undefined> {
   }
   return {
     release(options) {
-      if (options?.forGood) rmSync(path, { force: true });
+      try {
+        if (options?.forGood) rmSync(path, { force: true });
+      } catch {
+        // A file that stays behind holds nobody up.
+      }
       file.close();
     },
   };

@@ -1,4 +1,4 @@
-import { readFileSync, renameSync, writeFileSync } from "node:fs";
+import { existsSync, readFileSync, renameSync, writeFileSync } from "node:fs";
 import { join } from "node:path";
 import * as z from "zod";
 import { hasCode } from "./host.ts";
@@ -27,9 +27,10 @@ export function findManifest(diskFolder: string): Manifest | undefined {
   }
 }
 
-/** Needs the disk's lock. */
+/** Needs the disk's lock. Where it replaces another, a power cut must leave one of the two. */
 export function writeManifest(diskFolder: string, manifest: Manifest): void {
+  const target = join(diskFolder, "manifest.json");
   const draft = join(diskFolder, "manifest.draft");
-  writeFileSync(draft, JSON.stringify(manifest));
-  renameSync(draft, join(diskFolder, "manifest.json"));
+  writeFileSync(draft, JSON.stringify(manifest), { flush: existsSync(target) });
+  renameSync(draft, target);
 }
