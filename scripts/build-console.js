@@ -23,9 +23,10 @@ export async function buildConsole() {
   try {
     // Tests set it to "test", which would bundle React's slow build for development.
     process.env.NODE_ENV = "production";
-    await (await import("vite")).build({ root: "console", build: { outDir: draft, emptyOutDir: true } });
+    const build = { outDir: draft, emptyOutDir: true, license: { fileName: "licenses.md" } };
+    await (await import("vite")).build({ root: "console", build });
     await cp(`${draft}/assets`, `${OUT}/assets`, { recursive: true });
-    await copyFile(`${draft}/index.html`, `${OUT}/index.html`);
+    for (const name of ["index.html", "licenses.md"]) await copyFile(`${draft}/${name}`, `${OUT}/${name}`);
     const current = await readdir(`${draft}/assets`);
     for (const name of await readdir(`${OUT}/assets`)) {
       if (!current.includes(name)) await rm(`${OUT}/assets/${name}`, { force: true });
