@@ -54,7 +54,12 @@ export async function refreshGrant(fields: OAuthFields, fetch: Fetch): Promise<G
     }).catch((error) => Promise.reject(failure(messageOf(error))));
     const answer: unknown = await readText(response, MAX_ANSWER_BYTES)
       .then(JSON.parse)
-      .catch(() => undefined);
+      // The parser's words may quote a secret.
+      .catch((error) =>
+        response.ok && !(error instanceof SyntaxError)
+          ? Promise.reject(failure(`${messageOf(error)} Check token_url.`))
+          : undefined,
+      );
     const grant = response.ok ? GrantSchema.safeParse(answer).data : undefined;
     return { grant, code: RefusalSchema.safeParse(answer).data?.error ?? `HTTP ${response.status}` };
   }

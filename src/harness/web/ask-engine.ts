@@ -42,7 +42,9 @@ export async function askEngine<Reply>(
     withDeadline(TIMEOUT_SECONDS, init.signal, async (signal) => {
       // A redirect would take the key along, and SearXNG answers a query like `!!g cats` with one to another site.
       const response = await engine.fetch(url, { ...init, redirect: "manual", signal });
-      return { status: response.status, json: parseJson((await readBody(response, MAX_REPLY_BYTES)).bytes) };
+      const { bytes, cut } = await readBody(response, MAX_REPLY_BYTES);
+      if (cut && response.ok) throw new Error("Its answer is over 4 MiB. Try a narrower query.");
+      return { status: response.status, json: parseJson(bytes) };
     }).catch((error) => {
       throw new Error(`${engine.name} could not be asked. ${masked(messageOf(error))}`);
     });

@@ -26,8 +26,9 @@ export function parseReference(text: string): Reference {
   const refuse = (fix: string): never => {
     throw new BerthError("invalid_request", `${JSON.stringify(text.slice(0, 200))} is not a reference. ${fix}`);
   };
-  const [, authority, name = "", version, digest] = PARTS.exec(text.trim().slice(0, MAX_LENGTH)) ?? [];
-  const url = authority && text.length <= MAX_LENGTH ? URL.parse(`https://${authority}`) : null;
+  if (text.length > MAX_LENGTH) refuse(`It is over ${MAX_LENGTH} characters. Shorten it.`);
+  const [, authority, name = "", version, digest] = PARTS.exec(text.trim()) ?? [];
+  const url = authority ? URL.parse(`https://${authority}`) : null;
   if (!url) return refuse("Write oci://HOST/NAME, oci://HOST/NAME:VERSION or oci://HOST/NAME@sha256:DIGEST.");
   if (!name.split("/").every((part) => NAME_PART.test(part))) {
     refuse("A name has lower-case letters and digits, joined by . _ - or /.");

@@ -58,14 +58,20 @@ export class RegistrySession {
   async list(path: string, key: string, what: string): Promise<string[]> {
     const names = new Set<string>();
     let next: string | URL = path;
-    for (let pages = 0; pages < MAX_PAGES && names.size <= MAX_NAMES; pages++) {
+    for (let pages = 0; pages < MAX_PAGES; pages++) {
       const { response, at } = await this.request(next);
       if (!response.ok) throw await this.failure(response, what);
-      const page = NamesSchema.safeParse(jsonOf(await readBytes(response, MAX_PAGE_BYTES, this.host))).data;
+      const bytes = await readBytes(response, MAX_PAGE_BYTES, this.host);
+      if (!bytes) {
+        const message = `A page of the list for ${what} is over 4 MiB. Name a package and its version.`;
+        throw new BerthError("payload_too_large", message);
+      }
+      const page = NamesSchema.safeParse(jsonOf(bytes)).data;
       const listed = page && z.array(z.string()).safeParse(page[key] ?? []).data;
       if (!listed)
         throw new BerthError("invalid_request", `${this.host} does not answer as a registry. Check the host.`);
       for (const name of listed) names.add(name);
+      if (names.size > MAX_NAMES) break;
       const link = /<([^<>]+)>[^,<]*rel="?next/.exec(response.headers.get("link") ?? "")?.[1];
       const url: URL | null = link ? URL.parse(link, at.href) : null;
       if (!url) return [...names];
