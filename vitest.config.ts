@@ -14,7 +14,7 @@ const project = (name: string, include: string[], timeout = 120_000) => ({
 export default defineConfig({
   test: {
     projects: [
-      project("main", ["src/**/*.test.ts", "test/*.test.ts"]),
+      project("main", ["src/**/*.test.ts", "test/*.test.ts", "test/limits/*.test.ts"]),
       project("console", ["console/**/*.test.ts", "test/console/*.test.ts"]),
       project("python", ["test/python/*.test.ts"], 900_000),
       project("registry", ["test/registry/*.test.ts"]),

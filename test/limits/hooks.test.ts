@@ -1,0 +1,36 @@
+import { expect } from "vitest";
+import { inline } from "../support/server.ts";
+import { fill, list, named, nested, section, serverForFile, text, tooLarge } from "./capped.ts";
+
+const { limit, limits, limitsOfCommand } = section("Hooks");
+const server = serverForFile();
+
+const hooks = (rule) => ({ "hooks.json": JSON.stringify({ guard: { pre_tool_execution: [rule] } }) });
+const handler = (more) => ({ type: "command", command: "true", ...more });
+const script = hooks({ hooks: [handler({ command: "sh /.agents/hooks/0" })] });
+
+function guardedBy(command) {
+  const sources = [inline(".agents/hooks.json", hooks({ hooks: [handler({ command })] })["hooks.json"])];
+  return server.outputOf("$ true", { environment: { sources } });
+}
+
+limitsOfCommand(
+  ["lint"],
+  [
+    ["`hooks.json`", (n) => ({ "hooks.json": "#".repeat(n) }), tooLarge("hooks.json")],
+    ["Nesting in `hooks.json`", (n) => ({ "hooks.json": nested(n) }), /error: .*more than 16 levels/],
+    ["Handlers", (n) => hooks({ hooks: list(n, () => handler()) }), /error: .*more than 200 handlers/],
+    ["A matcher", (n) => hooks({ matcher: text(n), hooks: [handler()] }), /error: .*over 1000 characters/],
+    ["A handler's command or URL", (n) => hooks({ hooks: [handler({ command: text(n) })] }), /error: .*over 16000/],
+    ["A handler's `timeout`", (n) => hooks({ hooks: [handler({ timeout: n })] }), /error: .*up to 3600/],
+    ["Files that hooks use", (n) => ({ ...script, ...named(n, (at) => `hooks/${at}`) }), /error: .*than 500 files/],
+    ["Size of those files", (n) => ({ ...script, "hooks/0": n }), /error: .*files or 4 MiB/],
+  ],
+);
+
+limits(guardedBy, [["A handler's answer", fill, /Blocked by hook.*over 65536 bytes/]]);
+
+limit("The reason for a denial", async (most) => {
+  const output = await guardedBy(`echo '${JSON.stringify({ decision: "deny", reason: text(most + 1) })}'`);
+  expect(/a{100,}…?/.exec(output)[0]).toBe(`${text(most - 1)}…`);
+});

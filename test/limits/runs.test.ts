@@ -1,0 +1,93 @@
+import { expect, onTestFinished } from "vitest";
+import { mockServer } from "../support/mock-provider.ts";
+import { clockAt, section, serverForTest } from "./capped.ts";
+
+const { limit, lowered } = section("Runs");
+const background = { background: true };
+const never = () => new Promise(() => {});
+/** A model whose first turn makes a call and costs the tokens that the user names. Its second ends the run. */
+const spending = ({ messages }) =>
+  messages.at(-1).role === "user"
+    ? {
+        calls: [{ name: "code_execution", arguments: { code: "true" } }],
+        usage: { input: 1, output: /\d+/.exec(JSON.stringify(messages.at(-1))) - 1 },
+      }
+    : { text: "Done.", usage: { input: 1, output: 1 } };
+
+lowered(
+  "Runs under way",
+  2,
+  async (server, most) => {
+    const runs = [];
+    for (let count = 0; count <= most; count++) runs.push(await server.run("hi", background));
+    await server.until(runs[most].id, ({ code }) => code === "queued");
+    await expect.poll(() => server.model.requests.length).toBe(most);
+    await server.call(`/interactions/${runs[0].id}/cancel`, { method: "POST" });
+    await expect.poll(() => server.model.requests.length).toBe(most + 1);
+  },
+  { script: never },
+);
+
+lowered(
+  "Runs that wait",
+  2,
+  async (server, most) => {
+    for (let count = 0; count < 1 + most; count++) expect((await server.run("hi", background)).http).toBe(200);
+    expect(await server.run("hi", background)).toMatchObject({ http: 429, error: { code: "too_many_requests" } });
+  },
+  { env: { BERTH_MAX_RUNS: "1" }, script: never },
+);
+
+lowered(
+  "Tokens of a run",
+  100_000,
+  async (server, most) => {
+    expect((await server.run(`${most / 2}`)).status).toBe("completed");
+    expect(await server.run(`${most + 1}`)).toMatchObject({
+      status: "incomplete",
+      errors: [{ code: "budget_exceeded" }],
+    });
+  },
+  { script: spending },
+);
+
+lowered(
+  "Tokens of a project in a day",
+  100_000,
+  async (server, most) => {
+    const { status, usage } = await server.run(`${most / 2}`);
+    expect(status).toBe("completed");
+    expect((await server.run(`${most + 1 - usage.total_tokens}`)).errors).toMatchObject([{ code: "quota_exceeded" }]);
+    expect(await server.run("1")).toMatchObject({ http: 429, error: { code: "quota_exceeded" } });
+  },
+  { env: clockAt("2030-01-01T12:00Z"), script: spending },
+);
+
+limit("A request to the model", async (most) => {
+  // The model reports what its last request cost, which is what Berth goes by.
+  const server = await serverForTest({}, ({ messages }) => ({
+    text: "Noted.",
+    usage: { input: Math.ceil(JSON.stringify(messages).length / 4), output: 1 },
+  }));
+  const half = "word ".repeat(Math.ceil(((most + 1) * 4) / 5 / 2));
+  const first = await server.run(half);
+  const second = await server.run(half, { previous_interaction_id: first.id, environment: first.environment_id });
+  const compactions = async ({ id }) => (await server.events(id)).filter(({ type }) => type === "compaction").length;
+  expect([await compactions(first), await compactions(second), second.status]).toEqual([0, 1, "completed"]);
+  for (const { messages } of server.model.requests) expect(JSON.stringify(messages).length / 4).toBeLessThan(most);
+});
+
+limit("The same calls with the same results", async (most) => {
+  const server = await serverForTest({}, () => ({ calls: [{ name: "code_execution", arguments: { code: "true" } }] }));
+  expect((await server.run("hi")).errors).toMatchObject([{ code: "loop_detected" }]);
+  expect(server.model.requests).toHaveLength(most);
+});
+
+limit("Attempts at a model call", async (most) => {
+  const busy = await mockServer((response) => response.writeHead(429, { "retry-after": "0" }).end());
+  onTestFinished(busy.close);
+  const server = await serverForTest({ BERTH_COMPATIBLE_URL: busy.url });
+  const { id } = await server.run("hi", background);
+  expect(await server.ended(id)).toMatchObject({ status: "failed", errors: [{ code: "rate_limit_exceeded" }] });
+  expect(busy.requests).toHaveLength(most);
+});

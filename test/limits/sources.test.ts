@@ -1,0 +1,71 @@
+import { afterAll } from "vitest";
+import { UPDATED } from "../support/bucket-server.ts";
+import { startGitServer } from "../support/git-server.ts";
+import { startOrigin } from "../support/origin.ts";
+import { inline } from "../support/server.ts";
+import { base, list, MIB, PAST_ONLY, pathOf, section, serverForFile, text } from "./capped.ts";
+
+const { limits } = section("Sources");
+const git = await startGitServer();
+/** Lists a bucket named `OBJECTS-PAGES-BYTES`. Its objects stand for folders, so none is downloaded. */
+const storage = await startOrigin(["storage.googleapis.com"], ({ url }, response) => {
+  const [objects, pages, bytes] = /\/b\/(.+?)\//.exec(url)[1].split("-").map(Number);
+  const page = Number(/pageToken=(\d+)/.exec(url)?.[1] ?? 0);
+  const items = list(Math.max(0, Math.min(1000, objects - page * 1000)), (at) => ({
+    name: `${page}-${at}/`,
+    size: page + at === 0 ? bytes : 0,
+    generation: "1",
+    updated: UPDATED,
+  }));
+  response.end(JSON.stringify({ items, nextPageToken: page + 1 < pages ? `${page + 1}` : undefined }));
+});
+const server = serverForFile({
+  BERTH_EGRESS_HOSTS: [...git.hosts, ...storage.hosts].join(),
+  // Even if those names were not mapped, nothing would leave this machine.
+  HTTPS_PROXY: `http://127.0.0.1:${storage.port}`,
+});
+afterAll(() => Promise.all([git.close(), storage.close()]));
+
+const bucket = (objects, pages, bytes) =>
+  base({ sources: [{ type: "gcs", source: `gs://${objects}-${pages}-${bytes}`, target: "/data" }] });
+
+/** One blob under many names is small to send. Each file counts 512 bytes more than it holds. */
+function repositoryOf(bytes) {
+  const repository = git.repository("large");
+  const blob = (size) => repository.gitWithInput(["hash-object", "-w", "--stdin"], text(size - 512));
+  const blobs = [...Array(Math.floor(bytes / MIB) - 1).fill(blob(MIB)), blob(MIB + (bytes % MIB))];
+  const tree = repository.gitWithInput(["mktree"], blobs.map((id, at) => `100644 blob ${id}\t${at}\n`).join(""));
+  repository.git("update-ref", "refs/heads/main", repository.git("commit-tree", "-m", "Grow", tree));
+  return base({ sources: [{ type: "repository", source: repository.url, target: "/large" }] });
+}
+
+limits(
+  (request) => server.answerTo(request),
+  [
+    ["Sources", (n) => base({ sources: list(n, () => inline("a", "")) }), /^400 .*more than 10000 sources/],
+    [
+      "Sources that are not inline",
+      (n) =>
+        base({ sources: list(n, (at) => ({ type: "repository", source: "https://git.test/a", target: `/r${at}` })) }),
+      /^400 .*more than 32 sources/,
+      PAST_ONLY,
+    ],
+    ["One inline source", (n) => base({ sources: [inline("a", text(n))] }), /^400 .*at most 1 MB/],
+    [
+      "All inline sources",
+      (n) => base({ sources: [inline("a", text(MIB)), inline("b", text(n - MIB - 1)), inline("c", "c")] }),
+      /^400 .*more than 2 MB in all/,
+    ],
+    ["A source's `target`", (n) => base({ sources: [inline(`/${pathOf(n - 1)}`, "")] }), /^400 .*1024 bytes/],
+    ["One name in a `target`", (n) => base({ sources: [inline(text(n), "")] }), /^400 .*255 in each name/],
+    [
+      "Files of a repository, with 512 bytes for each",
+      repositoryOf,
+      /^400 .*larger than the limit of 500 MB/,
+      PAST_ONLY,
+    ],
+    ["A bucket source", (n) => bucket(1, 1, n), /^400 .*larger than the limit of 2 GB/],
+    ["Objects of that source", (n) => bucket(n, Math.ceil(n / 1000), 0), /^400 .*over 100000 objects/, PAST_ONLY],
+    ["Pages of its listing", (n) => bucket(0, n, 0), /^400 .*over 2000 pages/, PAST_ONLY],
+  ],
+);
