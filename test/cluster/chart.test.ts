@@ -66,11 +66,11 @@ test("the demo agent is deployed to one replica, runs on the other, and its dige
   onTestFinished(home.remove);
   const env = { BERTH_SERVER: first.url, BERTH_API_KEY: API_KEY, BERTH_DATA_DIR: home.path, HOME: home.path };
   const deployed = await berth(["deploy", packagePath(DEMO)], { env });
-  const logs = await kubernetes.kubectl("logs", "--selector=app.kubernetes.io/instance=berth", "--tail=40");
-  expect(deployed.code, `${deployed.stderr}\n${logs}`).toBe(0);
+  const logs = () => kubernetes.kubectl("logs", "--selector=app.kubernetes.io/instance=berth", "--tail=40");
+  expect(deployed.code, `${deployed.stderr}\n${await logs()}`).toBe(0);
 
   const run = await second.run("Write this week's digest.", { agent: "weekly-digest" });
-  expect(run).toMatchObject({ status: "completed" });
+  expect(run.status, `${JSON.stringify(run.errors)}\n${await logs()}`).toBe("completed");
   expect(run.steps.filter(({ is_error }) => is_error)).toEqual([]);
   const out = join(home.path, "out");
   expect(await berth(["envs", "pull", run.environment_id, "--out", out], { env })).toMatchObject({ code: 0 });

@@ -17,7 +17,8 @@ for setting in vm/overcommit_memory=1 vm/panic_on_oom=0 kernel/panic=10 kernel/p
   mount --bind "$stand_in" "/proc/sys/${setting%=*}"
 done
 
-ip link add pods type bridge
+# With no address of its own, a bridge takes its lowest port's. A new Pod could then cut the others off for 40 seconds.
+ip link add pods address 02:00:00:00:00:01 type bridge
 ip address add "$NODE_ADDRESS/16" dev pods
 # There is no kube-proxy, so the API server listens on its Service's address itself.
 ip address add 10.96.0.1/32 dev lo
