@@ -43,6 +43,8 @@ export async function growthFigures(server: Server): Promise<Figure[]> {
   }
 
   const [short, long] = [await longRun(500), await longRun(5000)];
+  // On both sides of the long run, since the machine's speed drifts.
+  short.times.push(...(await timeSteps(server, 500)));
   const [few, many] = [await withStoredRuns(10_000), await withStoredRuns(100_000)];
   db.close();
   return [

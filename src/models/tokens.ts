@@ -26,7 +26,9 @@ export function estimateUsage(request: ModelRequest, reply: readonly ReplyPart[]
 const sizes = new WeakMap<Message, number>();
 
 export function messageTokens(message: Message): number {
-  const size = sizes.get(message) ?? TOKENS_PER_MESSAGE + partsTokens(partsOf(message));
+  const known = sizes.get(message);
+  if (known !== undefined) return known;
+  const size = TOKENS_PER_MESSAGE + partsTokens(partsOf(message));
   sizes.set(message, size);
   return size;
 }
