@@ -4,7 +4,13 @@ import { turnsWithToolImages } from "./provider-prompt.ts";
 
 /** Something that a request can do without, if the model refuses it. */
 export type Concession =
-  "output-limit" | "max_tokens-field" | "summaries" | "signatures" | "earlier-tool-images" | "tool-images";
+  | "output-limit"
+  | "max_tokens-field"
+  | "long-call-ids"
+  | "summaries"
+  | "signatures"
+  | "earlier-tool-images"
+  | "tool-images";
 
 const IMAGE_REFUSAL = /image|multi-?modal|\bvision|mime type/i;
 
@@ -18,6 +24,8 @@ const REFUSALS: { concession: Concession; wording: RegExp; applies(request: Mode
   },
   // OpenAI's reasoning models, behind chat completions. Many other servers know only the old name.
   { concession: "max_tokens-field", wording: /use 'max_completion_tokens'/i, applies: () => true },
+  // Mistral's models take only ids of nine letters and digits, whoever serves them.
+  { concession: "long-call-ids", wording: /tool call id.*length (of )?9/i, applies: () => true },
   // OpenAI gives them only to verified organisations.
   { concession: "summaries", wording: /reasoning[ .]summar/i, applies: () => true },
   {

@@ -150,7 +150,10 @@ export function failureOfFinish(
 function messageIn(body: string | undefined): string | undefined {
   try {
     const [parsed] = [JSON.parse(body ?? "")].flat();
-    return [parsed.error?.message, parsed.error, parsed.message, parsed.detail].find(
+    // OpenRouter says only "Provider returned error", and passes the provider's own answer on beside that.
+    const passedOn = parsed.error?.metadata?.raw;
+    const inner = typeof passedOn === "string" ? messageIn(passedOn) : undefined;
+    return [inner, parsed.error?.message, parsed.error, parsed.message, parsed.detail].find(
       (text) => typeof text === "string",
     );
   } catch {

@@ -44,7 +44,7 @@ export async function* streamFromProvider(
   for (let attempts = 0; ; ) {
     signal.throwIfAborted();
     const dialect = createDialect(endpoint, fetch);
-    const builder = new ReplyBuilder(request, () => ({ [provider]: dialect.thoughtMetadata?.() ?? {} }));
+    const builder = new ReplyBuilder(request, provider, dialect);
     const call = toCall(request, provider, dialect, concessions);
     let failure: Failure | undefined;
     try {

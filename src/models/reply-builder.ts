@@ -8,7 +8,10 @@ import {
   toolCallsOf,
 } from "../protocol/conversation.ts";
 import { isPortableCallId, newCallId } from "./call-id.ts";
+import type { Dialect } from "./dialects/dialect.ts";
 import type { ModelChunk, ModelRequest, Reply } from "./model.ts";
+import { isSubstantial } from "./provider-prompt.ts";
+import type { ProviderName } from "./providers.ts";
 import { estimateUsage } from "./tokens.ts";
 
 type Prose = Exclude<ReplyPart, ToolCall>;
@@ -21,10 +24,10 @@ export class ReplyBuilder {
   private readonly blocks = new Map<string, Prose>();
   private readonly callIds: Set<string>;
 
-  /** `thoughtMetadata` marks a thought with the provider that may be sent it again. */
   constructor(
     private readonly request: ModelRequest,
-    private readonly thoughtMetadata: () => ProviderMetadata,
+    private readonly provider: ProviderName,
+    private readonly dialect: Dialect,
   ) {
     const calls = request.messages.flatMap((message) => (message.role === "model" ? toolCallsOf(message.parts) : []));
     this.callIds = new Set(calls.map(({ id }) => id));
@@ -44,7 +47,8 @@ export class ReplyBuilder {
         const text = "delta" in event ? event.delta : "";
         block.text += text;
         mergeMetadata(block, event.providerMetadata);
-        if (type === "thought") mergeMetadata(block, this.thoughtMetadata());
+        // Even with no fields, this marks a thought with the provider that may be sent it again.
+        if (type === "thought") mergeMetadata(block, { [this.provider]: this.dialect.thoughtMetadata?.() ?? {} });
         return text ? { type, text } : undefined;
       }
       case "tool-call":
@@ -54,6 +58,7 @@ export class ReplyBuilder {
         this.finish = event;
         // Mistral's word for a reply that filled the window.
         if (event.finishReason.raw === "model_length") event.finishReason.unified = "length";
+        this.keepReplyMetadata();
         break;
     }
     return undefined;
@@ -73,6 +78,12 @@ export class ReplyBuilder {
   /** What the attempt has cost, also when it broke off. */
   cost(): TokenUsage {
     return this.parts.length > 0 || reportedUsage(this.finish?.usage) ? this.reply().usage : NO_TOKENS;
+  }
+
+  /** On the first part that is sure to be sent again. */
+  private keepReplyMetadata(): void {
+    const [part, fields] = [this.parts.find(isSubstantial), this.dialect.replyMetadata?.()];
+    if (part && fields) mergeMetadata(part, { [this.provider]: fields });
   }
 
   private block(type: Prose["type"], id: string, isNew: boolean): Prose {

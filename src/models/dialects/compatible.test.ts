@@ -82,6 +82,56 @@ test("a Gemini signature that comes through a gateway goes back", async () => {
   expect(requests[1].body.messages[2].tool_calls).toMatchObject([{ extra_content }]);
 });
 
+test("signed thoughts that OpenRouter streams in pieces go back whole, block by block", async () => {
+  const block = (index, fields) => ({ type: "reasoning.text", format: "anthropic-claude-v1", index, ...fields });
+  const piece = (index, fields) => chatDelta({ reasoning: fields.text, reasoning_details: [block(index, fields)] });
+  const pieces = [
+    piece(0, { text: "Let me", signature: "" }),
+    piece(0, { text: " look." }),
+    piece(0, { signature: "first", format: null }),
+    piece(1, { text: "Again.", signature: "second" }),
+  ];
+  const { ask, requests } = await wire(MODEL, [[...pieces, ...DONE]]);
+  await ask({ messages: [user("Hello"), said(...(await ask()).parts), user("More")] });
+  expect(requests[1].body.messages[2].reasoning_details).toEqual([
+    block(0, { text: "Let me look.", signature: "first" }),
+    block(1, { text: "Again.", signature: "second" }),
+  ]);
+});
+
+test.for(["tool_read_file_1", `tool_${"long_".repeat(10)}`])(
+  "an encrypted thought with no text goes back, and names its call %s as that is sent",
+  async (id) => {
+    const sealed = { type: "reasoning.encrypted", data: "sealed", index: 0 };
+    const reply = [chatDelta({ reasoning_details: [{ ...sealed, id }] }), ...calling(toolCall({ id, index: 0 }))];
+    const { ask, requests } = await wire(MODEL, [reply]);
+    const { parts } = await ask();
+    await ask({ messages: [user("Go"), said(...parts), result(parts[0].id)] });
+    const { reasoning_details, tool_calls } = requests[1].body.messages[2];
+    expect(reasoning_details).toEqual([{ ...sealed, id: tool_calls[0].id }]);
+  },
+);
+
+test("a refusal that OpenRouter passes on is met, and then reported, as the provider's own", async () => {
+  const raw = JSON.stringify({ error: { message: "Invalid `signature` in `thinking` block" } });
+  const refused = httpError(400, { error: { message: "Provider returned error", code: 400, metadata: { raw } } });
+  const signed = chatDelta({ reasoning_details: [{ type: "reasoning.text", text: "Hmm", signature: "old" }] });
+  const { ask, requests } = await wire(MODEL, [[signed, ...DONE], refused]);
+  const messages = [user("Hello"), said(...(await ask()).parts), user("More")];
+  await expect(ask({ messages })).rejects.toThrow("HTTP 400: Invalid `signature` in `thinking` block.");
+  expect(requests.map(({ body }) => JSON.stringify(body).includes('"old"'))).toEqual([false, true, false]);
+});
+
+test("a model that takes only ids of nine characters gets calls and results that still pair up", async () => {
+  const message = "Tool call id was call_a but must be a-z, A-Z, 0-9, with a length of 9.";
+  const { ask, requests } = await wire(MODEL, [httpError(400, { object: "error", message }), DONE]);
+  await ask({ messages: [user("Go"), said(call("call_a"), call("call_b")), result("call_a"), result("call_b")] });
+  const [, , { tool_calls }, ...results] = requests[1].body.messages;
+  const ids = tool_calls.map(({ id }) => id);
+  expect([...new Set(ids)].join(" ")).toMatch(/^[a-z\d]{9} [a-z\d]{9}$/i);
+  expect(results.map(({ tool_call_id }) => tool_call_id)).toEqual(ids);
+});
+
 test("consecutive user messages become one well-formed string", async () => {
   const { ask, requests } = await wire(MODEL, [DONE]);
   await ask({ system: "", tools: [], messages: [user("A"), user(""), said(""), user("B\ud83d")] });

@@ -13,6 +13,8 @@ export interface Dialect {
   prepare(call: LanguageModelV3CallOptions, without: ReadonlySet<Concession>): LanguageModelV3CallOptions;
   /** What to keep with a thought, beyond what the SDK package reports. */
   thoughtMetadata?(): Record<string, unknown>;
+  /** What to keep with the reply as a whole, once it has ended. */
+  replyMetadata?(): Record<string, unknown> | undefined;
 }
 
 export type CreateDialect = (endpoint: Endpoint, fetch: typeof globalThis.fetch) => Dialect;
