@@ -61,6 +61,7 @@ export class PostgresLocks {
     this.holds.set(holder, onWanted);
     return {
       write: (manifest: string | undefined) => this.write(disk, holder, manifest),
+      confirm: () => this.asHolder(sql`select name from disks where name = ${disk} and holder = ${holder}`),
       // If this fails, `look` finds the row and tries again.
       release: () => void this.release(disk, holder).catch(() => {}),
     };
@@ -93,10 +94,15 @@ export class PostgresLocks {
     return taken.length > 0;
   }
 
-  private async write(disk: string, holder: string, manifest: string | undefined): Promise<void> {
-    const written = await this.rows(sql`
+  private write(disk: string, holder: string, manifest: string | undefined): Promise<void> {
+    return this.asHolder(sql`
       update disks set manifest = ${manifest ?? null} where name = ${disk} and holder = ${holder} returning name`);
-    if (written.length === 0) throw new BerthError("aborted", "Another replica has taken this environment over.");
+  }
+
+  /** For a statement that finds its row only while the lock is held. */
+  private async asHolder(statement: RawBuilder<unknown>): Promise<void> {
+    const found = await this.rows(statement);
+    if (found.length === 0) throw new BerthError("aborted", "Another replica has taken this environment over.");
   }
 
   private async release(disk: string, holder: string): Promise<void> {

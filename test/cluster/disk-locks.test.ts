@@ -1,6 +1,7 @@
 import { randomUUID } from "node:crypto";
 import { setTimeout as pause } from "node:timers/promises";
 import { afterAll, beforeAll, expect, onTestFinished, test, vi } from "vitest";
+import { ContainerDriver } from "../../src/sandbox/drivers/container/container-driver.ts";
 import { openPostgres } from "../../src/store/postgres.ts";
 import { PostgresLocks } from "../../src/store/postgres-locks.ts";
 import { startPostgres } from "../support/postgres.ts";
@@ -21,7 +22,12 @@ async function replicas(silenceMs?) {
     const locks = await PostgresLocks.open(db, silenceMs);
     onTestFinished(() => locks.close().then(() => db.destroy()));
     const wanted = vi.fn();
-    return { wanted, acquire: (signal = NEVER) => locks.acquire(disk, signal, wanted), read: () => locks.read(disk) };
+    return {
+      locks,
+      wanted,
+      acquire: (signal = NEVER) => locks.acquire(disk, signal, wanted),
+      read: () => locks.read(disk),
+    };
   };
   return Promise.all([open(), open()]);
 }
@@ -70,6 +76,19 @@ test("a silent holder loses the lock, can no longer write, and is told when it w
   await pause(200);
   await taken.write("newer");
   expect(await frozen.read()).toBe("newer");
+});
+
+test("a silent holder cannot fork the files as it last knew them", async () => {
+  const both = await replicas(2000);
+  vi.useFakeTimers({ toFake: ["setInterval"] });
+  onTestFinished(() => vi.useRealTimers());
+  const [frozen, other] = both.map(({ locks }) => new ContainerDriver({ locks }));
+  const disk = randomUUID();
+  await frozen.create(disk, []);
+  const lost = await frozen.lock(disk, NEVER, () => {});
+  const taken = await other.lock(disk, NEVER, () => {});
+  await expect(lost.contents()).rejects.toMatchObject({ code: "aborted" });
+  await expect(taken.contents()).resolves.toBeDefined();
 });
 
 test("a living holder keeps the lock through a crash of Postgres", async () => {

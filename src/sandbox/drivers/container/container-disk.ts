@@ -73,6 +73,8 @@ export class ContainerDisk implements LockedDisk {
       const manifest = this.manifest;
       const layers = manifest.layers.filter((layer) => layer.generation > after);
       const release = await this.platform.store.pin(layers);
+      // A replica that wakes from a stall knows an old list, whose layers may be gone.
+      await this.lock.confirm().catch((error: unknown) => release().then(() => Promise.reject(error)));
       // A visitor's save may have let go of a layer before it was pinned.
       if (manifest === this.manifest)
         return new ContainerContents(this.platform, { ...manifest, layers }, after, release);

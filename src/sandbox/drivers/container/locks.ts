@@ -16,6 +16,8 @@ export interface DiskLocks {
 export interface DiskLock {
   /** Replaces the manifest, or deletes it. Rejects, and changes nothing, if somebody else has acquired the lock since. */
   write(manifest: string | undefined): Promise<void>;
+  /** Rejects if somebody else has acquired the lock since. */
+  confirm(): Promise<void>;
   /** Never throws. */
   release(): void;
 }

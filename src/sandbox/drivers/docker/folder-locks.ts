@@ -30,6 +30,7 @@ export class FolderLocks implements DiskLocks {
           : writeWhole(file, Readable.from([manifest]), this.drafts));
         isDeleted = manifest === undefined;
       },
+      confirm: async () => {},
       release: () => {
         unwatchFile(path, onWanted);
         lock?.release({ forGood: isDeleted });
