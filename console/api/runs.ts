@@ -13,7 +13,6 @@ export function followUp(
 
 /** The runs that went on from this one in its environment. */
 export function useFollowUps({ id, environment_id }: RunSummary, { poll = false } = {}): RunSummary[] {
-  const url = withQuery("/berth/v1/interactions", { environment_id });
-  const { data = [] } = useList<RunSummary>(url, "interactions", { poll });
-  return data.filter((run) => run.previous_interaction_id === id);
+  const url = withQuery("/berth/v1/interactions", { environment_id, previous_interaction_id: id });
+  return useList<RunSummary>(url, "interactions", { poll }).data ?? [];
 }

@@ -6,6 +6,7 @@ export const RunQuerySchema = PageQuerySchema.extend({
   agent: z.string().optional(),
   status: StatusSchema.optional(),
   environment_id: z.string().optional(),
+  previous_interaction_id: z.string().optional(),
   /** An id, or words from the start of the task. */
   search: z.string().max(200).optional(),
 });

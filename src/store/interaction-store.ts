@@ -100,9 +100,9 @@ export class InteractionStore {
   /** Newest first. */
   async list(
     project: string,
-    { agent, status, environment_id, search, ...query }: RunQuery,
+    { agent, status, environment_id, previous_interaction_id: parent_id, search, ...query }: RunQuery,
   ): Promise<Page<InteractionRecord>> {
-    let runs = this.visible(project).where((row) => row.and({ agent, status, environment_id }));
+    let runs = this.visible(project).where((row) => row.and({ agent, status, environment_id, parent_id }));
     if (search) {
       const pattern = `%${search.replace(/[!%_]/g, "!$&")}%`;
       runs = runs.where(sql<boolean>`(id = ${search} or lower(title) like lower(${pattern}) escape '!')`);

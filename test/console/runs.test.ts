@@ -137,6 +137,14 @@ test("a call that its client answers meanwhile is no longer offered", async () =
   expect(await button(page, "Send result").count()).toBe(0);
 });
 
+test("a run names its follow-up, though a page of newer runs shares its environment", async () => {
+  const first = await server.run("$ true");
+  const environment = first.environment_id;
+  await server.run("$ true", { environment, previous_interaction_id: first.id });
+  for (let count = 0; count < 100; count++) await server.run("$ true", { environment });
+  await sees(await open(first), "Followed by");
+});
+
 test("a branch works in a copy of the files, and a continuation in the same ones", async () => {
   const first = await server.run("$ echo trunk > /workspace/name");
   const page = await open(first);

@@ -133,6 +133,13 @@ export function describeStore(fresh, connect) {
     }
   });
 
+  test("a run's follow-ups are listed, and theirs are not", async () => {
+    const { store } = await open();
+    for (const [id, parent] of [["a"], ["b", "a"], ["c", "b"], ["d"]]) await addRun(store, id, parent);
+    const { items } = await store.interactions.list(project, { page_size: 9, previous_interaction_id: "a" });
+    expect(items).toMatchObject([{ id: "b" }]);
+  });
+
   test("of two writers of one version, one wins", async () => {
     const { store } = await open();
     const first = await store.agents.insert(project, "a", { name: "first" });
