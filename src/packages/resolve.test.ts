@@ -106,3 +106,13 @@ test("skills that have no part in a conflict are not tried again", async () => {
   await expect(result).rejects.toThrow("b ^9");
   expect(result.asked).toHaveLength(31);
 });
+
+test("gives up on a graph that would take a search of millions", async () => {
+  // Eleven skills each need one of ten others at a version of their own, which no choice can give.
+  const numbers = (count) => Array.from({ length: count }, (_, at) => at + 1);
+  const versions = (count, wants) => Object.fromEntries(numbers(count).map((at) => [`${at}.0.0`, wants(at)]));
+  const pigeons = numbers(11).map((n) => [`pigeon${n}`, versions(10, (at) => ({ [`hole${at}`]: `^${n}` }))]);
+  const holes = numbers(10).map((n) => [`hole${n}`, versions(11, () => ({}))]);
+  const roots = Object.fromEntries(pigeons.map(([name]) => [name, "*"]));
+  await expect(run(Object.fromEntries([...pigeons, ...holes]), roots)).rejects.toThrow(/in 200000 attempts.*Narrow/);
+});

@@ -70,3 +70,18 @@ test("a job in hand holds up no other, passes on when its lease ends, and is wai
   await stopped;
   expect(handled.slice(2)).toEqual(["other slow", "stopped"]);
 });
+
+test("a job past 256 in hand waits for one of them to end", async () => {
+  const { one, waiting } = await setUp();
+  const finishers = [];
+  for (let key = 0; key <= 256; key++) await one.send("q", String(key), {});
+  one.work("q", () => new Promise((finish) => finishers.push(finish)));
+  await eventually(() => finishers.length).toBeGreaterThanOrEqual(256);
+  await sleep(600);
+  const inHand = finishers.length;
+  for (const finish of finishers) finish();
+  await eventually(() => finishers).toHaveLength(257);
+  finishers[256]();
+  await eventually(waiting).toEqual([]);
+  expect(inHand).toBe(256);
+});

@@ -116,6 +116,18 @@ test("characters that hide or reorder text are spelled out wherever a command is
   await sees(page, "👩‍💻");
 });
 
+test.each([
+  ["characters", 100_000, (n) => "# Title\n".padEnd(n, "word ")],
+  ["inline marks", 5000, (n) => `# Title\n${"a_".repeat(n)}a`],
+])("an answer is rendered up to the limit of %s, and shown as text past it", async (_, most, answerOf) => {
+  server.use(scriptedModel([answerOf(most), answerOf(most + 1)]));
+  const page = await pages.signedIn(server);
+  for (const shown of [".markdown h2", ".verbatim"]) {
+    await page.goto(`/runs/${(await server.run("Write.")).id}`);
+    await sees(page.locator(shown), "Title");
+  }
+});
+
 test("an answer that is nested thousands of levels deep is shown as text, and the page lives", async () => {
   server.use(scriptedModel([`${">".repeat(4000)} deep`, `${"- ".repeat(20_000)} deep`]));
   const page = await pages.signedIn(server);

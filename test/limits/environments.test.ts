@@ -1,3 +1,4 @@
+import { setTimeout as sleep } from "node:timers/promises";
 import { gzipSync } from "node:zlib";
 import { beforeAll, expect } from "vitest";
 import { tarOf } from "../support/tar-archive.ts";
@@ -5,6 +6,7 @@ import {
   base,
   fill,
   inFolder,
+  list,
   MIB,
   PAST_ONLY,
   pathOf,
@@ -113,4 +115,17 @@ limit("A path in a backup", async (most) => {
   const printed = await inFolder(["backup", "backup.tgz", "--data-dir", own.dataDir]);
   expect(printed).toContain(`over ${most} bytes in ${past}`);
   expect(printed).not.toContain(within);
+});
+
+limit("Downloads of environments at once", async (most) => {
+  // More than the buffers on the way hold, so that a download that is not read stays open.
+  const { environment_id } = await server.run(`$ ${fill(64 * MIB)} >/large`);
+  const download = () => server.send(`/files/environment-${environment_id}:download?alt=media`);
+  const open = await Promise.all(list(most, download));
+  const next = download();
+  expect(await Promise.race([next, sleep(3000, "waits")])).toBe("waits");
+  await open.pop().body.cancel();
+  open.push(await next);
+  expect(open.map(({ status }) => status)).toEqual(list(most, () => 200));
+  await Promise.all(open.map(({ body }) => body.cancel()));
 });

@@ -91,3 +91,14 @@ limit("Attempts at a model call", async (most) => {
   expect(await server.ended(id)).toMatchObject({ status: "failed", errors: [{ code: "rate_limit_exceeded" }] });
   expect(busy.requests).toHaveLength(most);
 });
+
+limit("Starts of a run that makes no progress, as Berth restarts", async (most) => {
+  const server = await serverForTest({}, never);
+  const { id } = await server.run("hi", background);
+  for (let starts = 1; starts <= most; starts++) {
+    await expect.poll(() => server.model.requests.length, { timeout: 30_000 }).toBe(starts);
+    await server.restart();
+  }
+  expect(await server.ended(id)).toMatchObject({ status: "incomplete", errors: [{ code: "interrupted" }] });
+  expect(server.model.requests).toHaveLength(most);
+});

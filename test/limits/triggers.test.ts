@@ -102,3 +102,9 @@ limit("A trigger's executions", async (most) => {
   await runNow(id);
   expect(await kept()).not.toContain(oldest.id);
 });
+
+limit("Webhooks in a project", async (most) => {
+  const own = await serverForTest({ BERTH_EGRESS_HOSTS: origin.hosts.join() });
+  for (let count = 0; count < most; count++) expect(await own.answerTo(webhook())).toMatch(/^200 /);
+  expect(await own.answerTo(webhook())).toMatch(/^400 .*holds 1000 webhooks/);
+});
