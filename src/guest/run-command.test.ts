@@ -115,14 +115,6 @@ describe("long output", () => {
     expect((await live.sandbox.stat(/saved in (\S+)\]/.exec(stdout)[1])).size).toBe(25_000_008);
   });
 
-  it("fills neither the disk nor the guest's memory", async () => {
-    for (let i = 0; i < 6; i++) {
-      expect((await bash("yes | head -c 200000000")).stdout).toContain("The first 33554432 bytes are saved");
-    }
-    expect(Number(await output("du -sm /tmp/berth-output | cut -f1"))).toBeLessThanOrEqual(130);
-    expect(Number(/VmHWM:\s+(\d+)/.exec(await output("cat /proc/$PPID/status"))[1])).toBeLessThan(180_000);
-  });
-
   it("is still returned when it cannot be saved", async () => {
     await output("rm -rf /tmp/berth-output; touch /tmp/berth-output");
     expect((await bash("seq 99999; ")).stdout).toMatch(/could not be saved[\s\S]*99999\n$/);
@@ -132,6 +124,21 @@ describe("long output", () => {
   it("may be binary", async () => {
     const { stdout, stderr } = await bash("head -c 99999 /dev/zero; head -c 99999 /dev/urandom >&2");
     expect([stdout, stderr]).toEqual([expect.stringContaining("99999 bytes"), expect.stringContaining("99999 bytes")]);
+  });
+});
+
+describe("endless output", () => {
+  // A guest of its own, since peak memory counts all that a process has ever done.
+  const fresh = liveSandbox();
+  const peakKb = async () => Number(/VmHWM:\s+(\d+)/.exec(await fresh.output("cat /proc/$PPID/status"))[1]);
+
+  it("fills neither the disk nor the guest's memory", async () => {
+    const before = await peakKb();
+    for (let i = 0; i < 6; i++) {
+      expect((await fresh.bash("yes | head -c 200000000")).stdout).toContain("The first 33554432 bytes are saved");
+    }
+    expect(Number(await fresh.output("du -sm /tmp/berth-output | cut -f1"))).toBeLessThanOrEqual(130);
+    expect((await peakKb()) - before).toBeLessThan(30_000);
   });
 });
 

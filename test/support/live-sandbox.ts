@@ -4,7 +4,7 @@ import { textOf } from "../../src/protocol/conversation.ts";
 import type { Command, Sandbox } from "../../src/sandbox/sandbox.ts";
 import { testPool } from "./sandbox.ts";
 
-/** One real sandbox for all the tests of a file. */
+/** One real sandbox for all the tests of a file or `describe` block. */
 export function liveSandbox() {
   const live = {
     sandbox: undefined as unknown as Sandbox,
