@@ -153,6 +153,6 @@ describe("archives", () => {
     await output("mkdir /large; truncate -s 400M /large/f");
     await live.sandbox.unpack("/copy", await live.sandbox.pack("/large"));
     expect(await output("stat -c %s /copy/f; rm -r /copy /large")).toBe(`${400 * 2 ** 20}\n`);
-    expect(Number(/VmHWM:\s+(\d+)/.exec(await output("cat /proc/$PPID/status"))[1])).toBeLessThan(250_000);
+    expect(await live.guestPeakKb()).toBeLessThan(250_000);
   });
 });

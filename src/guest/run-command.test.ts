@@ -130,15 +130,14 @@ describe("long output", () => {
 describe("endless output", () => {
   // A guest of its own, since peak memory counts all that a process has ever done.
   const fresh = liveSandbox();
-  const peakKb = async () => Number(/VmHWM:\s+(\d+)/.exec(await fresh.output("cat /proc/$PPID/status"))[1]);
 
   it("fills neither the disk nor the guest's memory", async () => {
-    const before = await peakKb();
+    const before = await fresh.guestPeakKb();
     for (let i = 0; i < 6; i++) {
       expect((await fresh.bash("yes | head -c 200000000")).stdout).toContain("The first 33554432 bytes are saved");
     }
     expect(Number(await fresh.output("du -sm /tmp/berth-output | cut -f1"))).toBeLessThanOrEqual(130);
-    expect((await peakKb()) - before).toBeLessThan(30_000);
+    expect((await fresh.guestPeakKb()) - before).toBeLessThan(30_000);
   });
 });
 

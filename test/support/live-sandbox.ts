@@ -19,6 +19,11 @@ export function liveSandbox() {
       return result.stdout;
     },
 
+    /** The most memory that the guest has held since it started. */
+    async guestPeakKb() {
+      return Number(/VmHWM:\s+(\d+)/.exec(await live.output("cat /proc/$PPID/status"))[1]);
+    },
+
     async call(tool: Tool, args: object, signal = new AbortController().signal) {
       const output = await tool.run(tool.parameters.parse(args), { sandbox: live.sandbox, signal });
       return { ...output, text: textOf(output.content) };
