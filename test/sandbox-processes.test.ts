@@ -119,6 +119,22 @@ describe("several processes", () => {
   });
 });
 
+test("kills while the base is built leave no drafts of it behind", async () => {
+  const { start, folder } = makeHome({ ownNode: true });
+  const bases = join(folder, "bases");
+  const drafts = () => (fs.existsSync(bases) ? fs.readdirSync(bases) : []).filter((name) => name.startsWith("draft-"));
+  for (let kills = 0; kills < 2; kills++) {
+    const earlier = drafts();
+    const { child, exited } = start();
+    child.send({ name: "check", args: [] });
+    await expect.poll(() => drafts().filter((name) => !earlier.includes(name)), { interval: 5 }).toHaveLength(1);
+    child.kill("SIGKILL");
+    await exited;
+  }
+  await start().call("check");
+  expect(fs.readdirSync(bases)).toEqual([expect.stringMatching(/^[0-9a-f]+$/)]);
+});
+
 const USERS = [
   { who: "an ordinary user", uid: IS_ROOT ? ORDINARY_ID : undefined },
   ...(IS_ROOT ? [{ who: "root", uid: undefined }] : []),

@@ -80,18 +80,28 @@ export class Bases {
     });
     // The last holder has deleted the file, having finished or failed.
     if (!lock) return fs.existsSync(target) ? undefined : this.build(target, fill);
-    const draft = join(this.folder, `draft-${newId()}`);
+    const prefix = `draft-${basename(target)}-`;
+    const draft = join(this.folder, prefix + newId());
     try {
       if (fs.existsSync(target)) return;
+      await this.removeDrafts(prefix);
       makePassage(draft);
       await fill(draft);
       fs.renameSync(draft, target);
     } finally {
+      // Again, since the helpers of a killed builder may have been writing until now.
+      await this.removeDrafts(prefix);
       fs.rmSync(lockPath, { force: true });
       lock.release();
-      await removeTree(draft);
     }
     await Promise.allSettled(this.unused().map((path) => this.discard(path)));
+  }
+
+  /** Needs the base's lock. Each builder that was killed has left a draft, of some hundred megabytes. */
+  private async removeDrafts(prefix: string): Promise<void> {
+    const names = await fs.promises.readdir(this.folder).catch(() => []);
+    const drafts = names.filter((name) => name.startsWith(prefix));
+    await Promise.allSettled(drafts.map((name) => removeTree(join(this.folder, name))));
   }
 
   /** An unpacked image stays for as long as a disk runs on it. */
