@@ -36,19 +36,18 @@ test("twenty kills at seeded moments lose nothing that was acknowledged and repe
   const runs = [];
   for (const [round, delay] of fc.sample(fc.noBias(fc.nat(1500)), { seed: 20, numRuns: 20 }).entries()) {
     const server = await start();
-    const attempt = (name, environment) =>
-      server.run(`count ${name}`, { background: true, environment }).then(
-        (run) => runs.push(run),
-        () => {},
-      );
-    const attempts = [attempt(`new${round}`, "remote"), attempt(`old${round}`, runs[0]?.environment_id)];
+    const begin = async (name, environment) => {
+      runs.push(await server.run(`count ${name}`, { background: true, environment }));
+    };
+    // One run is acknowledged before each kill, however slow the machine is. The other races it.
+    await begin(`old${round}`, runs[0]?.environment_id ?? "remote");
+    const racing = begin(`new${round}`, "remote").catch(() => {});
     await sleep(delay);
     await server.stop("SIGKILL");
-    await Promise.all(attempts);
+    await racing;
   }
 
   const server = await start();
-  expect(runs.length).toBeGreaterThan(10);
   let resumed = 0;
   for (const { id, environment_id } of runs) {
     let run = await server.ended(id);
