@@ -64,7 +64,7 @@ describe("in a terminal", () => {
     await chat.shows("> bash sleep 987");
     chat.type(CTRL_C);
     await chat.shows("cancelled", "you> ");
-    chat.type("$ echo $(cat /kept) sleeping=$(cat /proc/*/comm | grep -c sleep)\r");
+    chat.type("$ echo $(cat /kept) sleeping=$(pgrep -cx sleep)\r");
     await chat.shows("42 sleeping=0", "you> ");
     chat.type(CTRL_D);
     expect(await chat.ended).toBe(0);

@@ -252,7 +252,7 @@ describe("berth serve", () => {
     const server = await started({ ...env, PLANTED: "server-only" });
     const { environment_id: environment, answer } = await server.run("$ echo kept > file; kill -9 $PPID; sleep 600");
     expect(answer).toContain("restarted");
-    const look = `$ cat file; cat /proc/*/environ | grep -c server-only; ls ${data.path}/private 2>/dev/null; true`;
+    const look = `$ cat file; cat /proc/*/environ 2>/dev/null | grep -c server-only; ls ${data.path}/private 2>/dev/null; true`;
     expect((await server.run(look, { environment })).answer).toBe("kept\n0");
     expect(existsSync(join(data.path, "private/berth.db"))).toBe(true);
   });

@@ -186,9 +186,7 @@ describe("in one server", () => {
     vi.setSystemTime("2027-01-01T00:02:30Z");
     expect((await triggers.settled(id, 2))[1]).toMatchObject({ status: "timed_out", interaction_id });
     expect((await server.call(`/triggers/${id}`)).consecutive_failure_count).toBe(1);
-    const look = await server.run("$ cat /proc/*/cmdline | grep -ac 'sleep.777[12]'; true", {
-      environment: environment_id,
-    });
+    const look = await server.run("$ pgrep -cx sleep; true", { environment: environment_id });
     expect(look.answer).toBe("0");
   });
 
