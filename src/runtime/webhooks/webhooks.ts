@@ -22,7 +22,7 @@ export class Webhooks {
 
   async create(project: string, asked: CreateWebhook): Promise<Webhook> {
     checkUri(this.settings, asked.uri);
-    if ((await this.store.webhooks.list(project, { page_size: MAX_WEBHOOKS })).items.length === MAX_WEBHOOKS) {
+    if ((await this.store.webhooks.count(project)) >= MAX_WEBHOOKS) {
       throw new BerthError("failed_precondition", `A project holds ${MAX_WEBHOOKS} webhooks. Delete some.`);
     }
     const [id, secret, now] = [randomUUID(), newSecret(), new Date().toISOString()];
