@@ -240,6 +240,10 @@ test("nothing that exists is overwritten, and a restore that was killed is not s
   expect(await errorOf("backup", at("backup.tgz"), "--data-dir", at("original"))).toContain("exists already");
   expect(await errorOf("backup", at("none/backup.tgz"), "--data-dir", at("original"))).toContain("no folder");
   expect(await errorOf("backup", at("none.tgz"), "--data-dir", at("typo"))).toContain("holds no data");
+  const onPostgres = { BERTH_DATA_DIR: at("original"), BERTH_DATABASE_URL: "postgres://127.0.0.1:1/berth" };
+  for (const command of ["backup", "restore"]) {
+    expect((await berth([command, at("none.tgz")], { env: onPostgres })).stderr).toContain("holds only SQLite");
+  }
   expect(await errorOf("restore", at("none.tgz"), "--data-dir", at("typo"))).toContain("no such file");
   expect(fs.existsSync(at("typo"))).toBe(false);
   expect((await original.call("/credentials/token")).id).toBe("token");

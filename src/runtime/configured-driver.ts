@@ -1,3 +1,4 @@
+import { existsSync, readdirSync } from "node:fs";
 import { join } from "node:path";
 import { BerthError } from "../protocol/errors.ts";
 import type { Diagnosis } from "../sandbox/diagnosis.ts";
@@ -26,7 +27,7 @@ export async function configuredDriver(
   const { sandboxImage: image = DEFAULT_IMAGE, sandboxRuntime: runtime } = settings;
   if (driverName(settings) === "docker") {
     const { DockerDriver } = await import("../sandbox/drivers/docker/docker-driver.ts");
-    return new DockerDriver({ ...guestOptions(settings), folder: join(data.sandboxes, "docker"), image, runtime });
+    return new DockerDriver({ ...guestOptions(settings), folder: dockerFolder(data), image, runtime });
   }
   // Whoever asks for gVisor must not get a shared kernel unawares.
   if (runtime) {
@@ -36,11 +37,28 @@ export async function configuredDriver(
   return localDriver(settings, data);
 }
 
-/** Only the local driver's disks can be captured and restored. */
+/** Only SQLite and the local driver's disks can be captured and restored. */
 export function driverForBackup(settings: Settings, data: DataFolder): LocalDriver {
-  if (driverName(settings) === "local") return localDriver(settings, data);
-  const message = `A backup holds only the local driver's environments, and BERTH_SANDBOX is ${driverName(settings)}. Stop Berth and copy its storage instead: ${settings.dataDir}, and any database and bucket.`;
+  const obstacle = obstacleToBackup(settings, data);
+  if (!obstacle) return localDriver(settings, data);
+  const message = `A backup holds only ${obstacle}. Stop Berth and copy its storage instead: ${settings.dataDir}, and any database and bucket.`;
   throw new BerthError("failed_precondition", message);
+}
+
+function obstacleToBackup(settings: Settings, data: DataFolder): string | undefined {
+  const driver = driverName(settings);
+  if (driver !== "local") return `the local driver's environments, and BERTH_SANDBOX is ${driver}`;
+  if (settings.databaseUrl) return "SQLite's data, and BERTH_DATABASE_URL is set";
+  // An operator's shell seldom has the server's variables.
+  const disks = join(dockerFolder(data), "disks");
+  const hasDockerDisks = existsSync(disks) && readdirSync(disks).some((name) => name.endsWith(".json"));
+  return hasDockerDisks
+    ? "the local driver's environments, and this folder has some of the Docker driver's"
+    : undefined;
+}
+
+function dockerFolder(data: DataFolder): string {
+  return join(data.sandboxes, "docker");
 }
 
 function localDriver(settings: Settings, data: DataFolder): LocalDriver {

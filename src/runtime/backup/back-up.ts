@@ -32,6 +32,7 @@ export interface BackupReport {
 /** `file` appears only when it is whole and on disk. */
 export async function backUp(settings: Settings, file: string, options: BackupOptions): Promise<BackupReport> {
   const data = DataFolder.at(settings.dataDir);
+  const driver = driverForBackup(settings, data);
   if (!existsSync(data.database)) {
     throw new BerthError(
       "not_found",
@@ -44,7 +45,7 @@ export async function backUp(settings: Settings, file: string, options: BackupOp
 
   const suffix = `${randomBytes(4).toString("hex")}.partial`;
   const [draft, copy] = [`${file}.${suffix}`, `${data.database}.${suffix}`];
-  const capture = driverForBackup(settings, data).capture();
+  const capture = driver.capture();
   let output: FileHandle | undefined;
   try {
     output = await open(draft, "wx", 0o600);
