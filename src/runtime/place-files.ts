@@ -20,5 +20,5 @@ export async function placeFiles(sandbox: Sandbox, files: ArchiveEntry[]): Promi
     const message = `A file cannot be put in place: ${cause.message}. Give it a path that is no folder and not inside a file.`;
     throw new BerthError("invalid_request", message, { cause });
   }
-  await sandbox.exec({ argv: ["sh", "-c", LINK_ALIASES], timeoutMs: 60_000, maxOutputBytes: 1000 });
+  await sandbox.exec({ argv: ["sh", "-c", LINK_ALIASES], timeoutMs: 60_000, maxOutputBytes: 1000, isUnseen: true });
 }

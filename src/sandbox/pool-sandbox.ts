@@ -5,10 +5,10 @@ import type { Guest } from "./driver.ts";
 import { type Connected, type GuestKeeper, isLost, stoppedError } from "./pool-guest.ts";
 import { LeasedNetwork } from "./pool-network.ts";
 import {
-  type Command,
   type CommandResult,
   type FileEntry,
   type Sandbox,
+  type SandboxCommand,
   SandboxError,
   type SandboxNetwork,
 } from "./sandbox.ts";
@@ -32,12 +32,13 @@ export class LeasedSandbox implements Sandbox {
     this.call(async ({ client }) => this.network?.attach(client)).catch(() => {});
   }
 
-  exec(command: Command, signal?: AbortSignal): Promise<CommandResult> {
+  exec({ isUnseen, ...command }: SandboxCommand, signal?: AbortSignal): Promise<CommandResult> {
     return this.call(async ({ client, guest }) => {
       await this.network?.attach(client);
       const result = await client.exec({ ...command, env: { ...this.network?.variables, ...command.env } }, signal);
       // A command that ran must be answered. A failure to save is among the notes.
       await guest.save?.("quick").catch((error: unknown) => isLost(error) && Promise.reject(error));
+      if (isUnseen) return result;
       return { ...result, notes: [...this.keeper.takeNotes(), ...result.notes, ...(await guest.takeNotes())] };
     });
   }

@@ -3,6 +3,11 @@ import type { Command, Requests } from "../guest/messages.ts";
 
 export { type Command, type PinnedFile, PRISTINE_ROOT } from "../guest/messages.ts";
 
+export interface SandboxCommand extends Command {
+  /** The model never sees the result, so the notes wait for the next command. */
+  isUnseen?: boolean;
+}
+
 export interface CommandResult {
   /** 128 plus the signal's number when a signal ended the command. */
   exitCode: number;
@@ -24,7 +29,7 @@ export interface FileEntry {
 /** A running sandbox. Relative paths start at `/`. Every method rejects with a `SandboxError`. */
 export interface Sandbox {
   /** Resolves when the command itself exits. A timeout or the signal ends every descendant too. */
-  exec(command: Command, signal?: AbortSignal): Promise<CommandResult>;
+  exec(command: SandboxCommand, signal?: AbortSignal): Promise<CommandResult>;
   /** Follows links. */
   stat(path: string): Promise<FileEntry>;
   read(path: string, range?: { offset?: number; length?: number }): Promise<Readable>;

@@ -63,6 +63,19 @@ test("what `berth run` installs with apt is there for the next process, and no c
   expect(containers()).toEqual([]);
 });
 
+test("`berth run --continue` on another image tells the model so", async () => {
+  const { env } = await setUp();
+  const agent = fileTree({ "AGENTS.md": "Obey." });
+  await berth(["run", agent, "$ echo kept >/note"], { env });
+  await docker("create", "--name", "next", IMAGE, "true");
+  await docker("commit", "--change", "ENV EDITION=3", "next", "localhost/sandbox:3").finally(() =>
+    docker("rm", "next"),
+  );
+  const next = { ...env, BERTH_SANDBOX_IMAGE: "localhost/sandbox:3" };
+  const { stdout } = await berth(["run", agent, "--continue", "$ cat /note"], { env: next });
+  expect(stdout).toMatch(/^kept\n.*image has changed/s);
+});
+
 test("files go in and out by the API's routes, and what was acknowledged outlives kill -9", async () => {
   const { start } = await setUp();
   const first = await start();
@@ -123,6 +136,19 @@ test("doctor starts a container, setup installs nothing, and backup refuses", as
     const refused = await berth([command, join(env.BERTH_DATA_DIR, "backup.tgz")], { env });
     expect(refused).toMatchObject({ code: 2, stderr: expect.stringContaining("only the local driver's") });
   }
+});
+
+test("backup refuses a folder with Docker's environments in a shell that lacks BERTH_SANDBOX", async () => {
+  const { env, start } = await setUp();
+  const server = await start();
+  const { environment_id } = await server.run("$ true");
+  const file = join(env.BERTH_DATA_DIR, "backup.tgz");
+  const backUp = () => berth(["backup", file], { env: { BERTH_DATA_DIR: env.BERTH_DATA_DIR } });
+  expect(await backUp()).toMatchObject({ code: 2, stderr: expect.stringContaining("has some of the Docker driver's") });
+  expect(existsSync(file)).toBe(false);
+  await server.call(`/environments/${environment_id}`, { method: "DELETE" });
+  await server.stop();
+  expect(await backUp()).toMatchObject({ code: 0 });
 });
 
 test.each([

@@ -77,7 +77,7 @@ function agentFiles({ store }: RunParts, { project, bundleDigest }: EnvironmentR
 
 async function withPaths(sandbox: Sandbox, script: string, paths: string[], signal: AbortSignal): Promise<void> {
   const stdin = paths.map((path) => `${path.slice(1)}\0`).join("");
-  const command = { argv: ["sh", "-c", script], stdin, timeoutMs: 300_000, maxOutputBytes: 1000 };
+  const command = { argv: ["sh", "-c", script], stdin, timeoutMs: 300_000, maxOutputBytes: 1000, isUnseen: true };
   const { exitCode, stderr } = await sandbox.exec(command, signal);
   if (exitCode === 0) return;
   throw new BerthError("failed_precondition", `The agent's new files could not be put in place: ${stderr.trim()}`);
