@@ -3,7 +3,7 @@ import * as fs from "node:fs";
 import { join } from "node:path";
 import { BerthError, messageOf } from "../../../protocol/errors.ts";
 import { WRITTEN } from "./base-etc.ts";
-import { giveToSandbox, HELPER_ENV, makeSandboxFolder, run, shortHash } from "./host.ts";
+import { giveToSandbox, HELPER_ENV, hasCode, makeSandboxFolder, run, shortHash } from "./host.ts";
 import { ImageTree } from "./image-tree.ts";
 import { unpackImage } from "./image-unpack.ts";
 
@@ -69,6 +69,7 @@ function adapt(tree: ImageTree): void {
 }
 
 function unusable(source: string, reason: string, cause?: unknown): BerthError {
-  const message = `The sandbox image ${source} cannot be used: ${reason}.\n${HOW_TO_SAVE}`;
+  const fix = hasCode(cause, "EACCES") ? "Make it readable by the user that runs Berth." : HOW_TO_SAVE;
+  const message = `The sandbox image ${source} cannot be used: ${reason}.\n${fix}`;
   return new BerthError("failed_precondition", message, { cause });
 }

@@ -14,7 +14,7 @@ const BASE_CHANGED =
   "Its files are intact, but packages installed in it may need to be installed again.";
 
 export function lostDisk(disk: string, cause?: unknown): BerthError {
-  const message = `The files of ${disk} are missing from the data folder. Check BERTH_DATA_DIR, or start a new environment.`;
+  const message = `The files of ${disk} are missing from the data folder. Check that BERTH_DATA_DIR and BERTH_SANDBOX are those that it was made with, or start a new environment.`;
   return new BerthError("not_found", message, { cause });
 }
 
