@@ -211,6 +211,9 @@ describe("in one server", () => {
   });
 
   test("receivers that never answer hold up no other", async () => {
+    // The wait for an answer never ends, so a delivery that queued behind these would never come.
+    const timeout = vi.spyOn(AbortSignal, "timeout").mockImplementation(() => new AbortController().signal);
+    onTestFinished(() => timeout.mockRestore());
     for (let count = 0; count < 40; count++) {
       await server.call(`/webhooks/${(await register("/hang")).id}:ping`, { method: "POST" });
     }
