@@ -1,6 +1,7 @@
 import { chmodSync } from "node:fs";
 import { cpus, loadavg, release } from "node:os";
 import { startServer } from "../test/support/server.ts";
+import { consoleFigures } from "./console.ts";
 import { crowdFigures } from "./crowd.ts";
 import { egressFigures } from "./egress.ts";
 import { growthFigures } from "./growth.ts";
@@ -17,6 +18,7 @@ const PARTS = {
   prompt: promptFigures,
   egress: egressFigures,
   resolver: resolverFigures,
+  console: consoleFigures,
 };
 const wanted = process.argv.slice(2);
 const unknown = wanted.find((name) => !Object.hasOwn(PARTS, name));
