@@ -35,7 +35,7 @@ export function shortHash(facts: unknown[]): string {
 }
 
 export function hasCode(error: unknown, ...codes: string[]): boolean {
-  return codes.includes((error as NodeJS.ErrnoException).code ?? "");
+  return codes.includes((error as NodeJS.ErrnoException | undefined)?.code ?? "");
 }
 
 /** Empty for what cannot be read: kernel files come and go with processes and configuration. */
