@@ -5,7 +5,7 @@ import { basename, join } from "node:path";
 import { expect, onTestFinished, test } from "vitest";
 import { berth, modelVariables, serve } from "../support/cli.ts";
 import { dataFolder } from "../support/data-folder.ts";
-import { docker, dockerVariables, IMAGE } from "../support/docker.ts";
+import { docker, dockerVariables, IMAGE, imageEdition } from "../support/docker.ts";
 import { fileTree } from "../support/file-tree.ts";
 import { mockCompatibleServer } from "../support/mock-provider.ts";
 import { obeyChat } from "../support/obedient-model.ts";
@@ -67,11 +67,7 @@ test("`berth run --continue` on another image tells the model so", async () => {
   const { env } = await setUp();
   const agent = fileTree({ "AGENTS.md": "Obey." });
   await berth(["run", agent, "$ echo kept >/note"], { env });
-  await docker("create", "--name", "next", IMAGE, "true");
-  await docker("commit", "--change", "ENV EDITION=3", "next", "localhost/sandbox:3").finally(() =>
-    docker("rm", "next"),
-  );
-  const next = { ...env, BERTH_SANDBOX_IMAGE: "localhost/sandbox:3" };
+  const next = { ...env, BERTH_SANDBOX_IMAGE: await imageEdition(3) };
   const { stdout } = await berth(["run", agent, "--continue", "$ cat /note"], { env: next });
   expect(stdout).toMatch(/^kept\n.*image has changed/s);
 });

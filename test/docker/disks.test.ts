@@ -2,7 +2,7 @@ import { readdirSync, renameSync, rmSync, statSync, writeFileSync } from "node:f
 import { join } from "node:path";
 import { expect, onTestFinished, test } from "vitest";
 import { MAX_LAYERS } from "../../src/sandbox/drivers/container/flatten.ts";
-import { docker, dockerPool, IMAGE, loadImage } from "../support/docker.ts";
+import { dockerPool, imageEdition, loadImage } from "../support/docker.ts";
 import { imageArchive } from "../support/images.ts";
 import { bash, runOn } from "../support/sandbox.ts";
 import { downloaded } from "../support/sandbox-suite.ts";
@@ -113,11 +113,7 @@ test("on another image the files stay, and the model is told once", async () => 
   const first = await withDisk();
   await first.run("a", "echo kept >/file");
   await first.pool.close();
-  await docker("create", "--name", "draft", IMAGE, "true");
-  await docker("commit", "--change", "ENV EDITION=2", "draft", "localhost/sandbox:2").finally(() =>
-    docker("rm", "draft"),
-  );
-  const { sandbox } = await open({ folder: first.folder, image: "localhost/sandbox:2" }).pool.lease("a");
+  const { sandbox } = await open({ folder: first.folder, image: await imageEdition(2) }).pool.lease("a");
   const notes = [expect.stringContaining("image has changed")];
   expect(await bash(sandbox, "cat /file; echo $EDITION")).toMatchObject({ stdout: "kept\n2\n", notes });
   expect((await bash(sandbox, "true")).notes).toEqual([]);

@@ -56,6 +56,14 @@ export async function docker(...args: string[]) {
   return (await promisify(execFile)("docker", args, { env })).stdout.trim();
 }
 
+/** Makes an image that differs from `IMAGE` only in having `EDITION` set, and returns its name. */
+export async function imageEdition(edition: number) {
+  const [draft, name] = [`edition-${edition}`, `localhost/sandbox:${edition}`];
+  await docker("create", "--name", draft, IMAGE, "true");
+  await docker("commit", "--change", `ENV EDITION=${edition}`, draft, name).finally(() => docker("rm", draft));
+  return name;
+}
+
 export async function loadImage(archive: string) {
   await docker("load", "--input", archive).finally(() => rmSync(archive));
 }
