@@ -40,22 +40,6 @@ export async function writeFile({ path, size }: Requests["write"], content: Asyn
   }
 }
 
-/** Cuts the file at the offset and goes on from there. Returns its size. */
-export async function appendFile(
-  { path, offset }: Requests["append"],
-  content: AsyncIterable<Buffer>,
-): Promise<number> {
-  const file = await fs.open(path, "a");
-  try {
-    if ((await file.stat()).size < offset) throw errno("EIO", "Part of the upload was lost. Start it again.");
-    await file.truncate(offset);
-    await fs.writeFile(file, content);
-    return (await file.stat()).size;
-  } finally {
-    await file.close();
-  }
-}
-
 /** Unlike `realpath`, this also follows a link to a file that does not exist yet. */
 async function followLinks(path: string): Promise<string> {
   try {

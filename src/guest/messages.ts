@@ -84,33 +84,37 @@ export interface Requests {
   list: { path: string; recursive: boolean; limit: number };
   remove: { path: string; recursive: boolean };
   unpack: { folder: string };
-  pack: { folder: string };
-  snapshot: { folder: string };
+  /** Each member is a path below the folder, and whether it is a folder itself. */
+  checkPlaces: { folder: string; members: [string, boolean][]; overwrite: boolean };
   export: { folder: string; recursive: boolean };
   /** `after` is an earlier answer's `next`. */
   browse: { path: string; recursive: boolean; limit: number; after?: string };
-  append: { path: string; offset: number };
-  extract: { archive: string; folder: string; maxBytes: number; maxMembers: number };
-  receive: { member: string; path: string; overwrite: boolean };
   /** The upload is the program's input, and the download its output. */
   attach: { argv: string[]; env?: Record<string, string> };
 
-  // Only a guest in a container gets these. It applies its layers, starts to track, and then scans at every save.
-
-  /** Makes an empty folder to apply layers in. */
-  view: { folder: string };
-  /** The upload is a layer. `inheritedAs` stands for every generation in it, and those up to `after` are left out. */
-  apply: { folder?: string; inheritedAs?: number; after?: number };
-  track: { limitBytes: number };
-  /** Gives a generation to what has changed. */
-  scan: { generation: number; extent: SaveExtent };
-  /** Downloads what has changed after a generation. */
-  layer: { after: number };
-  usage: Record<string, never>;
+  /** Comes first, once. `views` are for a sandbox on overlayfs. */
+  track: { limitBytes: number; views?: Views };
+  /** The upload is changes to make, as frames. */
+  apply: Record<string, never>;
+  /** Takes the files as they are now for the snapshot, which takes so much room. */
+  accept: { usedBytes: number };
+  /** The download is a `ScanSummary`, and then what has changed since the last `accept` or `confirm`, as frames. */
+  changes: { endsProcesses: boolean };
+  confirm: { usedBytes: number };
 }
 
-/** `quick` misses edits in place of the image's files under /usr and /opt. `last` first ends every process. */
-export type SaveExtent = "quick" | "full" | "last";
+/** The folders through which a set of layers is read. A sandbox has one overlay for /usr, and one for the rest. */
+export interface View {
+  root: string;
+  usr: string;
+}
+
+/** `merged` is by default the sandbox itself. */
+export interface Views {
+  upper: View;
+  lower: View;
+  merged?: View;
+}
 
 export type Operation = keyof Requests;
 
@@ -127,6 +131,7 @@ export interface ExecAnswer {
   timedOut: boolean;
   stdout: string;
   stderr: string;
+  usage?: Usage;
 }
 
 export interface EntryAnswer {
@@ -141,19 +146,23 @@ export interface BrowseAnswer {
   next?: string;
 }
 
-/** The sizes are of what differs from the image. `files` and `bytes` count regular files alone. */
-export interface ScanAnswer {
-  isChanged: boolean;
+export const MAX_NAMED_PROCESSES = 10;
+
+export interface ScanSummary {
+  /** The command lines of some background processes, before any was ended. */
+  processes: string[];
   /** No process was left that could write later. */
   isAlone: boolean;
-  files: number;
-  bytes: number;
-  usedBytes: number;
+  /** Nor does /run or /dev/shm hold anything, so a restart would lose nothing. */
+  canRestart: boolean;
+  /** How many paths the scan looked at, and the room that they take. */
+  entries: number;
+  room: number;
 }
 
-/** How often each limit has been hit. */
-export interface UsageAnswer {
-  usedBytes: number;
+/** The numbers count how often each limit has been hit. */
+export interface Usage {
+  isOverDiskLimit: boolean;
   diskKills: number;
   memoryKills: number;
   refusedForks: number;

@@ -3,10 +3,11 @@ import { attach } from "./attach.ts";
 import { browse } from "./browse.ts";
 import { changeFiles } from "./exclusive.ts";
 import { errno, failureOf } from "./failure.ts";
-import { appendFile, listFolder, readFile, removePath, statPath, writeFile } from "./files.ts";
+import { listFolder, readFile, removePath, statPath, writeFile } from "./files.ts";
 import { OK, type Operation, OUTCOME_TRAILER, REQUEST_SIZE_HEADER, type Requests } from "./messages.ts";
 import { openNetwork } from "./network.ts";
 import { runCommand } from "./run-command.ts";
+import { Tracker } from "./tracking/tracker.ts";
 
 type Bytes = AsyncIterable<Buffer> | Iterable<Buffer>;
 type Handler<Request> = (request: Request, stream: ServerHttp2Stream) => Promise<Bytes>;
@@ -14,35 +15,49 @@ type Handler<Request> = (request: Request, stream: ServerHttp2Stream) => Promise
 const json = (answer: unknown): Bytes => [Buffer.from(JSON.stringify(answer ?? null))];
 /** A handler that gives up on its upload must still be able to answer. */
 const upload = (stream: ServerHttp2Stream): AsyncIterable<Buffer> => stream.iterator({ destroyOnReturn: false });
-const container = (): Promise<typeof import("./layers/container-files.ts")> => import("./layers/container-files.ts");
+
+let tracker: Tracker | undefined;
+
+function tracking(): Tracker {
+  if (tracker) return tracker;
+  throw errno("EINVAL", "The files are not being tracked.");
+}
 
 // The archive modules load on first use, which keeps tar out of the start-up time.
 const HANDLERS: { [Name in Operation]: Handler<Requests[Name]> } = {
   hello: async () => json(null),
-  exec: async (request, stream) => json(await runCommand(request, cancellation(stream))),
+  async exec(request, stream) {
+    void tracker?.watch();
+    return json({ ...(await runCommand(request, cancellation(stream))), usage: await tracker?.usage() });
+  },
+  attach(request, stream) {
+    void tracker?.watch();
+    return attach(request, stream);
+  },
   network: openNetwork,
   stat: async (request) => json(await statPath(request)),
   read: readFile,
-  write: async (request, stream) => json(await changeFiles(() => writeFile(request, upload(stream)))),
+  async write(request, stream) {
+    await tracker?.requireRoom(request.size);
+    return json(await changeFiles(() => writeFile(request, upload(stream))));
+  },
   list: async (request) => json(await listFolder(request)),
   remove: async (request) => json(await changeFiles(() => removePath(request))),
-  unpack: async ({ folder }, stream) =>
-    json(await changeFiles(async () => (await import("./unpack.ts")).unpack(folder, upload(stream)))),
-  pack: async ({ folder }) => (await import("./pack.ts")).pack(folder),
-  snapshot: async ({ folder }) => (await import("./pack.ts")).snapshot(folder),
-  export: async ({ folder, recursive }) => (await import("./pack.ts")).exportFolder(folder, recursive),
+  async unpack({ folder }, stream) {
+    await tracker?.requireRoom();
+    return json(await changeFiles(async () => (await import("./unpack.ts")).unpack(folder, upload(stream))));
+  },
+  checkPlaces: async (request) => json((await import("./check-places.ts")).checkPlaces(request)),
+  export: async ({ folder, recursive }) => (await import("./export.ts")).exportFolder(folder, recursive),
   browse: async (request) => json(await browse(request)),
-  append: async (request, stream) => json(await appendFile(request, upload(stream))),
-  extract: async (request) => json(await changeFiles(async () => (await import("./extract.ts")).extract(request))),
-  receive: async (request, stream) =>
-    json(await changeFiles(async () => (await import("./receive.ts")).receive(request, upload(stream)))),
-  attach,
-  view: async (request) => json((await container()).view(request)),
-  apply: async (request, stream) => json(await (await container()).apply(request, upload(stream))),
-  track: async (request) => json(await (await container()).track(request)),
-  scan: async (request) => json(await (await container()).scan(request)),
-  layer: async (request) => (await container()).layer(request),
-  usage: async () => json((await container()).usage()),
+  async track(request) {
+    tracker = new Tracker(request);
+    return json(null);
+  },
+  apply: async (_, stream) => json(await tracking().apply(upload(stream))),
+  accept: async (request) => json(await tracking().accept(request)),
+  changes: (request) => tracking().changes(request),
+  confirm: async (request) => json(tracking().confirm(request)),
 };
 
 export async function serveCall(stream: ServerHttp2Stream, headers: IncomingHttpHeaders): Promise<void> {

@@ -6,23 +6,12 @@ import { errno, hasCode } from "./failure.ts";
 
 // Tar's own extractors do not fit: one queues small files without limit, the other misses a short write on a full disk.
 
-/** `admit` sees each member before it is written, and throws to refuse the archive. */
-export async function unpack(
-  folder: string,
-  archive: AsyncIterable<Buffer>,
-  admit?: (entry: ReadEntry) => void,
-): Promise<void> {
+export async function unpack(folder: string, archive: AsyncIterable<Buffer>): Promise<void> {
   fs.mkdirSync(folder, { recursive: true });
   const extraction = new Extraction(fs.realpathSync(folder));
   let failure: unknown;
   let complete = false;
-  const parser = new Parser({
-    strict: true,
-    onReadEntry(entry) {
-      admit?.(entry);
-      extraction.add(entry);
-    },
-  });
+  const parser = new Parser({ strict: true, onReadEntry: (entry) => extraction.add(entry) });
   parser.on("ignoredEntry", (entry) => (failure ??= unsupported(entry)));
   parser.on("error", (error) => (failure ??= error));
   parser.on("eof", () => (complete = true));

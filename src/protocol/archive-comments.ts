@@ -3,12 +3,12 @@
 /** On a link in an upload: it is made as it is, even if it leads outside the upload. */
 export const VERBATIM_LINK = "berth:verbatim";
 
-/** A link with its true target, or a FIFO or socket with none. */
-export type Omitted = [name: string, target?: string];
+/** A link with its true target, a FIFO with none, or something that could not be sent, with the reason. */
+export type Omitted = [name: string, target?: string, failure?: string];
 
 const OMITTED = "berth:omitted ";
 
-/** On a folder in a download: what is not safe to extract as it is. A link may still follow, with a safe target. */
+/** On a folder in a download: what is not safe to extract as it is. A link may also have come, with a safe target. */
 export function omittedComment(omitted: Omitted[]): string {
   return OMITTED + JSON.stringify(omitted);
 }
@@ -17,5 +17,6 @@ export function omittedComment(omitted: Omitted[]): string {
 export function omittedIn(comment = ""): Omitted[] {
   if (!comment.startsWith(OMITTED)) return [];
   const listed: unknown[][] = JSON.parse(comment.slice(OMITTED.length));
-  return listed.map(([name, target]) => [String(name), target === undefined ? undefined : String(target)]);
+  const text = (value: unknown): string | undefined => (value ? String(value) : undefined);
+  return listed.map(([name, target, failure]) => [String(name), text(target), text(failure)]);
 }

@@ -1,7 +1,7 @@
 import { posix } from "node:path";
 
 export type TreeNode = "folder" | "file" | "missing" | "unreachable" | { target: string };
-type Look = (path: string[]) => TreeNode;
+type Look = (path: string[]) => TreeNode | Promise<TreeNode>;
 
 /** Linux's own limit. */
 const MAX_LINKS_FOLLOWED = 40;
@@ -10,9 +10,9 @@ const MAX_LINKS_FOLLOWED = 40;
  * The target to give the link at `path` in an archive of a tree, or nothing if the link does not stay in the tree.
  * A result climbs first and then only descends, so it also stays inside a tree that is only partly extracted.
  */
-export function containedTarget(path: string[], target: string, look: Look): string | undefined {
-  const folder = path.slice(0, -1);
-  const end = follow(folder, target, look, { left: MAX_LINKS_FOLLOWED });
+export async function containedTarget(path: string, target: string, look: Look): Promise<string | undefined> {
+  const folder = path.split("/").filter(Boolean).slice(0, -1);
+  const end = await follow(folder, target, look, { left: MAX_LINKS_FOLLOWED });
   if (!end) return undefined;
   const names = target.split("/");
   const lastClimb = names.lastIndexOf("..");
@@ -27,7 +27,7 @@ interface Place {
   node: "folder" | "file" | "missing";
 }
 
-function follow(folder: string[], target: string, look: Look, links: { left: number }): Place | undefined {
+async function follow(folder: string[], target: string, look: Look, links: { left: number }): Promise<Place | undefined> {
   if (links.left-- <= 0) return undefined;
   const absolute = target.startsWith("/");
   let place: Place | undefined = { path: absolute ? [] : folder, node: "folder" };
@@ -40,9 +40,9 @@ function follow(folder: string[], target: string, look: Look, links: { left: num
       continue;
     }
     const path: string[] = [...place.path, name];
-    const node = look(path);
+    const node = await look(path);
     if (node === "unreachable") return undefined;
-    place = typeof node === "string" ? { path, node } : follow(place.path, node.target, look, links);
+    place = typeof node === "string" ? { path, node } : await follow(place.path, node.target, look, links);
     if (!place) return undefined;
   }
   // An absolute target that the tree lacks is a file of the base image.

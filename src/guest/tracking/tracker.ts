@@ -1,0 +1,149 @@
+import { existsSync, readdirSync, readFileSync } from "node:fs";
+import { setTimeout as sleep } from "node:timers/promises";
+import { bytesOfPath } from "../../protocol/file-state.ts";
+import { encodeFrames, type Frame } from "../../protocol/frames.ts";
+import { kill } from "../descendants.ts";
+import { errno } from "../failure.ts";
+import { KERNEL_FOLDERS } from "../files.ts";
+import { MAX_NAMED_PROCESSES, type Requests, type ScanSummary, type Usage } from "../messages.ts";
+import { others } from "../stop-others.ts";
+import { applyChanges } from "./apply-changes.ts";
+import { DiskGuard } from "./disk-guard.ts";
+import { statsOf, unlessGone } from "./file-states.ts";
+import { Ledger, type Scan } from "./ledger.ts";
+import { framesOf } from "./send-changes.ts";
+
+const EVERY_OTHER_PROCESS = -1;
+const MAX_COMMAND_LENGTH = 200;
+const DEATH_WAIT_MS = 2000;
+/** A write this small is taken even on a full disk, since it may be the script that cleans up. */
+const SMALL_FILE_BYTES = 64 * 1024;
+const OWN_RUN_FOLDER = /^(berth|berth-ca|berth-pristine|lock)$/;
+
+/** Follows the sandbox's files from one checkpoint to the next, and holds them to the disk limit. */
+export class Tracker {
+  private readonly ledger: Ledger;
+  private readonly guard: DiskGuard;
+  private unconfirmed?: Scan;
+  private savedBytes = 0;
+  private diskKills = 0;
+  private isWatching = false;
+
+  constructor(private readonly options: Requests["track"]) {
+    this.ledger = new Ledger(options.views, new Set([...KERNEL_FOLDERS, "/run", ...mountedFiles()]));
+    const count = async (): Promise<number> => this.savedBytes + (await this.ledger.scan()).growth;
+    this.guard = new DiskGuard("/", options.limitBytes, count, () => {
+      if (others().length > 0) this.diskKills++;
+      kill(EVERY_OTHER_PROCESS);
+    });
+  }
+
+  apply(changes: AsyncIterable<Buffer>): Promise<void> {
+    return applyChanges(changes, this.ledger.skipped);
+  }
+
+  /** Takes the files as they are now for the snapshot. Resolves with the room that the scan looked at. */
+  async accept(request: Requests["confirm"]): Promise<number> {
+    this.unconfirmed = await this.ledger.scan();
+    const { room } = this.unconfirmed;
+    this.confirm(request);
+    return room;
+  }
+
+  async changes({ endsProcesses }: Requests["changes"]): Promise<AsyncIterable<Buffer>> {
+    const processes = commandLines();
+    if (endsProcesses) await killOthers();
+    const running = others();
+    const scan = await this.ledger.scan(new Set(running.flatMap(filesMappedBy)));
+    this.unconfirmed = scan;
+    const isAlone = running.length === 0;
+    const { entries, room } = scan;
+    const summary: ScanSummary = { processes, isAlone, canRestart: isAlone && !hasFilesInMemory(), entries, room };
+    const { upper } = this.ledger;
+    return encodeFrames(
+      (function* (): Generator<Frame> {
+        yield summary;
+        yield* framesOf(scan, upper);
+      })(),
+    );
+  }
+
+  /** The host has stored the last changes. Until it says so, each scan finds them again. */
+  confirm({ usedBytes }: Requests["confirm"]): void {
+    this.unconfirmed?.commit();
+    this.unconfirmed = undefined;
+    this.savedBytes = usedBytes;
+    this.guard.record(usedBytes);
+  }
+
+  /** Watches for as long as any process could write. */
+  async watch(): Promise<void> {
+    if (this.isWatching) return;
+    this.isWatching = true;
+    do {
+      await sleep(this.guard.waitMs());
+      await this.guard.poll();
+    } while (others().length > 0);
+    this.isWatching = false;
+  }
+
+  async usage(): Promise<Usage> {
+    await this.guard.poll(this.isOver);
+    return {
+      isOverDiskLimit: this.isOver,
+      diskKills: this.diskKills,
+      memoryKills: cgroupCounter(["memory.events", "memory/memory.oom_control"], "oom_kill"),
+      refusedForks: cgroupCounter(["pids.events", "pids/pids.events"], "max"),
+    };
+  }
+
+  async requireRoom(bytes = Number.POSITIVE_INFINITY): Promise<void> {
+    if (bytes <= SMALL_FILE_BYTES || !(await this.usage()).isOverDiskLimit) return;
+    throw errno("ENOSPC", "The environment is over its disk limit. Delete files first.");
+  }
+
+  private get isOver(): boolean {
+    return this.guard.usedBytes >= this.options.limitBytes;
+  }
+}
+
+async function killOthers(): Promise<void> {
+  for (const deadline = Date.now() + DEATH_WAIT_MS; others().length > 0 && Date.now() < deadline; await sleep(1)) {
+    kill(EVERY_OTHER_PROCESS);
+  }
+}
+
+function readProcess(pid: number, file: string, encoding: BufferEncoding): string {
+  try {
+    return readFileSync(`/proc/${pid}/${file}`, encoding);
+  } catch {
+    // It has ended, or belongs to another user of the container.
+    return "";
+  }
+}
+
+function commandLines(): string[] {
+  const lines = others().map((pid) => readProcess(pid, "cmdline", "utf8").replaceAll("\0", " ").trim());
+  return [...new Set(lines.map((line) => line.slice(0, MAX_COMMAND_LENGTH)))].filter(Boolean).slice(0, MAX_NAMED_PROCESSES);
+}
+
+function filesMappedBy(pid: number): string[] {
+  return [...readProcess(pid, "maps", "latin1").matchAll(/^\S+ .w.s \S+ \S+ \S+ +(\/.*)$/gm)].map(([, path = ""]) => path);
+}
+
+function hasFilesInMemory(): boolean {
+  const names = (folder: string): string[] => unlessGone(() => readdirSync(folder)) ?? [];
+  return [...names("/dev/shm"), ...names("/run/lock")].length > 0 || !names("/run").every((name) => OWN_RUN_FOLDER.test(name));
+}
+
+/** Such as /etc/hosts, which the platform writes for each container. */
+function mountedFiles(): string[] {
+  const mounts = readFileSync("/proc/self/mounts", "latin1").split("\n");
+  return mounts.flatMap((line) => line.split(" ")[1] ?? []).filter((path) => statsOf(bytesOfPath(path))?.isFile());
+}
+
+/** The files are those of cgroup v2 and v1. Only a container under runc shows them. */
+function cgroupCounter(files: string[], name: string): number {
+  const file = files.map((file) => `/sys/fs/cgroup/${file}`).find(existsSync);
+  return Number(file && new RegExp(`^${name} (\\d+)`, "m").exec(readFileSync(file, "latin1"))?.[1]) || 0;
+}

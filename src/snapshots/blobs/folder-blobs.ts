@@ -1,0 +1,37 @@
+import { mkdir, readFile, rm, writeFile } from "node:fs/promises";
+import { dirname, join } from "node:path";
+import { flushPaths } from "../../durability/flush-paths.ts";
+import { DISK_IS_FULL, spareBytes } from "../../durability/reserve.ts";
+import { BerthError } from "../../protocol/errors.ts";
+import type { BlobStore } from "./blob-store.ts";
+
+/** Blobs as files that only this user can read. None is read before its `put` has resolved, so it needs no draft. */
+export class FolderBlobs implements BlobStore {
+  /** Node has four threads for files, and the database's flush needs one. */
+  readonly concurrency = 3;
+
+  constructor(private readonly root: string) {}
+
+  async put(key: string, content: Buffer): Promise<void> {
+    await this.check();
+    const path = join(this.root, key);
+    const folder = dirname(path);
+    const isNewFolder = await mkdir(folder, { recursive: true, mode: 0o700 });
+    await writeFile(path, content, { mode: 0o600 });
+    await flushPaths(path, folder, ...(isNewFolder ? [dirname(folder), this.root] : []));
+  }
+
+  get(key: string): Promise<Buffer | undefined> {
+    return readFile(join(this.root, key)).catch((error: NodeJS.ErrnoException) =>
+      error.code === "ENOENT" ? undefined : Promise.reject(error),
+    );
+  }
+
+  delete(key: string): Promise<void> {
+    return rm(join(this.root, key), { force: true });
+  }
+
+  async check(): Promise<void> {
+    if (spareBytes(this.root) < 0) throw new BerthError("failed_precondition", DISK_IS_FULL);
+  }
+}
