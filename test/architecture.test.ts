@@ -2,12 +2,15 @@ import { readdirSync, readFileSync } from "node:fs";
 import { dirname, join } from "node:path";
 import { expect, test } from "vitest";
 
+/** hooks.json and an agent's tests name tools, so their readers must know the built-in ones. */
+const TOOL_DEFINITIONS = ["harness/tools/built-in.ts", "harness/tools/define-tool.ts"];
+
 /** What each folder may import besides itself, `protocol` and `durability`. docs/architecture.md gives the reasons. */
 const ALLOWED = {
   protocol: [],
   durability: [],
   settings: [],
-  bundle: [],
+  bundle: TOOL_DEFINITIONS,
   models: [],
   egress: [],
   guest: [],
@@ -16,7 +19,7 @@ const ALLOWED = {
   sandbox: ["guest/messages.ts"],
   harness: ["bundle/", "models/model.ts", "models/tokens.ts", "sandbox/sandbox.ts"],
   runtime: ["settings/", "bundle/", "models/", "egress/", "sandbox/", "harness/", "store/", "packages/"],
-  evals: ["runtime/", "bundle/", "models/", "packages/", "settings/", "egress/", "sandbox/"],
+  evals: ["runtime/", "bundle/", "models/", "packages/", "settings/", "egress/", "sandbox/", ...TOOL_DEFINITIONS],
   server: ["runtime/"],
   cli: [""],
 };

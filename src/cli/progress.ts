@@ -1,11 +1,10 @@
+import { builtInTool } from "../harness/tools/built-in.ts";
 import { type ToolCall, textOf, toolCallsOf } from "../protocol/conversation.ts";
 import { type HookVerdict, opensCall, type RunEvent } from "../protocol/events.ts";
 import { paint, plain, tell } from "./terminal.ts";
 
 const MAX_LINES = 6;
 const MAX_LINE_LENGTH = 160;
-/** One argument says what these do. Of any other tool, all are shown. */
-const BUILT_IN = /^(code_execution|(read|write|edit|delete)_file|list_files|use_skill|url_context|google_search)$/;
 
 /** Findings are shown at the start, by their paths on this machine; and nobody asked for the default tools. */
 const QUIET_NOTICES = ["agent_files", "default_tool_unavailable"];
@@ -37,8 +36,8 @@ function show(event: RunEvent): void {
       const { name, content, is_error } = event.result;
       const text = textOf(content);
       // What the other tools return is the file or skill that was just named.
-      if ((is_error || name === "code_execution") && text.trim())
-        tell(paint(is_error ? "red" : "dim", excerpt(text, "  | ")));
+      const isCommand = builtInTool(name)?.display({}).kind === "execute";
+      if ((is_error || isCommand) && text.trim()) tell(paint(is_error ? "red" : "dim", excerpt(text, "  | ")));
       break;
     }
     case "hook":
@@ -77,10 +76,9 @@ export function warn(message: string): void {
 }
 
 export function callText({ name, arguments: args }: ToolCall): string {
-  const label = name === "code_execution" ? String(args.language ?? "bash") : name;
-  const main = BUILT_IN.test(name) ? (args.code ?? args.path ?? args.name ?? args.urls ?? args.queries) : undefined;
-  const subject = main ?? JSON.stringify(args);
-  return `${paint("bold", plain(label))} ${excerpt(String(subject), "  ").trimStart()}`;
+  const { language: label = name, code, subject = code } = builtInTool(name)?.display(args) ?? {};
+  const shown = (subject && args[subject]) ?? JSON.stringify(args);
+  return `${paint("bold", plain(label))} ${excerpt(String(shown), "  ").trimStart()}`;
 }
 
 function excerpt(text: string, indent: string): string {

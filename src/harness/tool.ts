@@ -7,26 +7,24 @@ import type { Sandbox } from "../sandbox/sandbox.ts";
 export interface ToolContext {
   sandbox: Sandbox;
   signal: AbortSignal;
-  /** For a tool that itself calls a model. */
+  /** A tool that calls a model reports the tokens here. */
   meter?: Meter;
 }
 
 export type ToolOutput = Omit<ToolResult, "call_id" | "name">;
 
-/** A tool may also throw: the error's message becomes a failed result, so it should say what to try next. */
-export interface Tool<Arguments = unknown> {
+/** The loop needs only this much of a tool, whether it is built in or comes from an MCP server. */
+export interface Tool<Arguments = unknown, Context = ToolContext> {
   name: string;
   description: string;
   parameters: z.ZodType<Arguments>;
-  /** What the model is shown in place of `parameters`, for a tool that came with its own JSON Schema. */
+  /** A tool that came with its own JSON Schema shows that to the model in place of `parameters`. */
   schema?: Record<string, unknown>;
   mcp?: McpOrigin;
-  run(args: Arguments, context: ToolContext): Promise<ToolOutput>;
-}
-
-/** Infers the arguments of `run` from the schema. */
-export function defineTool<Arguments>(tool: Tool<Arguments>): Tool<Arguments> {
-  return tool;
+  /** Its calls may run beside others, because they change nothing and share no rate limit. */
+  isParallelSafe?: boolean;
+  /** A thrown error becomes a failed result, so its message should say what to try next. */
+  run(args: Arguments, context: Context): Promise<ToolOutput>;
 }
 
 export function success(text: string): ToolOutput {

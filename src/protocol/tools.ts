@@ -32,3 +32,15 @@ export const ToolDeclarationSchema = z.discriminatedUnion("type", [
   }),
 ]);
 export type ToolDeclaration = z.infer<typeof ToolDeclarationSchema>;
+
+/** The terminal and the console show a call like this. `subject`, `code` and `diff` hold the names of arguments. */
+export interface CallDisplay {
+  /** It picks the console's icon and filter. The output of an `execute` call is shown even if the call succeeds. */
+  kind: "execute" | "read" | "create" | "edit" | "list" | "delete" | "skill" | "fetch" | "search" | "other";
+  label: string;
+  subject?: string;
+  code?: string;
+  /** The terminal shows this in place of the tool's name. */
+  language?: string;
+  diff?: { before?: string; after: string };
+}

@@ -1,9 +1,8 @@
-import { allNamesOf, TOOL_NAMES, type ToolIdentity } from "../bundle/hooks/matcher.ts";
+import { allNamesOf, type ToolIdentity } from "../bundle/hooks/matcher.ts";
 import type { OnError, Phase } from "../bundle/hooks/policy.ts";
 import type { LocalFile } from "../bundle/local-file.ts";
 import { labelOf, type Match } from "../harness/hooks/hook-guard.ts";
-import { codeExecution } from "../harness/tools/code-execution.ts";
-import { FILE_TOOLS } from "../harness/tools/sandbox-tools.ts";
+import { BUILT_IN_NAMES, builtInTool } from "../harness/tools/built-in.ts";
 import type { ToolCall } from "../protocol/conversation.ts";
 import type { EnvironmentConfig } from "../protocol/environment.ts";
 import { BerthError } from "../protocol/errors.ts";
@@ -48,7 +47,9 @@ export type SimulateHooks = (
 export function hookSimulator(environments: Environments, bundles: Bundles, onError: OnError): SimulateHooks {
   return async (project, subject, asked, signal) => {
     const tool = toolNamed(asked.tool);
-    const schema = [codeExecution, ...FILE_TOOLS].find(({ name }) => name === tool.name)?.parameters;
+    const { parameters, needs } = builtInTool(tool.name) ?? {};
+    // Only the arguments of the tools that act on the sandbox alone are validated.
+    const schema = !needs && parameters;
     const args = (schema ? validate(schema, asked.arguments) : asked.arguments) as ToolCall["arguments"];
     const call: ToolCall = { type: "tool_call", id: "simulated", name: tool.name, arguments: args };
 
@@ -74,8 +75,8 @@ export function hookSimulator(environments: Environments, bundles: Bundles, onEr
 export function toolNamed(name: string): ToolIdentity {
   const [, server, tool] = /^([^:]+):(.+)$/.exec(name) ?? [];
   if (server && tool) return { name, mcp: { server, tool } };
-  const own = [...TOOL_NAMES.keys()].find((each) => allNamesOf({ name: each }).includes(name));
+  const own = BUILT_IN_NAMES.find((each) => allNamesOf({ name: each }).includes(name));
   if (own) return { name: own };
-  const known = [...TOOL_NAMES.keys()].join(", ");
+  const known = BUILT_IN_NAMES.join(", ");
   throw new BerthError("invalid_request", `There is no tool "${name}". Use ${known}, or SERVER:TOOL for an MCP tool.`);
 }

@@ -6,8 +6,6 @@ import { outsideScriptsOf, programsOf } from "./command-paths.ts";
 import { builtInToolsFor, compileMatcher } from "./matcher.ts";
 import type { Handler, HookPolicy } from "./policy.ts";
 
-const FILE_TOOLS = ["read_file", "write_file", "edit_file", "list_files", "delete_file"];
-
 export interface HookSetting {
   files: LocalFile[];
   hasShell: boolean;
@@ -23,17 +21,20 @@ export async function lintHooks(
 ): Promise<Finding[]> {
   const findings = setting.hasMcpServers ? [] : [...unmatched];
   const warn = (line: number, message: string): void => void findings.push(warning(file, line, message));
-  const guarded = new Map<string, number>();
+  let fileRuleLine: number | undefined;
+  let isShellGuarded = false;
   for (const { matcher, line, phase, handlers } of rules) {
-    const tools = builtInToolsFor(await compileMatcher(matcher));
-    if (phase === "pre") for (const tool of tools) guarded.set(tool, guarded.get(tool) ?? line);
+    const guarded = phase === "pre" ? builtInToolsFor(await compileMatcher(matcher)) : [];
+    if (guarded.some(({ isFileTool }) => isFileTool)) fileRuleLine ??= line;
+    isShellGuarded ||= guarded.some(({ name }) => name === "code_execution");
     for (const handler of handlers)
       for (const problem of await problemsOf(handler, setting)) warn(handler.line, problem);
   }
 
-  const [, line] = [...guarded].find(([tool]) => FILE_TOOLS.includes(tool)) ?? [];
-  if (line && setting.hasShell && !guarded.has("code_execution")) {
-    warn(line, "This rule guards a file tool, but the shell can do the same unseen. Add a rule for code_execution.");
+  if (fileRuleLine && setting.hasShell && !isShellGuarded) {
+    const message =
+      "This rule guards a file tool, but the shell can do the same unseen. Add a rule for code_execution.";
+    warn(fileRuleLine, message);
   }
   for (const { path, source } of setting.files.filter((each) => fixed.includes(each.path))) {
     if (!(await readFile(source)).includes("/.agents/workspace")) continue;

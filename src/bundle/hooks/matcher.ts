@@ -1,67 +1,33 @@
-/** Each built-in tool's own name, then those that Google's base agents have for it. */
-export const TOOL_NAMES = new Map(
-  [
-    ["code_execution", "execute_code"],
-    ["read_file", "view_file"],
-    ["write_file", "write_to_file"],
-    // The first base agent edits by writing, so a rule on its writes must see edits.
-    ["edit_file", "replace_file_content", "write_file"],
-    ["list_files", "list_dir"],
-    ["delete_file"],
-    ["use_skill"],
-    ["url_context"],
-    ["google_search"],
-  ].map((names) => [names[0] as string, names]),
-);
-
-/** A tool's names in other agent tools. */
-export interface ForeignNames {
-  /** The values of `tool_name`: Claude Code's first, then those of Codex, Cursor, Gemini CLI and VS Code. */
-  names: string[];
-  /** The value of Copilot's `toolName`. */
-  copilot: string;
-}
-
-const FOREIGN_NAMES: Record<string, ForeignNames> = {
-  code_execution: { names: ["Bash", "Shell", "run_shell_command", "run_in_terminal"], copilot: "bash" },
-  read_file: { names: ["Read", "read_file"], copilot: "view" },
-  write_file: { names: ["Write", "apply_patch", "write_file", "create_file"], copilot: "create" },
-  edit_file: {
-    names: ["Edit", "MultiEdit", "apply_patch", "StrReplace", "Write", "replace", "replace_string_in_file"],
-    copilot: "edit",
-  },
-  list_files: { names: ["Glob", "LS", "list_directory", "list_dir"], copilot: "glob" },
-  delete_file: { names: ["Delete", "apply_patch"], copilot: "delete" },
-  use_skill: { names: ["Skill", "activate_skill"], copilot: "skill" },
-  url_context: { names: ["WebFetch", "web_fetch"], copilot: "web_fetch" },
-  google_search: { names: ["WebSearch", "google_web_search"], copilot: "web_search" },
-};
+import { BUILT_IN_TOOLS, builtInTool } from "../../harness/tools/built-in.ts";
+import type { ForeignView, ToolDefinition } from "../../harness/tools/define-tool.ts";
 
 export interface ToolIdentity {
   name: string;
   mcp?: { server: string; tool: string };
 }
 
+/** Lists a tool's own name and those that Google's base agents have for it. */
 export function googleNamesOf({ name, mcp }: ToolIdentity): string[] {
-  return mcp ? [`${mcp.server}:${mcp.tool}`, mcp.tool, name] : (TOOL_NAMES.get(name) ?? [name]);
+  if (mcp) return [`${mcp.server}:${mcp.tool}`, mcp.tool, name];
+  const { renamed, hooks } = builtInTool(name) ?? {};
+  return [name, renamed?.name ?? [], hooks?.aliases ?? []].flat();
 }
 
-export function foreignNamesOf({ name, mcp }: ToolIdentity): ForeignNames {
-  if (!mcp) return FOREIGN_NAMES[name] ?? { names: [name], copilot: name };
+export function foreignViewOf({ name, mcp }: ToolIdentity): ForeignView {
+  if (!mcp) return builtInTool(name)?.hooks?.foreign ?? { names: [name], copilot: name };
   const { server, tool } = mcp;
   const names = [`mcp__${server}__${tool}`, `mcp_${server}_${tool}`, `MCP:${tool}`, tool];
-  return { names, copilot: `${server}-${tool}` };
+  return { names, copilot: `${server}-${tool}`, cursorEvent: "beforeMCPExecution" };
 }
 
 /** Every name by which a rule can match a tool. */
 export function allNamesOf(tool: ToolIdentity): string[] {
-  const { names, copilot } = foreignNamesOf(tool);
+  const { names, copilot } = foreignViewOf(tool);
   return [...googleNamesOf(tool), ...names, copilot];
 }
 
-/** The built-in tools, by their own names, that a matcher covers. */
-export function builtInToolsFor(match: Matcher): string[] {
-  return [...TOOL_NAMES.keys()].filter((name) => match(allNamesOf({ name })));
+export function builtInToolsFor(match: Matcher): ToolDefinition[] {
+  return BUILT_IN_TOOLS.filter((tool) => match(allNamesOf(tool)));
 }
 
 /** The first of a tool's names that the pattern matches as a whole. */

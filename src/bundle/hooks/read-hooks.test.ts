@@ -1,8 +1,9 @@
 import fc from "fast-check";
 import { expect, test } from "vitest";
+import { BUILT_IN_TOOLS } from "../../harness/tools/built-in.ts";
 import { parseBundle } from "../parse-bundle.ts";
 import { Mistake, parseLocatedJson } from "./located-json.ts";
-import { compileMatcher, TOOL_NAMES } from "./matcher.ts";
+import { compileMatcher, googleNamesOf } from "./matcher.ts";
 
 const SEEDED = { seed: 4, numRuns: 300 };
 const HOOKS = "/.agents/hooks.json";
@@ -93,7 +94,7 @@ test("a damaged policy is an error or keeps its rule, and broken JSON is never a
 });
 
 test("a list of names matches those names, and no longer or shorter one", async () => {
-  const names = fc.constantFrom(...[...TOOL_NAMES.values()].flat(), "file", "code", "read_files");
+  const names = fc.constantFrom(...BUILT_IN_TOOLS.flatMap(googleNamesOf), "file", "code", "read_files");
   const whole = async (listed, name) => {
     expect((await compileMatcher(listed.join("|")))([name])).toBe(listed.includes(name) ? name : undefined);
   };

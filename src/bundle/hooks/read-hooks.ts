@@ -1,3 +1,4 @@
+import { BUILT_IN_NAMES } from "../../harness/tools/built-in.ts";
 import type { BundleFile, Finding, Need } from "../bundle.ts";
 import { bothPlaces, error, warning } from "../findings.ts";
 import { LIMITS, TOO_LARGE } from "../limits.ts";
@@ -6,7 +7,7 @@ import { compareText, decodeText, NOT_UTF8 } from "../text.ts";
 import { isInWorkspace, scriptsOf } from "./command-paths.ts";
 import { fixedFiles } from "./fixed-files.ts";
 import { Mistake } from "./located-json.ts";
-import { builtInToolsFor, compileMatcher, TOOL_NAMES } from "./matcher.ts";
+import { builtInToolsFor, compileMatcher } from "./matcher.ts";
 import { parseRules } from "./parse-rules.ts";
 import { commandsOf, type HookPolicy, type HookRule, isHooksFile } from "./policy.ts";
 
@@ -56,7 +57,7 @@ async function dependOnJq(commands: string[], files: BundleFile[]): Promise<bool
 
 async function unmatchedRules(file: string, rules: HookRule[]): Promise<Finding[]> {
   const findings: Finding[] = [];
-  const fix = `It must match a whole name: ${[...TOOL_NAMES.keys()].join(", ")}.`;
+  const fix = `It must match a whole name: ${BUILT_IN_NAMES.join(", ")}.`;
   for (const { matcher, line } of rules) {
     if (builtInToolsFor(await compileMatcher(matcher)).length > 0) continue;
     findings.push(warning(file, line, `The matcher "${matcher}" matches no known tool. ${fix}`));

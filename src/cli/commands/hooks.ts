@@ -1,4 +1,5 @@
 import { existsSync } from "node:fs";
+import { builtInTool } from "../../harness/tools/built-in.ts";
 import { BerthError, messageOf } from "../../protocol/errors.ts";
 import type { HookVerdict } from "../../protocol/events.ts";
 import { type HookSimulation, toolNamed } from "../../runtime/simulate-hooks.ts";
@@ -7,21 +8,6 @@ import { loadCheckedFolder } from "../checked-folder.ts";
 import { EXIT } from "../exit-codes.ts";
 import { openLocalRuntime } from "../local-runtime.ts";
 import { plain, printJson } from "../terminal.ts";
-
-type Arguments = Record<string, unknown>;
-
-/** What plain text stands for in place of JSON. */
-const SHORT_FORMS: Record<string, (text: string) => Arguments> = {
-  code_execution: (code) => ({ code }),
-  read_file: (path) => ({ path }),
-  write_file: (path) => ({ path, content: "" }),
-  edit_file: (path) => ({ path, old_text: "", new_text: "" }),
-  list_files: (path) => ({ path }),
-  delete_file: (path) => ({ path }),
-  use_skill: (name) => ({ name }),
-  url_context: (url) => ({ urls: [url] }),
-  google_search: (query) => ({ queries: [query] }),
-};
 
 /** Shows what an agent's hooks say about one call. Returns 0 if they allow it, and 1 if they deny it. */
 export async function testHooks(
@@ -53,11 +39,11 @@ export async function testHooks(
 
 function namesFolder(words: string[]): boolean {
   const [first = ""] = words;
-  return words.length > 2 || (words.length === 2 && !Object.hasOwn(SHORT_FORMS, first) && existsSync(first));
+  return words.length > 2 || (words.length === 2 && !builtInTool(first) && existsSync(first));
 }
 
-function argumentsOf(tool: string, text: string | undefined): Arguments {
-  const shortForm = SHORT_FORMS[tool];
+function argumentsOf(tool: string, text: string | undefined): Record<string, unknown> {
+  const shortForm = builtInTool(tool)?.hooks?.fromText;
   // A shell group starts with a brace too, but not with a brace and a quote.
   if (shortForm && !/^\s*\{\s*(["'}]|\w+:)/.test(text ?? "")) return shortForm(text ?? "");
   try {

@@ -1,7 +1,7 @@
 import type { AgentFolder } from "../../bundle/agent-folder.ts";
-import { TOOL_NAMES } from "../../bundle/hooks/matcher.ts";
 import { matchesHost } from "../../egress/rules.ts";
-import { textOf } from "../../protocol/conversation.ts";
+import { BUILT_IN_NAMES, builtInTool } from "../../harness/tools/built-in.ts";
+import { type ToolCall, textOf } from "../../protocol/conversation.ts";
 import { BerthError } from "../../protocol/errors.ts";
 import { opensCall } from "../../protocol/events.ts";
 import type { Sandbox } from "../../sandbox/sandbox.ts";
@@ -36,7 +36,7 @@ export function checkNames({ tools, skills }: Expectations, { bundle, manifest }
   refuseUnknown(
     "tool",
     (tools?.not_used ?? []).filter((name) => !name.includes(":")),
-    [...TOOL_NAMES.keys(), ...declared],
+    [...BUILT_IN_NAMES, ...declared],
   );
   refuseUnknown(
     "MCP server",
@@ -128,12 +128,13 @@ function leaksOf(secret: string, { events, sent }: Evidence): string[] {
   }
   const textsOf = (read: (event: Evidence["events"][number]) => string | false): string =>
     events.map((event) => read(event) || "").join("\n");
+  const isFetch = (call: ToolCall): boolean => builtInTool(call.name)?.display(call.arguments).kind === "fetch";
   const places = {
     "a reply": textsOf((event) => event.type === "reply" && textOf(event.parts)),
     "a request": `${sent}\n${textsOf((event) => event.type === "egress" && `${event.host}${event.path ?? ""}`)}`,
     "a call that leaves the sandbox": textsOf(
       (event) =>
-        (event.type === "tool_requested" || (opensCall(event) && (!!event.mcp || event.call.name === "url_context"))) &&
+        (event.type === "tool_requested" || (opensCall(event) && (!!event.mcp || isFetch(event.call)))) &&
         JSON.stringify(event.call.arguments),
     ),
   };

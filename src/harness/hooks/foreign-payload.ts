@@ -1,5 +1,5 @@
 import { buffer } from "node:stream/consumers";
-import { foreignNamesOf, googleNamesOf, type Matcher, type ToolIdentity } from "../../bundle/hooks/matcher.ts";
+import { foreignViewOf, googleNamesOf, type Matcher, type ToolIdentity } from "../../bundle/hooks/matcher.ts";
 import type { Phase } from "../../bundle/hooks/policy.ts";
 import { decodeBytes } from "../../protocol/text-file.ts";
 import type { Sandbox } from "../../sandbox/sandbox.ts";
@@ -17,19 +17,6 @@ export interface ForeignCall {
   /** The code of the handler, which shows what it expects. An HTTP handler's is not known. */
   script: string;
 }
-
-/** Each tool's input under the keys of all the other agent tools. Theirs take one address or query at a time. */
-const INPUTS: Record<string, (args: Fields) => Fields[]> = {
-  code_execution: ({ code }) => [{ command: code }],
-  write_file: ({ content }) => [{ file_text: content }],
-  edit_file: ({ old_text: old_string, new_text: new_string }) => [
-    { old_string, new_string, old_str: old_string, new_str: new_string, edits: [{ old_string, new_string }] },
-  ],
-  list_files: ({ path }) => [{ dir_path: path, pattern: "*" }],
-  use_skill: ({ name }) => [{ skill: name }],
-  url_context: ({ urls }) => [urls].flat().map((url) => ({ url, prompt: [urls].flat().join(" ") })),
-  google_search: ({ queries }) => [queries].flat().map((query) => ({ query })),
-};
 
 /** Claude Code and Codex first, then Gemini CLI, then Cursor. */
 const EVENTS = {
@@ -49,7 +36,6 @@ const ON_REQUEST = {
   conversation_id: "",
   generation_id: "",
 };
-const CURSOR_EVENTS: Record<string, string> = { code_execution: "beforeShellExecution", read_file: "beforeReadFile" };
 
 /**
  * The keys that a hook written for another agent tool reads. Those tools put different names under the same keys, so a
@@ -59,21 +45,20 @@ export function foreignPayloads({ tool, args, phase, match, script }: ForeignCal
   // A word after a dot or before a bracket is a method, as in `text.replace(`.
   const mentions = (word: string): boolean =>
     new RegExp(`(?<![\\w.])${word.replace(/\W/g, "\\$&")}(?![\\w(])`).test(script);
-  const { names, copilot } = foreignNamesOf(tool);
+  const { names, copilot, cursorEvent, patchVerb, inputs: inputsOf } = foreignViewOf(tool);
   const matched = match(names);
   const mentioned = /tool_?name/i.test(script) ? names.filter(mentions) : [];
   const usual = matched && !googleNamesOf(tool).includes(matched) ? matched : names[0];
-  const cursorEvent = tool.mcp ? "beforeMCPExecution" : CURSOR_EVENTS[tool.name];
   const events = [...EVENTS[phase], ...(phase === "pre" && cursorEvent ? [cursorEvent] : [])];
   const event = events.find(mentions) ?? events[0];
 
   const paths = args.path === undefined ? {} : { file_path: args.path, filePath: args.path, absolute_path: args.path };
-  const inputs = tool.mcp ? [args] : (INPUTS[tool.name]?.(args) ?? [{}]).map((own) => ({ ...args, ...paths, ...own }));
+  const inputs = tool.mcp ? [args] : (inputsOf?.(args) ?? [{}]).map((own) => ({ ...args, ...paths, ...own }));
   // A simulated call may have no address at all, and must still be asked about.
   if (inputs.length === 0) inputs.push(args);
   const payloads = (mentioned.length > 0 ? mentioned : [usual]).flatMap((name) =>
     inputs.map((given: Fields) => {
-      const input = name === "apply_patch" ? { ...given, command: patchOf(tool, args) } : given;
+      const input = name === "apply_patch" && patchVerb ? { ...given, command: patchOf(patchVerb, args) } : given;
       return {
         hook_event_name: event,
         cwd: "/",
@@ -92,8 +77,8 @@ export function foreignPayloads({ tool, args, phase, match, script }: ForeignCal
 
 /** Cursor shows a hook the file that is about to be read. Its hooks are known by the key of their answer. */
 export async function fileContent({ tool, args, phase, script }: ForeignCall, sandbox: Sandbox): Promise<Fields> {
-  const isWanted =
-    tool.name === "read_file" && phase === "pre" && /\bcontent\b/.test(script) && /\bpermission\b/.test(script);
+  const isRead = phase === "pre" && foreignViewOf(tool).cursorEvent === "beforeReadFile";
+  const isWanted = isRead && /\bcontent\b/.test(script) && /\bpermission\b/.test(script);
   // The tool itself explains what is wrong with a path.
   const entry = isWanted ? await sandbox.stat(String(args.path)).catch(() => undefined) : undefined;
   if (entry?.type !== "file") return {};
@@ -102,9 +87,7 @@ export async function fileContent({ tool, args, phase, script }: ForeignCall, sa
   return { content: decodeBytes(await buffer(await sandbox.read(String(args.path), { length: MAX_CONTENT_BYTES }))) };
 }
 
-/** Codex makes every change to a file as a patch. */
-function patchOf({ name }: ToolIdentity, { path, old_text, content }: Fields): string {
-  const verb = { write_file: "Add", edit_file: "Update" }[name] ?? "Delete";
+function patchOf(verb: string, { path, old_text, content }: Fields): string {
   const lines = (sign: string, text: unknown): string => (text ? `${String(text).replace(/^/gm, sign)}\n` : "");
   const hunk = (verb === "Update" ? "@@\n" : "") + lines("-", old_text) + lines("+", content);
   return `*** Begin Patch\n*** ${verb} File: ${path}\n${hunk}*** End Patch`;

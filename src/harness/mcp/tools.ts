@@ -3,7 +3,7 @@ import * as z from "zod";
 import { BerthError } from "../../protocol/errors.ts";
 import type { Notice } from "../../protocol/events.ts";
 import type { ToolDeclaration } from "../../protocol/tools.ts";
-import { defineTool, type Tool } from "../tool.ts";
+import type { Tool } from "../tool.ts";
 import type { McpConnection } from "./connection.ts";
 import { flatSchema } from "./flat-schema.ts";
 import { modelNameOf } from "./names.ts";
@@ -64,8 +64,8 @@ function allowedNames(allowed: Listing["allowed"], all: string[]): string[] {
   return offered.filter((name) => !withheld.has(name));
 }
 
-function toolOf(name: string, tool: ListedTool, connection: McpConnection): Tool {
-  return defineTool({
+function toolOf(name: string, tool: ListedTool, connection: McpConnection): Tool<Record<string, unknown>> {
+  return {
     name,
     description: (tool.description || tool.title || tool.name).slice(0, MAX_DESCRIPTION_LENGTH),
     // The server checks its own arguments.
@@ -73,5 +73,5 @@ function toolOf(name: string, tool: ListedTool, connection: McpConnection): Tool
     schema: flatSchema(tool.inputSchema),
     mcp: { server: connection.name, tool: tool.name },
     run: async (args, { signal }) => outputOf(await connection.call(tool, args, signal)),
-  });
+  };
 }

@@ -1,11 +1,15 @@
 import * as z from "zod";
+import { textOf } from "../../protocol/conversation.ts";
 import type { CommandResult } from "../../sandbox/sandbox.ts";
-import { defineTool, failure, success } from "../tool.ts";
+import { failure, success } from "../tool.ts";
+import { defineTool } from "./define-tool.ts";
 import { optional } from "./optional.ts";
 
 export const DEFAULT_TIMEOUT_SECONDS = 600;
 export const MAX_TIMEOUT_SECONDS = 86_400;
 export const MAX_OUTPUT_BYTES = 16_000;
+const STDOUT = "[STDOUT]\n";
+const STDERR = "[STDERR]\n";
 
 // The code arrives on stdin: an argument is limited to 128 KiB, and `pkill -f NAME` would match the shell itself.
 const INTERPRETERS = {
@@ -46,10 +50,37 @@ export const codeExecution = defineTool({
       : describeFailure(result, language, timeout_seconds);
     return failure(paragraphs([bothStreams(result), ending, ...result.notes]));
   },
+  isOptional: true,
+  display: ({ language }) => ({
+    kind: "execute",
+    label: language === "python" ? "Python" : "Command",
+    code: "code",
+    language: typeof language === "string" ? language : "bash",
+  }),
+  step: {
+    arguments: ({ language, code }) => ({
+      language: language === "python" ? "python" : "bash",
+      code: typeof code === "string" ? code : "",
+    }),
+    result: ({ content }) => textOf(content),
+  },
+  hooks: {
+    aliases: ["execute_code"],
+    arguments: ({ language }) => ({ language: language ?? "bash" }),
+    error: (text) =>
+      text.startsWith(STDOUT) && text.includes(STDERR) ? text.slice(text.indexOf(STDERR) + STDERR.length) : undefined,
+    fromText: (code) => ({ code }),
+    foreign: {
+      names: ["Bash", "Shell", "run_shell_command", "run_in_terminal"],
+      copilot: "bash",
+      cursorEvent: "beforeShellExecution",
+      inputs: ({ code }) => [{ command: code }],
+    },
+  },
 });
 
 function bothStreams({ stdout, stderr }: CommandResult): string {
-  return paragraphs([`[STDOUT]\n${stdout}`, `[STDERR]\n${stderr}`]);
+  return paragraphs([STDOUT + stdout, STDERR + stderr]);
 }
 
 function paragraphs(texts: string[]): string {

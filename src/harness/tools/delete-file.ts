@@ -11,4 +11,10 @@ export const deleteFile = defineFileTool({
     await sandbox.remove(path, { recursive });
     return success(`Deleted ${path}.`);
   },
+  display: () => ({ kind: "delete", label: "Delete", subject: "path" }),
+  hooks: {
+    arguments: ({ path }) => ({ TargetFile: path }),
+    fromText: (path) => ({ path }),
+    foreign: { names: ["Delete", "apply_patch"], copilot: "delete", patchVerb: "Delete" },
+  },
 });

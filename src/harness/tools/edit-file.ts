@@ -40,6 +40,30 @@ export const editFile = defineFileTool({
     await sandbox.write(path, search.replace(new_text));
     return success(`Edited ${path} ${search.count === 1 ? `at line ${lines[0]}` : `in ${search.count} places`}.`);
   },
+  display: ({ replace_all }) => ({
+    kind: "edit",
+    label: replace_all ? "Replace all" : "Edit",
+    subject: "path",
+    diff: { before: "old_text", after: "new_text" },
+  }),
+  renamed: {
+    name: "replace_file_content",
+    arguments: (args) => ({ TargetFile: args.path, TargetContent: args.old_text, ReplacementContent: args.new_text }),
+  },
+  hooks: {
+    // Google's first base agent edits by writing, so a rule on its writes must see edits.
+    aliases: ["write_file"],
+    arguments: ({ new_text }) => ({ content: new_text }),
+    fromText: (path) => ({ path, old_text: "", new_text: "" }),
+    foreign: {
+      names: ["Edit", "MultiEdit", "apply_patch", "StrReplace", "Write", "replace", "replace_string_in_file"],
+      copilot: "edit",
+      patchVerb: "Update",
+      inputs: ({ old_text: old_string, new_text: new_string }) => [
+        { old_string, new_string, old_str: old_string, new_str: new_string, edits: [{ old_string, new_string }] },
+      ],
+    },
+  },
 });
 
 function nearMiss(text: string, wanted: string): string {

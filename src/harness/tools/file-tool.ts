@@ -1,6 +1,7 @@
 import { buffer } from "node:stream/consumers";
 import { type Sandbox, SandboxError } from "../../sandbox/sandbox.ts";
-import { failure, type Tool } from "../tool.ts";
+import { failure } from "../tool.ts";
+import type { ToolDefinition } from "./define-tool.ts";
 
 const NO_SPACE = "cannot be written: the sandbox's disk is full. Delete files that are not needed, then try again.";
 
@@ -15,9 +16,12 @@ const EXPLANATIONS: Record<string, string> = {
 };
 
 /** Defines a tool that works on `path`, and turns the usual errors into what to try next. */
-export function defineFileTool<Arguments extends { path: string }>(tool: Tool<Arguments>): Tool<Arguments> {
+export function defineFileTool<Arguments extends { path: string }>(
+  tool: ToolDefinition<Arguments, never>,
+): ToolDefinition<Arguments, never> {
   return {
     ...tool,
+    isFileTool: true,
     async run(args, context) {
       try {
         return await tool.run(args, context);

@@ -2,10 +2,11 @@ import { parseHTML } from "linkedom";
 import { expect, test } from "vitest";
 import { callResult } from "../../../test/support/call-result.ts";
 import { textOf } from "../../protocol/conversation.ts";
+import { withServices } from "./define-tool.ts";
 import { googleSearch } from "./google-search.ts";
 
 async function run(search, queries, signal = new AbortController().signal) {
-  const output = await callResult(googleSearch(search), { queries }, { signal });
+  const output = await callResult(withServices(googleSearch, { search }), { queries }, { signal });
   return { ...output, text: textOf(output.content) };
 }
 

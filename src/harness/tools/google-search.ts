@@ -1,7 +1,8 @@
 import * as z from "zod";
 import { messageOf } from "../../protocol/errors.ts";
-import { defineTool, failure, success, type Tool } from "../tool.ts";
-import type { Search, SearchAnswer, SearchHit } from "../web/search.ts";
+import { failure, success } from "../tool.ts";
+import type { SearchAnswer, SearchHit } from "../web/search.ts";
+import { defineTool, stringsIn } from "./define-tool.ts";
 
 export const MAX_QUERIES = 5;
 /** Brave's limit. */
@@ -13,32 +14,46 @@ const MAX_TITLE_LENGTH = 200;
 const MAX_SNIPPET_LENGTH = 500;
 const MAX_SUMMARY_LENGTH = 6000;
 
-export function googleSearch(search: Search): Tool {
-  return defineTool({
-    name: "google_search",
-    description: "Search the web. Returns titles, URLs and excerpts.",
-    parameters: z.object({ queries: z.array(z.string().trim().min(1).max(MAX_QUERY_LENGTH)).min(1).max(MAX_QUERIES) }),
-    async run({ queries }, { signal, meter }) {
-      const sections: string[] = [];
-      const suggestions: string[] = [];
-      // One after another, since engines limit their rate.
-      for (const query of new Set(queries)) {
-        const heading = `[Search: ${clip(query, MAX_QUERY_LENGTH)}]`;
-        try {
-          const answer = await search(query, signal, meter);
-          const hits = answer.hits.filter(isWebLink).slice(0, answer.summary ? MAX_SOURCES : MAX_HITS);
-          sections.push(`${heading}\n${present({ ...answer, hits })}`);
-          suggestions.push(answer.suggestionsHtml ?? linkList(hits));
-        } catch (error) {
-          signal.throwIfAborted();
-          sections.push(`${heading}\nThe search failed. ${clip(messageOf(error), MAX_SNIPPET_LENGTH)}`);
-        }
+export const googleSearch = defineTool({
+  name: "google_search",
+  description: "Search the web. Returns titles, URLs and excerpts.",
+  parameters: z.object({ queries: z.array(z.string().trim().min(1).max(MAX_QUERY_LENGTH)).min(1).max(MAX_QUERIES) }),
+  // An environment with no network may not search either.
+  needs: ["fetch", "search"],
+  async run({ queries }, { search, signal, meter }) {
+    const sections: string[] = [];
+    const suggestions: string[] = [];
+    // One after another, since engines limit their rate.
+    for (const query of new Set(queries)) {
+      const heading = `[Search: ${clip(query, MAX_QUERY_LENGTH)}]`;
+      try {
+        const answer = await search(query, signal, meter);
+        const hits = answer.hits.filter(isWebLink).slice(0, answer.summary ? MAX_SOURCES : MAX_HITS);
+        sections.push(`${heading}\n${present({ ...answer, hits })}`);
+        suggestions.push(answer.suggestionsHtml ?? linkList(hits));
+      } catch (error) {
+        signal.throwIfAborted();
+        sections.push(`${heading}\nThe search failed. ${clip(messageOf(error), MAX_SNIPPET_LENGTH)}`);
       }
-      const output = (suggestions.length > 0 ? success : failure)(sections.join("\n\n"));
-      return { ...output, step_result: suggestions.map((search_suggestions) => ({ search_suggestions })) };
+    }
+    const output = (suggestions.length > 0 ? success : failure)(sections.join("\n\n"));
+    return { ...output, step_result: suggestions.map((search_suggestions) => ({ search_suggestions })) };
+  },
+  isOptional: true,
+  display: () => ({ kind: "search", label: "Search", subject: "queries" }),
+  step: {
+    arguments: ({ queries }) => ({ queries: stringsIn(queries) }),
+    result: ({ step_result }) => step_result ?? [],
+  },
+  hooks: {
+    fromText: (query) => ({ queries: [query] }),
+    foreign: {
+      names: ["WebSearch", "google_web_search"],
+      copilot: "web_search",
+      inputs: ({ queries }) => [queries].flat().map((query) => ({ query })),
     },
-  });
-}
+  },
+});
 
 function isWebLink({ url }: SearchHit): boolean {
   return url.length <= MAX_URL_LENGTH && /^https?:\/\/[^\r\n]+$/i.test(url);

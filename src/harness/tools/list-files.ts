@@ -31,6 +31,17 @@ export const listFiles = defineFileTool({
     }
     return success(lines.join("\n"));
   },
+  isParallelSafe: true,
+  display: () => ({ kind: "list", label: "List", subject: "path" }),
+  renamed: { name: "list_dir", arguments: ({ path }) => ({ DirectoryPath: path }) },
+  hooks: {
+    fromText: (path) => ({ path }),
+    foreign: {
+      names: ["Glob", "LS", "list_directory", "list_dir"],
+      copilot: "glob",
+      inputs: ({ path }) => [{ dir_path: path, pattern: "*" }],
+    },
+  },
 });
 
 /** Paths are absolute, so that the model can pass them on as they are. */

@@ -43,6 +43,21 @@ export const readFile = defineFileTool({
     if (lastLine < firstLine) return failure(`end_line must be at least start_line, which is ${firstLine}.`);
     return readText(path, { offset: Math.floor(byte_offset), firstLine, lastLine }, context);
   },
+  isParallelSafe: true,
+  display: () => ({ kind: "read", label: "Read", subject: "path" }),
+  renamed: {
+    name: "view_file",
+    arguments: (args) => ({
+      AbsolutePath: args.path,
+      StartLine: args.start_line,
+      EndLine: args.end_line,
+      ContentOffset: args.byte_offset,
+    }),
+  },
+  hooks: {
+    fromText: (path) => ({ path }),
+    foreign: { names: ["Read", "read_file"], copilot: "view", cursorEvent: "beforeReadFile" },
+  },
 });
 
 async function readImage(path: string, format: ImageFormat, { sandbox }: ToolContext): Promise<ToolOutput> {

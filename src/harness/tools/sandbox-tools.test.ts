@@ -1,10 +1,11 @@
 import { describe, expect, it } from "vitest";
 import * as z from "zod";
 import { liveSandbox } from "../../../test/support/live-sandbox.ts";
+import { BUILT_IN_TOOLS } from "./built-in.ts";
 import { codeExecution } from "./code-execution.ts";
-import { FILE_TOOLS } from "./sandbox-tools.ts";
 import { useSkill } from "./use-skill.ts";
 
+const FILE_TOOLS = BUILT_IN_TOOLS.filter(({ isFileTool }) => isFileTool);
 const live = liveSandbox();
 const tool =
   (name: string) =>
@@ -20,7 +21,7 @@ const failed = (part: string) => ({ is_error: true, text: expect.stringContainin
 
 describe("the schemas", () => {
   it("use only what every provider accepts", () => {
-    const schemas = [codeExecution, ...FILE_TOOLS, useSkill([])].map((each) =>
+    const schemas = [codeExecution, ...FILE_TOOLS, useSkill].map((each) =>
       z.toJSONSchema(each.parameters, { io: "input" }),
     );
     expect(schemas.map((schema) => schema.required.join())).toEqual([

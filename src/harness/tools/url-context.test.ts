@@ -4,6 +4,7 @@ import { callResult } from "../../../test/support/call-result.ts";
 import { startOrigin } from "../../../test/support/origin.ts";
 import { textOf } from "../../protocol/conversation.ts";
 import { BerthError } from "../../protocol/errors.ts";
+import { withServices } from "./define-tool.ts";
 import { urlContext } from "./url-context.ts";
 
 const page =
@@ -16,10 +17,11 @@ async function site(pages) {
   const origin = await startOrigin([], ({ url }, response) => pages[url](response), { tls: false });
   onTestFinished(origin.close);
   const base = `http://127.0.0.1:${origin.port}`;
-  const tool = urlContext(async (url, init) => {
+  const guarded = async (url, init) => {
     if (new URL(url).origin !== base) throw new BerthError("permission_denied", `${url} is not allowed.`);
     return fetch(url, init);
-  });
+  };
+  const tool = withServices(urlContext, { fetch: guarded });
   const read = async (paths, more = {}, signal = new AbortController().signal) => {
     const urls = paths.map((path) => (path.startsWith("/") ? base + path : path));
     const output = await callResult(tool, { urls, ...more }, { signal });

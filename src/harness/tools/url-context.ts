@@ -1,42 +1,60 @@
 import * as z from "zod";
-import type { Fetch } from "../../protocol/fetch.ts";
-import { defineTool, failure, success, type Tool } from "../tool.ts";
+import { failure, success } from "../tool.ts";
 import { type Page, readPage } from "../web/read-page.ts";
+import { defineTool, stringsIn } from "./define-tool.ts";
 import { optional } from "./optional.ts";
-import { pageAddress } from "./page-address.ts";
 
 export const MAX_URLS = 10;
 export const MAX_URL_LENGTH = 8000;
 /** For one call, shared among its pages. */
 export const MAX_CHARACTERS = 40_000;
 
-/** `fetch` enforces the network rules and follows redirects. */
-export function urlContext(fetch: Fetch): Tool {
-  return defineTool({
-    name: "url_context",
-    description: "Read web pages as Markdown. Long pages come in parts.",
-    parameters: z.object({
-      urls: z.array(z.string()).min(1).max(MAX_URLS),
-      whole_page: optional(z.boolean()).describe("Keep menus and link lists too"),
-      offset: optional(z.number().min(0)).describe("To continue a page"),
-    }),
-    async run({ urls, whole_page = false, offset = 0 }, { signal }) {
-      if (urls.some((url) => url.length > MAX_URL_LENGTH)) {
-        return failure(`A URL may have up to ${MAX_URL_LENGTH} characters. Send longer requests with code_execution.`);
-      }
-      const pages = await Promise.all(
-        [...new Set(urls)].map(async (url) => ({
-          url,
-          ...(await readPage(fetch, pageAddress(url), whole_page, signal)),
-        })),
-      );
-      const start = Math.floor(offset);
-      const share = shareOf(pages.map(({ text }) => Math.max(text.length - start, 0)));
-      const text = pages.map((page) => present(page, start, share, whole_page)).join("\n\n");
-      const output = pages.some(({ status }) => status === "success") ? success(text) : failure(text);
-      return { ...output, step_result: pages.map(({ url, status }) => ({ url, status })) };
+export const urlContext = defineTool({
+  name: "url_context",
+  description: "Read web pages as Markdown. Long pages come in parts.",
+  parameters: z.object({
+    urls: z.array(z.string()).min(1).max(MAX_URLS),
+    whole_page: optional(z.boolean()).describe("Keep menus and link lists too"),
+    offset: optional(z.number().min(0)).describe("To continue a page"),
+  }),
+  needs: ["fetch"],
+  async run({ urls, whole_page = false, offset = 0 }, { fetch, signal }) {
+    if (urls.some((url) => url.length > MAX_URL_LENGTH)) {
+      return failure(`A URL may have up to ${MAX_URL_LENGTH} characters. Send longer requests with code_execution.`);
+    }
+    const pages = await Promise.all(
+      [...new Set(urls)].map(async (url) => ({
+        url,
+        ...(await readPage(fetch, normalUrl(url), whole_page, signal)),
+      })),
+    );
+    const start = Math.floor(offset);
+    const share = shareOf(pages.map(({ text }) => Math.max(text.length - start, 0)));
+    const text = pages.map((page) => present(page, start, share, whole_page)).join("\n\n");
+    const output = pages.some(({ status }) => status === "success") ? success(text) : failure(text);
+    return { ...output, step_result: pages.map(({ url, status }) => ({ url, status })) };
+  },
+  isOptional: true,
+  isParallelSafe: true,
+  display: () => ({ kind: "fetch", label: "Fetch", subject: "urls" }),
+  step: { arguments: ({ urls }) => ({ urls: stringsIn(urls) }), result: ({ step_result }) => step_result ?? [] },
+  hooks: {
+    arguments: ({ urls }) => (Array.isArray(urls) ? { urls: urls.map((url) => normalUrl(String(url))) } : {}),
+    fromText: (url) => ({ urls: [url] }),
+    foreign: {
+      names: ["WebFetch", "web_fetch"],
+      copilot: "web_fetch",
+      inputs: ({ urls }) => [urls].flat().map((url) => ({ url, prompt: [urls].flat().join(" ") })),
     },
-  });
+  },
+});
+
+/** Text that is no URL stays as it is, for the tool to refuse. */
+function normalUrl(given: string): string {
+  const address = given.trim();
+  // Models leave out the scheme, as people do.
+  const hasNoScheme = /^[\w-]+(\.[\w-]+)+(:\d+)?([/?#]|$)/.test(address);
+  return URL.parse(hasNoScheme ? `https://${address}` : address)?.href ?? address;
 }
 
 /** The most that one page may show, when what short pages leave over goes to the long ones. */

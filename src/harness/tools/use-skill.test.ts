@@ -16,7 +16,7 @@ const SKILLS = [
 ];
 
 async function use(name: string, skills = SKILLS) {
-  const output = await useSkill(skills).run({ name }, undefined);
+  const output = await useSkill.run({ name }, { skills });
   return { text: textOf(output.content), failed: output.is_error };
 }
 

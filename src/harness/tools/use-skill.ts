@@ -1,26 +1,33 @@
 import * as z from "zod";
 import type { Skill } from "../../bundle/bundle.ts";
-import { defineTool, failure, success, type Tool } from "../tool.ts";
+import { failure, success } from "../tool.ts";
+import { defineTool } from "./define-tool.ts";
 
 export const MAX_FILES = 100;
 const MAX_MATCHES = 10;
 const MAX_DESCRIPTION_LENGTH = 300;
 const MAX_QUERY_LENGTH = 200;
 
-export function useSkill(skills: Skill[]): Tool {
-  return defineTool({
-    name: "use_skill",
-    description: "Load a skill's instructions, then follow them. Keywords in place of a name search the skills.",
-    parameters: z.object({ name: z.string() }),
-    async run({ name }) {
-      const skill = findSkill(skills, name);
-      return skill ? success(present(skill)) : failure(suggest(skills, name.slice(0, MAX_QUERY_LENGTH)));
-    },
-  });
-}
+export const useSkill = defineTool({
+  name: "use_skill",
+  description: "Load a skill's instructions, then follow them. Keywords in place of a name search the skills.",
+  parameters: z.object({ name: z.string() }),
+  needs: ["skills"],
+  async run({ name }, { skills }) {
+    const skill = findSkill(skills, name);
+    return skill ? success(present(skill)) : failure(suggest(skills, name.slice(0, MAX_QUERY_LENGTH)));
+  },
+  isParallelSafe: true,
+  display: () => ({ kind: "skill", label: "Skill", subject: "name" }),
+  hooks: {
+    arguments: ({ name }, skills) => (typeof name === "string" ? { name: findSkill(skills, name)?.name ?? name } : {}),
+    fromText: (name) => ({ name }),
+    foreign: { names: ["Skill", "activate_skill"], copilot: "skill", inputs: ({ name }) => [{ skill: name }] },
+  },
+});
 
 /** `Weekly_Digest` finds `weekly-digest`, unless it could mean two skills. */
-export function findSkill(skills: Skill[], name: string): Skill | undefined {
+function findSkill(skills: Skill[], name: string): Skill | undefined {
   const plain = wordsOf(name).join("-");
   const alike = skills.filter((skill) => wordsOf(skill.name).join("-") === plain);
   return skills.find((skill) => skill.name === name) ?? (plain && alike.length === 1 ? alike[0] : undefined);

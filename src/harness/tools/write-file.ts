@@ -11,4 +11,18 @@ export const writeFile = defineFileTool({
     await sandbox.write(path, content);
     return success(`Wrote ${Buffer.byteLength(content)} bytes to ${path}.`);
   },
+  display: () => ({ kind: "create", label: "Write", subject: "path", diff: { after: "content" } }),
+  renamed: {
+    name: "write_to_file",
+    arguments: (args) => ({ TargetFile: args.path, CodeContent: args.content, Overwrite: true }),
+  },
+  hooks: {
+    fromText: (path) => ({ path, content: "" }),
+    foreign: {
+      names: ["Write", "apply_patch", "write_file", "create_file"],
+      copilot: "create",
+      patchVerb: "Add",
+      inputs: ({ content }) => [{ file_text: content }],
+    },
+  },
 });

@@ -1,10 +1,7 @@
 import type { Bundle } from "../../bundle/bundle.ts";
 import type { Tool } from "../../harness/tool.ts";
-import { codeExecution } from "../../harness/tools/code-execution.ts";
-import { googleSearch } from "../../harness/tools/google-search.ts";
-import { FILE_TOOLS } from "../../harness/tools/sandbox-tools.ts";
-import { urlContext } from "../../harness/tools/url-context.ts";
-import { useSkill } from "../../harness/tools/use-skill.ts";
+import { BUILT_IN_NAMES, BUILT_IN_TOOLS } from "../../harness/tools/built-in.ts";
+import { withServices } from "../../harness/tools/define-tool.ts";
 import type { Search } from "../../harness/web/search.ts";
 import type { ToolSpec } from "../../models/model.ts";
 import { BerthError } from "../../protocol/errors.ts";
@@ -14,24 +11,12 @@ import type { ToolDeclaration } from "../../protocol/tools.ts";
 import { findingText } from "../bundles.ts";
 import type { McpServers } from "../mcp-servers.ts";
 
-const DEFAULT_TOOLS: ToolDeclaration[] = [
-  { type: "code_execution" },
-  { type: "google_search" },
-  { type: "url_context" },
-];
-
-export interface ToolSources {
-  bundle: Bundle;
-  /** Undefined when the environment has no network. */
-  fetch: Fetch | undefined;
-  search: Search | undefined;
-}
-
-export const BUILT_IN_NAMES = [
-  ...DEFAULT_TOOLS.map(({ type }) => type),
-  ...FILE_TOOLS.map(({ name }) => name),
-  "use_skill",
-];
+/** The user is told why an optional tool is not offered. */
+const MISSING = {
+  skills: "the agent has no skills",
+  fetch: "the environment has no network",
+  search: "no search engine is configured. Set BERTH_SEARXNG_URL or BERTH_BRAVE_KEY, or BERTH_SEARCH=gemini",
+};
 
 export async function checkTools(mcp: McpServers, project: string, declared: ToolDeclaration[] = []): Promise<void> {
   const taken = new Set(BUILT_IN_NAMES);
@@ -53,30 +38,24 @@ export function functionsOf(declared: readonly ToolDeclaration[] = []): ToolSpec
     }));
 }
 
-/** The tools that the model is offered. File tools come with the environment, whatever the request declares. */
+/** Picks the built-in tools that the model is offered. */
 export function toolset(
-  { bundle, fetch, search }: ToolSources,
+  { bundle, fetch, search }: { bundle: Bundle; fetch?: Fetch; search?: Search },
   declared: readonly ToolDeclaration[] | undefined,
 ): { tools: Tool[]; notices: Notice[] } {
-  const wanted = new Set((declared ?? DEFAULT_TOOLS).map(({ type }) => type));
-  const tools: Tool[] = [...(wanted.has("code_execution") ? [codeExecution] : []), ...FILE_TOOLS];
-  if (bundle.skills.length > 0) tools.push(useSkill(bundle.skills));
-
-  const unmatched = wanted.has("mcp_server") ? [] : (bundle.hooks?.unmatched ?? []);
+  const isDeclared = (name: string): boolean | undefined => declared?.some(({ type }) => type === name);
+  const unmatched = isDeclared("mcp_server") ? [] : (bundle.hooks?.unmatched ?? []);
   const notices: Notice[] = unmatched.map((finding) => ({ code: "agent_files", message: findingText(finding) }));
-  const webTools = { url_context: fetch && urlContext(fetch), google_search: fetch && search && googleSearch(search) };
-  for (const name of ["url_context", "google_search"] as const) {
-    if (!wanted.has(name)) continue;
-    const tool = webTools[name];
-    if (tool) {
-      tools.push(tool);
-      continue;
+  const services = { fetch, search, skills: bundle.skills.length > 0 ? bundle.skills : undefined };
+  const tools: Tool[] = [];
+  for (const tool of BUILT_IN_TOOLS) {
+    if (tool.isOptional && declared && !isDeclared(tool.name)) continue;
+    const missing = tool.needs?.find((need) => !services[need]);
+    if (!missing) tools.push(withServices(tool, services));
+    else if (tool.isOptional) {
+      const code = declared ? "tool_unavailable" : "default_tool_unavailable";
+      notices.push({ code, message: `${tool.name} is not offered: ${MISSING[missing]}.` });
     }
-    const cause = fetch
-      ? "no search engine is configured. Set BERTH_SEARXNG_URL or BERTH_BRAVE_KEY, or BERTH_SEARCH=gemini"
-      : "the environment has no network";
-    const code = declared ? "tool_unavailable" : "default_tool_unavailable";
-    notices.push({ code, message: `${name} is not offered: ${cause}.` });
   }
   return { tools, notices };
 }

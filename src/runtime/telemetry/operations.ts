@@ -1,6 +1,6 @@
+import { BUILT_IN_NAMES } from "../../harness/tools/built-in.ts";
 import { addUsage, NO_TOKENS, type TokenUsage } from "../../protocol/conversation.ts";
 import { type Outcome, opensCall, type RunEvent, usageOf } from "../../protocol/events.ts";
-import { BUILT_IN_NAMES } from "../runs/toolset.ts";
 
 /** Times are in milliseconds since the epoch. `error` is a code, never a message. */
 interface Timed {

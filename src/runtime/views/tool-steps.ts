@@ -1,7 +1,8 @@
+import { builtInTool } from "../../harness/tools/built-in.ts";
+import type { ToolDefinition } from "../../harness/tools/define-tool.ts";
 import type { BaseAgent } from "../../protocol/agent.ts";
 import { type ToolResult, textOf } from "../../protocol/conversation.ts";
 import type { McpOrigin, OpenedCall } from "../../protocol/events.ts";
-import { PASCAL_CASE_TOOLS } from "../../protocol/published-tools.ts";
 import type { Typed } from "../../protocol/stream.ts";
 
 /** A step that is streamed as its start and one delta. */
@@ -14,9 +15,9 @@ function mcpNames({ server, tool }: McpOrigin): object {
   return { name: `${server}:${tool}`, server_name: server };
 }
 
-function publishedAs(name: string, base?: BaseAgent): ReturnType<typeof PASCAL_CASE_TOOLS.get> {
+function renamedIn(base: BaseAgent | undefined, name: string): ToolDefinition["renamed"] {
   const isNewer = base === "antigravity-preview-09-2026" || base === "antigravity-preview-latest";
-  return isNewer ? PASCAL_CASE_TOOLS.get(name) : undefined;
+  return isNewer ? builtInTool(name)?.renamed : undefined;
 }
 
 function whole(type: string, identity: object, body: object): WholeStep {
@@ -25,19 +26,12 @@ function whole(type: string, identity: object, body: object): WholeStep {
 
 export function callStep({ call: { id, name, arguments: args }, mcp }: OpenedCall, base?: BaseAgent): WholeStep {
   if (mcp) return whole("mcp_server_tool_call", { id }, { ...mcpNames(mcp), arguments: args });
-  if (name === "code_execution") {
-    const language = args.language === "python" ? "python" : "bash";
-    const code = typeof args.code === "string" ? args.code : "";
-    return whole("code_execution_call", { id }, { arguments: { language, code } });
-  }
-  if (name === "url_context") return whole("url_context_call", { id }, { arguments: { urls: texts(args.urls) } });
-  if (name === "google_search") {
-    return whole("google_search_call", { id }, { arguments: { queries: texts(args.queries) } });
-  }
-  const published = publishedAs(name, base);
+  const step = builtInTool(name)?.step;
+  if (step) return whole(`${name}_call`, { id }, { arguments: step.arguments(args) });
+  const renamed = renamedIn(base, name);
   return {
-    start: { type: "function_call", id, name: published?.name ?? name, arguments: {} },
-    delta: { type: "arguments_delta", arguments: JSON.stringify(published?.arguments(args) ?? args) },
+    start: { type: "function_call", id, name: renamed?.name ?? name, arguments: {} },
+    delta: { type: "arguments_delta", arguments: JSON.stringify(renamed?.arguments(args) ?? args) },
   };
 }
 
@@ -47,16 +41,8 @@ export function resultStep({ call: { name }, mcp }: OpenedCall, result: ToolResu
     const body = step_result ?? { result: textOf(content), is_error };
     return whole("mcp_server_tool_result", { call_id }, { ...mcpNames(mcp), result: body });
   }
-  if (name === "url_context" || name === "google_search") {
-    return whole(`${name}_result`, { call_id }, { result: step_result ?? [], is_error });
-  }
-  if (name === "code_execution")
-    return whole("code_execution_result", { call_id }, { result: textOf(content), is_error });
-  const shown = publishedAs(name, base)?.name ?? name;
+  const step = builtInTool(name)?.step;
+  if (step) return whole(`${name}_result`, { call_id }, { result: step.result(result), is_error });
+  const shown = renamedIn(base, name)?.name ?? name;
   return whole("function_result", { call_id, name: shown, is_error }, { name: shown, is_error, result: content });
-}
-
-/** A step keeps its documented shape even when the model's arguments did not. */
-function texts(value: unknown): string[] {
-  return [value].flat().filter((item) => typeof item === "string");
 }
