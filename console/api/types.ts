@@ -8,4 +8,5 @@ export type { Simulation } from "../../src/protocol/hook-simulation.ts";
 export type { Status } from "../../src/protocol/interaction.ts";
 export type { DailyUsage, RunSummary } from "../../src/protocol/run-summary.ts";
 export type { AgentSummary, Change } from "../../src/protocol/summary.ts";
+export type { CallDisplay } from "../../src/protocol/tools.ts";
 export type { Execution, Trigger } from "../../src/protocol/trigger.ts";

@@ -12,10 +12,24 @@ import {
   SquareTerminal,
   Wrench,
 } from "lucide-react";
-import type { Part, ToolCall } from "../api/types.ts";
+import type { CallDisplay, Part } from "../api/types.ts";
+import type { CallStep } from "./timeline.ts";
 
 /** Past this many changed lines, the two texts are shown whole. */
 const MAX_EDITS = 500;
+
+const ICONS: Record<CallDisplay["kind"], LucideIcon> = {
+  execute: SquareTerminal,
+  read: FileText,
+  create: FilePlus,
+  edit: FilePen,
+  list: FolderOpen,
+  delete: FileMinus,
+  skill: Sparkles,
+  fetch: Globe,
+  search: Search,
+  other: Wrench,
+};
 
 export interface CallText {
   icon: LucideIcon;
@@ -32,42 +46,25 @@ export function textOf(parts: Part[]): string {
 }
 
 /** The arguments are the model's, so they may have any shape. */
-export function describeCall({ name, arguments: args, malformed }: ToolCall): CallText {
+export function describeCall({ name, arguments: args, malformed, display }: CallStep["call"]): CallText {
+  if (!display || malformed !== undefined) {
+    return { icon: Wrench, label: "Call", subject: name, code: malformed ?? JSON.stringify(args, null, 2) };
+  }
   const text = (key: string): string => {
     const value = args[key] ?? "";
     return typeof value === "string" ? value : JSON.stringify(value);
   };
   const list = (key: string): string =>
     Array.isArray(args[key]) && args[key].every((item) => typeof item === "string") ? args[key].join(", ") : text(key);
-  const subject = text("path");
-  switch (malformed === undefined && name) {
-    case "code_execution":
-      return { icon: SquareTerminal, label: args.language === "python" ? "Python" : "Command", code: text("code") };
-    case "write_file":
-      return { icon: FilePlus, label: "Write", subject, diff: marked("+", text("content")), isQuiet: true };
-    case "edit_file":
-      return {
-        icon: FilePen,
-        label: args.replace_all ? "Replace all" : "Edit",
-        subject,
-        diff: diffOf(text("old_text"), text("new_text")),
-        isQuiet: true,
-      };
-    case "read_file":
-      return { icon: FileText, label: "Read", subject, isQuiet: true };
-    case "list_files":
-      return { icon: FolderOpen, label: "List", subject, isQuiet: true };
-    case "delete_file":
-      return { icon: FileMinus, label: "Delete", subject, isQuiet: true };
-    case "use_skill":
-      return { icon: Sparkles, label: "Skill", subject: text("name"), isQuiet: true };
-    case "url_context":
-      return { icon: Globe, label: "Fetch", subject: list("urls"), isQuiet: true };
-    case "google_search":
-      return { icon: Search, label: "Search", subject: list("queries"), isQuiet: true };
-    default:
-      return { icon: Wrench, label: "Call", subject: name, code: malformed ?? JSON.stringify(args, null, 2) };
-  }
+  const { kind, label, subject, code, diff } = display;
+  return {
+    icon: ICONS[kind],
+    label,
+    subject: subject && list(subject),
+    code: code && text(code),
+    diff: diff && (diff.before ? diffOf(text(diff.before), text(diff.after)) : marked("+", text(diff.after))),
+    isQuiet: kind !== "execute",
+  };
 }
 
 function diffOf(before: string, after: string): string {

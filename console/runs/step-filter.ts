@@ -1,11 +1,13 @@
+import type { CallDisplay } from "../api/types.ts";
 import { textOf } from "./call-text.ts";
 import { isDenial, type Step } from "./timeline.ts";
 
-const isCallTo = (step: Step, names: RegExp): boolean => step.kind === "call" && names.test(step.call.name);
+const isCall = (step: Step, ...kinds: CallDisplay["kind"][]): boolean =>
+  step.kind === "call" && kinds.includes(step.call.display?.kind ?? "other");
 
 export const STEP_FILTERS: Record<string, { label: string; test(step: Step): boolean }> = {
-  commands: { label: "Commands", test: (step) => isCallTo(step, /^code_execution$/) },
-  edits: { label: "File edits", test: (step) => isCallTo(step, /^(write|edit|delete)_file$/) },
+  commands: { label: "Commands", test: (step) => isCall(step, "execute") },
+  edits: { label: "File edits", test: (step) => isCall(step, "create", "edit", "delete") },
   refused: {
     label: "Denied or blocked",
     test: (step) =>

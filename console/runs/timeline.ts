@@ -1,4 +1,5 @@
 import type {
+  CallDisplay,
   EgressDecision,
   HookVerdict,
   LoggedEvent,
@@ -28,7 +29,7 @@ type Content =
   | { kind: "thought" | "text"; text: string }
   | {
       kind: "call";
-      call: ToolCall;
+      call: ToolCall & { display?: CallDisplay };
       state: "waiting" | "running" | "requested" | "ended";
       result?: ToolResult;
       hooks: HookVerdict[];

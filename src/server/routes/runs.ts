@@ -5,6 +5,7 @@ import { listBody, listSchema } from "../../protocol/paging.ts";
 import { DailyUsageSchema, RunQuerySchema, RunSummarySchema } from "../../protocol/run-summary.ts";
 import { followUp } from "../../runtime/runs/follow-up.ts";
 import type { Runtime } from "../../runtime/runtime.ts";
+import { withCallDisplays } from "../../runtime/views/call-displays.ts";
 import { type Route, route } from "../route.ts";
 import { eventStream } from "../slow-responses.ts";
 
@@ -68,5 +69,5 @@ export function runRoutes({ interactions, history }: Runtime): Route[] {
 }
 
 async function* framed(events: AsyncIterable<LoggedEvent>): AsyncGenerator<LoggedEvent & { event_type: string }> {
-  for await (const event of events) yield { event_type: event.type, ...event };
+  for await (const event of events) yield { event_type: event.type, ...withCallDisplays(event) };
 }
