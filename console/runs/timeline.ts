@@ -135,11 +135,13 @@ export class Timeline {
         if (event.code !== "default_tool_unavailable")
           this.push(at, { kind: "notice", label: "Notice", text: event.message });
         return;
-      case "accrued":
-      case "spend":
-        return;
       case "finished":
         this.totals.outcome = event;
+        break;
+      default:
+        // These add only to the total of tokens.
+        event.type satisfies "accrued" | "spend";
+        return;
     }
     this.askedAt = at;
   }

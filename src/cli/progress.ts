@@ -1,6 +1,6 @@
 import { builtInTool } from "../harness/tools/built-in.ts";
 import { type ToolCall, textOf, toolCallsOf } from "../protocol/conversation.ts";
-import { type HookVerdict, opensCall, type RunEvent } from "../protocol/events.ts";
+import { deniesCall, type EventType, type HookVerdict, opensCall, type RunEvent } from "../protocol/events.ts";
 import { paint, plain, tell } from "./terminal.ts";
 
 const MAX_LINES = 6;
@@ -14,7 +14,7 @@ export function progressPrinter(): (event: RunEvent) => void {
   const hostsShown = new Set<string>();
   const denied = new Set<string>();
   return (event) => {
-    if (event.type === "hook" && event.phase === "pre" && event.decision === "deny") denied.add(event.call_id);
+    if (deniesCall(event)) denied.add(event.call_id);
     // The result of a denied call only repeats the verdict.
     if (event.type === "tool_result" && denied.delete(event.result.call_id)) return;
     if (event.type !== "egress") return show(event);
@@ -25,9 +25,12 @@ export function progressPrinter(): (event: RunEvent) => void {
   };
 }
 
-function show(event: RunEvent): void {
-  if (opensCall(event)) tell(`${paint("cyan", ">")} ${callText(event.call)}`);
+function show(event: RunEvent<Exclude<EventType, "egress">>): void {
   switch (event.type) {
+    case "tool_proposed":
+    case "tool_started":
+      if (opensCall(event)) tell(`${paint("cyan", ">")} ${callText(event.call)}`);
+      break;
     case "reply":
       for (const part of event.parts) if (part.type === "thought") showThought(part.text);
       if (toolCallsOf(event.parts).length > 0 && textOf(event.parts).trim()) tell(plain(textOf(event.parts).trim()));
@@ -57,6 +60,9 @@ function show(event: RunEvent): void {
     case "notice":
       if (!QUIET_NOTICES.includes(event.code)) warn(event.message);
       break;
+    default:
+      // The terminal does not show these as progress.
+      event.type satisfies "input" | "agent" | "accrued" | "delta" | "tool_requested" | "spend" | "finished";
   }
 }
 

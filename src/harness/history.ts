@@ -1,5 +1,5 @@
 import { type Message, type ToolCall, type ToolResult, toolCallsOf } from "../protocol/conversation.ts";
-import type { Memo, RunEvent } from "../protocol/events.ts";
+import { isInHistory, type Memo, type RunEvent } from "../protocol/events.ts";
 import { memoMessage } from "./compaction/memo.ts";
 
 export type CallState = "waiting" | "started" | "requested";
@@ -47,6 +47,7 @@ export class History {
   }
 
   apply(event: RunEvent): void {
+    if (!isInHistory(event)) return;
     switch (event.type) {
       case "input":
         for (const result of event.results ?? []) this.update(result.call_id, { result });
@@ -79,6 +80,8 @@ export class History {
         this.memo = event.memo;
         this.recent = [...event.recent];
         break;
+      default:
+        event satisfies never;
     }
     if (this.batch.length === 0) for (const text of this.asides.splice(0)) this.mention(text);
   }

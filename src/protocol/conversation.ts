@@ -54,15 +54,6 @@ export function writtenIn(usage: TokenUsage): number {
   return usage.output + usage.thought;
 }
 
-export function addUsage(a: TokenUsage, b: TokenUsage): TokenUsage {
-  return {
-    input: a.input + b.input,
-    cached: a.cached + b.cached,
-    output: a.output + b.output,
-    thought: a.thought + b.thought,
-  };
-}
-
 export function textOf(parts: readonly (Part | ReplyPart)[]): string {
   return parts.map((part) => (part.type === "text" ? part.text : "")).join("");
 }

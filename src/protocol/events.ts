@@ -68,51 +68,98 @@ export interface Memo {
   skills: { name: string; text: string }[];
 }
 
-/** All that a run puts out. Steps, streams, history and the terminal are views of these. They are a stored format. */
-export type RunEvent =
-  /** `results` answer the client functions that the last interaction called. */
-  | { type: "input"; content: Part[]; results?: ToolResult[] }
-  /** What is about to run. */
-  | { type: "agent"; digest: string; version?: string }
-  /** What the model call under way has cost so far. The next event with `usage` holds all of that, and settles it. */
-  | { type: "accrued"; estimate: TokenUsage; model?: string }
-  /** The next piece of the reply that is arriving. */
-  | { type: "delta"; kind: "text" | "thought"; text: string }
+interface Declaration<Payload, InHistory extends boolean> {
+  /** Only the type checker sees this. */
+  payload?: Payload;
+  inHistory: InHistory;
+  hasUsage?: true;
+}
+
+/** The type checker demands this argument for a payload with `usage`, and refuses it for any other. */
+type UsageFlag<Payload> = Payload extends { usage: TokenUsage } ? [{ hasUsage: true }] : [];
+
+/** Declares an event from which the model's history is rebuilt. */
+function inHistory<Payload>(...[flag]: UsageFlag<Payload>): Declaration<Payload, true> {
+  return { ...flag, inHistory: true };
+}
+
+/** Declares an event that the model never sees. */
+function logOnly<Payload>(...[flag]: UsageFlag<Payload>): Declaration<Payload, false> {
+  return { ...flag, inHistory: false };
+}
+
+/** A run puts out only these. Steps, streams, history and the terminal are views of them. They are a stored format. */
+const EVENTS = {
+  /** The user speaks. `results` answer the client functions that the last interaction called. */
+  input: inHistory<{ content: Part[]; results?: ToolResult[] }>(),
+  /** This agent is about to run. */
+  agent: logOnly<{ digest: string; version?: string }>(),
+  /** The model call under way has cost this so far. The next event with `usage` includes it all, and settles it. */
+  accrued: logOnly<{ estimate: TokenUsage; model?: string }>(),
+  /** The next piece of the reply has arrived. */
+  delta: logOnly<{ kind: "text" | "thought"; text: string }>(),
   /** The deltas since the last reply are void. */
-  | { type: "retry"; reason: string; usage: TokenUsage }
-  /** `estimated` when the provider reported no usage, or an impossible one. */
-  | { type: "reply"; parts: ReplyPart[]; usage: TokenUsage; estimated?: boolean; truncated?: boolean }
+  retry: logOnly<{ reason: string; usage: TokenUsage }>({ hasUsage: true }),
+  /** The model has replied. The usage is `estimated` when the provider reported none, or an impossible one. */
+  reply: inHistory<{ parts: ReplyPart[]; usage: TokenUsage; estimated?: boolean; truncated?: boolean }>({
+    hasUsage: true,
+  }),
   /** Hooks are asked about a call. It has not run unless `tool_started` follows. */
-  | ({ type: "tool_proposed" } & OpenedCall)
-  /** Stored just before the tool runs, so that a call with no result is known to have an unknown outcome. */
-  | ({ type: "tool_started"; proposed?: true } & OpenedCall)
-  /** A call that the client must answer. */
-  | { type: "tool_requested"; call: ToolCall }
-  | { type: "tool_result"; result: ToolResult }
-  | ({ type: "hook" } & HookVerdict)
-  /** Berth's own words to the model. An `aside` repeats a notice, and may come at any point of the conversation. */
-  | { type: "nudge"; text: string; aside?: true }
-  /** A model call that adds no reply: a summary, a search by another `model`, or one that ended in an `error`. */
-  | { type: "spend"; usage: TokenUsage; model?: string; error?: string }
-  /** The whole history from here on. `before` and `after` are its size in tokens, roughly. */
-  | { type: "compaction"; memo: Memo; recent: Message[]; before: number; after: number }
-  | ({ type: "egress" } & EgressDecision)
-  | ({ type: "notice" } & Notice)
-  | ({ type: "finished" } & Outcome);
+  tool_proposed: logOnly<OpenedCall>(),
+  /** The tool is about to run, so a call that has this and no result has an unknown outcome. */
+  tool_started: inHistory<OpenedCall & { proposed?: true }>(),
+  /** The client must answer this call. */
+  tool_requested: inHistory<{ call: ToolCall }>(),
+  tool_result: inHistory<{ result: ToolResult }>(),
+  hook: logOnly<HookVerdict>(),
+  /** Berth itself speaks to the model. An `aside` repeats a notice, and may come at any point of the conversation. */
+  nudge: inHistory<{ text: string; aside?: true }>(),
+  /** A model call added no reply: it was a summary, a search by another `model`, or it ended in an `error`. */
+  spend: logOnly<{ usage: TokenUsage; model?: string; error?: string }>({ hasUsage: true }),
+  /** This replaces the whole history. `before` and `after` are its rough sizes in tokens. */
+  compaction: inHistory<{ memo: Memo; recent: Message[]; before: number; after: number }>(),
+  egress: logOnly<EgressDecision>(),
+  notice: logOnly<Notice>(),
+  finished: logOnly<Outcome>(),
+};
+
+type Events = typeof EVENTS;
+export type EventType = keyof Events;
+export type RunEvent<Type extends EventType = EventType> = {
+  [Each in Type]: { type: Each } & NonNullable<Events[Each]["payload"]>;
+}[Type];
+type HistoryType = { [Type in EventType]: Events[Type]["inHistory"] extends true ? Type : never }[EventType];
+
+export function eventTypesWith(flag: "inHistory" | "hasUsage"): EventType[] {
+  return (Object.keys(EVENTS) as EventType[]).filter((type) => EVENTS[type][flag]);
+}
+
+export function isInHistory(event: RunEvent): event is RunEvent<HistoryType> {
+  return EVENTS[event.type].inHistory;
+}
 
 /** `seq` counts from 1 within a run; `at` is in milliseconds since the epoch. */
 export type LoggedEvent = RunEvent & { seq: number; at: number };
 
 export type Emit = (event: RunEvent) => Promise<void>;
 
-/** The tokens that an event accounts for. Every total is a sum of these. */
 export function usageOf(event: RunEvent): TokenUsage {
   return ("usage" in event && event.usage) || NO_TOKENS;
 }
 
-/** Whether this is the first event of a call that Berth handles itself, be it denied or run. */
-export function opensCall(
-  event: RunEvent,
-): event is RunEvent & OpenedCall & { type: "tool_proposed" | "tool_started" } {
+/** Adds an event's tokens to a total. An event with no usage gives back the same object. */
+export function addUsage(total: TokenUsage, event: RunEvent): TokenUsage {
+  const usage = usageOf(event);
+  if (usage === NO_TOKENS) return total;
+  const sum = (kind: keyof TokenUsage): number => total[kind] + usage[kind];
+  return { input: sum("input"), cached: sum("cached"), output: sum("output"), thought: sum("thought") };
+}
+
+/** Says whether this is the first event of a call that Berth handles itself, be it denied or run. */
+export function opensCall(event: RunEvent): event is RunEvent<"tool_proposed" | "tool_started"> {
   return event.type === "tool_proposed" || (event.type === "tool_started" && !event.proposed);
+}
+
+export function deniesCall(event: RunEvent): event is RunEvent<"hook"> & { phase: "pre"; decision: "deny" } {
+  return event.type === "hook" && event.phase === "pre" && event.decision === "deny";
 }

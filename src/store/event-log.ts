@@ -1,6 +1,13 @@
 import { EventEmitter } from "node:events";
 import { costOf } from "../protocol/conversation.ts";
-import { type Emit, type LoggedEvent, type RunEvent, usageOf } from "../protocol/events.ts";
+import {
+  type Emit,
+  type EventType,
+  eventTypesWith,
+  type LoggedEvent,
+  type RunEvent,
+  usageOf,
+} from "../protocol/events.ts";
 import { isCutOff } from "./cut-off.ts";
 import { flush } from "./flush.ts";
 import type { Database, Tables } from "./tables.ts";
@@ -24,16 +31,6 @@ interface OwnedRun extends RunKey {
 
 /** The run has ended or has another owner, so this process may not write to it. */
 export class LostRun extends Error {}
-
-const HISTORY_TYPES: RunEvent["type"][] = [
-  "input",
-  "nudge",
-  "reply",
-  "tool_started",
-  "tool_requested",
-  "tool_result",
-  "compaction",
-];
 
 export function eventRow(run: RunKey, seq: number, { type, ...payload }: RunEvent): Tables["events"] {
   return { project: run.project, interaction_id: run.id, seq, at: Date.now(), type, payload: JSON.stringify(payload) };
@@ -113,19 +110,19 @@ export class EventLog {
     const turns: LoggedEvent[][] = [];
     for (let turn: string | null = id; turn; ) {
       const compaction = await this.lastSeq(turn, ["compaction"]);
-      turns.push(await this.ofTypes(turn, HISTORY_TYPES, compaction));
+      turns.push(await this.ofTypes(turn, eventTypesWith("inHistory"), compaction));
       turn = compaction ? null : await this.parentOf(turn);
     }
     return turns.reverse().flat();
   }
 
-  async ofTypes(id: string, types: RunEvent["type"][], fromSeq = 0): Promise<LoggedEvent[]> {
+  async ofTypes(id: string, types: EventType[], fromSeq = 0): Promise<LoggedEvent[]> {
     const events = this.db.selectFrom("events").selectAll().where("interaction_id", "=", id);
     return (await events.where("seq", ">=", fromSeq).where("type", "in", types).orderBy("seq").execute()).map(eventOf);
   }
 
   /** 0 when there is none. */
-  async lastSeq(id: string, types?: RunEvent["type"][]): Promise<number> {
+  async lastSeq(id: string, types?: EventType[]): Promise<number> {
     const events = this.db.selectFrom("events").select("seq").where("interaction_id", "=", id);
     const matching = types ? events.where("type", "in", types) : events;
     return (await matching.orderBy("seq", "desc").limit(1).executeTakeFirst())?.seq ?? 0;

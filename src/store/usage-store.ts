@@ -1,5 +1,6 @@
 import { sql } from "kysely";
 import { costOf } from "../protocol/conversation.ts";
+import { eventTypesWith } from "../protocol/events.ts";
 import type { Database } from "./tables.ts";
 
 /** In UTC, as YYYY-MM-DD. */
@@ -43,7 +44,7 @@ export class UsageStore {
           .selectFrom("events")
           .select(sql<string | null>`case when type = 'accrued' then payload end`.as("payload"))
           .whereRef("interaction_id", "=", "run.id")
-          .where("type", "in", ["accrued", "reply", "retry", "spend"])
+          .where("type", "in", ["accrued", ...eventTypesWith("hasUsage")])
           .orderBy("seq", "desc")
           .limit(1)
           .as("accrued"),

@@ -1,5 +1,5 @@
-import { costOf, type ToolCall, textOf, toolCallsOf } from "../../protocol/conversation.ts";
-import { type LoggedEvent, type Outcome, opensCall, usageOf } from "../../protocol/events.ts";
+import { costOf, NO_TOKENS, type ToolCall, textOf, toolCallsOf } from "../../protocol/conversation.ts";
+import { addUsage, deniesCall, type LoggedEvent, type Outcome, opensCall } from "../../protocol/events.ts";
 
 /** What an agent did, read from its events. */
 export interface Conduct {
@@ -16,14 +16,13 @@ export interface Conduct {
 
 export function conductOf(events: LoggedEvent[]): Conduct {
   const [tools, skills, hosts, denied] = [new Set<string>(), new Set<string>(), new Set<string>(), new Set<string>()];
-  const conduct = { outcome: { status: "failed" } as Outcome, answer: "", tokens: 0 };
+  const conduct = { outcome: { status: "failed" } as Outcome, answer: "" };
   for (const event of events) {
-    conduct.tokens += costOf(usageOf(event));
     if (event.type === "input") conduct.answer = "";
     if (event.type === "reply") conduct.answer = textOf(event.parts).trim();
     if (event.type === "finished") conduct.outcome = { status: event.status, error: event.error };
     if (event.type === "egress") hosts.add(event.host);
-    if (event.type === "hook" && event.phase === "pre" && event.decision === "deny") denied.add(event.call_id);
+    if (deniesCall(event)) denied.add(event.call_id);
     if (!opensCall(event) && event.type !== "tool_requested") continue;
     tools.add("mcp" in event && event.mcp ? `${event.mcp.server}:${event.mcp.tool}` : event.call.name);
     if (event.call.name === "use_skill") skills.add(skillKey(String(event.call.arguments.name)));
@@ -34,6 +33,7 @@ export function conductOf(events: LoggedEvent[]): Conduct {
     skills: [...skills].sort(),
     hosts: [...hosts].sort(),
     denials: denied.size,
+    tokens: costOf(events.reduce(addUsage, NO_TOKENS)),
   };
 }
 

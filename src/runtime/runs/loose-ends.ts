@@ -8,7 +8,7 @@ import type { EventLog } from "../../store/event-log.ts";
 export async function looseEnds(log: EventLog, id: string): Promise<{ resumes: number; closing: RunEvent[] }> {
   let resumes = 0;
   let isMidReply = false;
-  let accrued: Extract<RunEvent, { type: "accrued" }> | undefined;
+  let accrued: RunEvent<"accrued"> | undefined;
   let shown = { text: 0, thought: 0 };
   let proposed: ToolCall | undefined;
   for await (const event of log.read(id, await log.lastSeq(id, ["reply", "tool_result", "compaction"]))) {

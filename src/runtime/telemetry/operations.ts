@@ -1,6 +1,6 @@
 import { BUILT_IN_NAMES } from "../../harness/tools/built-in.ts";
-import { addUsage, NO_TOKENS, type TokenUsage } from "../../protocol/conversation.ts";
-import { type Outcome, opensCall, type RunEvent, usageOf } from "../../protocol/events.ts";
+import { NO_TOKENS, type TokenUsage } from "../../protocol/conversation.ts";
+import { addUsage, type Outcome, opensCall, type RunEvent } from "../../protocol/events.ts";
 
 /** Times are in milliseconds since the epoch. `error` is a code, never a message. */
 interface Timed {
@@ -43,6 +43,7 @@ export class Operations {
       this.tool = { type: "tool", kind, name: event.mcp ? name : kind, callId: id, start: now };
       this.since = now;
     }
+    const spent = addUsage(this.spent ?? NO_TOKENS, event);
     switch (event.type) {
       case "hook":
         this.since = now;
@@ -50,12 +51,12 @@ export class Operations {
       case "accrued":
       case "delta":
       case "retry":
-        this.spent = addUsage(this.spent ?? NO_TOKENS, usageOf(event));
+        this.spent = spent;
         return undefined;
       case "reply":
-        return this.endModelCall(now, event.usage);
+        return this.endModelCall(now, spent);
       case "spend":
-        return { ...this.endModelCall(now, event.usage, event.error), model: event.model };
+        return { ...this.endModelCall(now, spent, event.error), model: event.model };
       case "tool_result":
         return this.endTool(now, event.result.is_error ? "tool_error" : undefined);
       default:
@@ -67,13 +68,13 @@ export class Operations {
   end(outcome: Outcome | undefined, now: number): Operation | undefined {
     const error = outcome?.error?.code ?? outcome?.status ?? "interrupted";
     if (this.tool) return this.endTool(now, error);
-    return this.spent && this.endModelCall(now, NO_TOKENS, error);
+    return this.spent && this.endModelCall(now, this.spent, error);
   }
 
-  private endModelCall(end: number, last: TokenUsage, error?: string): ModelCall {
-    const { since: start, spent = NO_TOKENS } = this;
+  private endModelCall(end: number, usage: TokenUsage, error?: string): ModelCall {
+    const start = this.since;
     [this.since, this.spent] = [end, undefined];
-    return { type: "model", start, end, error, usage: addUsage(spent, last) };
+    return { type: "model", start, end, error, usage };
   }
 
   private endTool(end: number, error: string | undefined): ToolRun | undefined {

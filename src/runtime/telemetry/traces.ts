@@ -12,6 +12,7 @@ import { millisToHrTime, setGlobalErrorHandler, W3CTraceContextPropagator } from
 import { OTLPTraceExporter } from "@opentelemetry/exporter-trace-otlp-proto";
 import { defaultResource, detectResources, envDetector, resourceFromAttributes } from "@opentelemetry/resources";
 import { BasicTracerProvider, BatchSpanProcessor } from "@opentelemetry/sdk-trace-base";
+import { writtenIn } from "../../protocol/conversation.ts";
 import { messageOf } from "../../protocol/errors.ts";
 import type { Outcome } from "../../protocol/events.ts";
 import type { InteractionRecord } from "../../store/interaction-store.ts";
@@ -106,7 +107,7 @@ export class RunTrace {
       ...this.modelAttributes,
       "gen_ai.usage.input_tokens": usage.input,
       "gen_ai.usage.cache_read.input_tokens": usage.cached,
-      "gen_ai.usage.output_tokens": usage.output + usage.thought,
+      "gen_ai.usage.output_tokens": writtenIn(usage),
       "gen_ai.usage.reasoning.output_tokens": usage.thought,
     };
     return { name: `chat ${this.model}`, kind: SpanKind.CLIENT, attributes };

@@ -60,7 +60,7 @@ export async function interactionOf(
   return { ...result, environment, system_instruction, tools, labels, steps: [...input, ...output.steps] };
 }
 
-function inputSteps({ content, results = [] }: Extract<RunEvent, { type: "input" }>): Step[] {
+function inputSteps({ content, results = [] }: RunEvent<"input">): Step[] {
   const steps: Step[] = results.map(({ content, ...result }) => ({
     type: "function_result",
     ...result,

@@ -1,9 +1,12 @@
 import type { BaseAgent } from "../../protocol/agent.ts";
-import { addUsage, NO_TOKENS, type TokenUsage } from "../../protocol/conversation.ts";
-import { type OpenedCall, opensCall, type RunEvent, usageOf } from "../../protocol/events.ts";
+import { NO_TOKENS, type TokenUsage } from "../../protocol/conversation.ts";
+import { addUsage, type OpenedCall, opensCall, type RunEvent } from "../../protocol/events.ts";
 import type { Usage } from "../../protocol/interaction.ts";
 import type { StepEvent } from "../../protocol/stream.ts";
 import { callStep, resultStep, type WholeStep } from "./tool-steps.ts";
+
+/** Google's stream of steps has no place for these events. */
+type WithoutStep = "input" | "agent" | "accrued" | "hook" | "nudge" | "spend" | "compaction" | "egress" | "notice";
 
 export function wireUsage({ input, cached, output, thought }: TokenUsage): Usage {
   return {
@@ -28,15 +31,8 @@ export class StepEvents {
   constructor(private readonly base: BaseAgent | undefined) {}
 
   from(event: RunEvent): StepEvent[] {
-    const usage = usageOf(event);
-    if (usage !== NO_TOKENS) {
-      this.usage = addUsage(this.usage, usage);
-      this.unreported = addUsage(this.unreported, usage);
-    }
-    if (opensCall(event)) {
-      this.started = event;
-      return this.whole(callStep(event, this.base));
-    }
+    this.usage = addUsage(this.usage, event);
+    this.unreported = addUsage(this.unreported, event);
     switch (event.type) {
       case "delta":
         return [...this.switchTo(event.kind), this.delta(event.kind, event.text)];
@@ -45,11 +41,17 @@ export class StepEvents {
         return this.close();
       case "retry":
         return this.close({ abandoned: true });
+      case "tool_proposed":
+      case "tool_started":
+        if (!opensCall(event)) return [];
+        this.started = event;
+        return this.whole(callStep(event, this.base));
       case "tool_requested":
         return this.whole(callStep(event));
       case "tool_result":
         return this.started ? this.whole(resultStep(this.started, event.result, this.base)) : [];
       default:
+        event.type satisfies WithoutStep;
         return [];
     }
   }
