@@ -1,4 +1,5 @@
 import type { Input } from "../../protocol/input.ts";
+import type { CreateInteraction } from "../../protocol/interaction.ts";
 import type { InteractionRecord } from "../../store/interaction-store.ts";
 import type { Interactions } from "../interactions.ts";
 
@@ -8,27 +9,27 @@ export interface FollowUp {
   max_total_tokens?: number;
 }
 
-/** A background run with its parent's settings. A client cannot send those back, since their secrets are never shown. */
+/** A run that carries on its parent's task keeps these settings, unless its client gives others. */
+export function inheritedFrom({
+  request,
+  environmentId,
+}: InteractionRecord): Partial<Omit<CreateInteraction, "input">> {
+  const { tools, system_instruction, agent_config } = request;
+  return { tools, system_instruction, agent_config, environment: environmentId };
+}
+
+/** Starts a background run with its parent's settings. A client cannot send those back, since it never sees secrets. */
 export function followUp(
   interactions: Interactions,
   parent: InteractionRecord,
-  { input, environment = parent.environmentId, max_total_tokens }: FollowUp,
+  { max_total_tokens, ...given }: FollowUp,
 ): Promise<InteractionRecord> {
-  const { agent, tools, system_instruction, agent_instruction, agent_config, labels } = parent.request;
-  const budget = max_total_tokens?.toString() ?? agent_config.max_total_tokens;
+  const { agent, labels, agent_instruction, agent_config } = parent.request;
+  const asked = { ...inheritedFrom(parent), ...given, agent, labels };
+  if (max_total_tokens) asked.agent_config = { ...agent_config, max_total_tokens: String(max_total_tokens) };
   return interactions.create(
     parent.project,
-    {
-      agent,
-      input,
-      environment,
-      tools,
-      system_instruction,
-      labels,
-      agent_config: { ...agent_config, max_total_tokens: budget },
-      previous_interaction_id: parent.id,
-      background: true,
-    },
+    { ...asked, previous_interaction_id: parent.id, background: true },
     parent.origin ? { folder: parent.origin, definition: { system_instruction: agent_instruction } } : undefined,
   );
 }

@@ -9,6 +9,7 @@ import type { InteractionRecord, StoredRequest } from "../../store/interaction-s
 import type { Agents } from "../agents.ts";
 import { checkUri } from "../webhooks/check-uri.ts";
 import type { RunParts } from "./execute-run.ts";
+import { inheritedFrom } from "./follow-up.ts";
 import { answerDigest, matchResults } from "./function-results.ts";
 import { checkTools } from "./toolset.ts";
 
@@ -67,12 +68,6 @@ export async function prepareRun(
       agent_config: { type: "antigravity", ...agent?.agent_config, ...asked.agent_config, model: model.name },
     },
   };
-}
-
-/** Results carry one task on, so it keeps its tools and its limits unless the client says otherwise. */
-function inheritedFrom({ request, environmentId }: InteractionRecord): Partial<Omit<CreateInteraction, "input">> {
-  const { tools, system_instruction, agent_config } = request;
-  return { tools, system_instruction, agent_config, environment: environmentId };
 }
 
 /** An agent that was created with a lasting sandbox runs there, unless the call names another. */
