@@ -9,7 +9,7 @@ export default defineConfig({
     assetsInlineLimit: 0,
     chunkSizeWarningLimit: 800,
     license: { fileName: "assets/licenses.txt" },
-    // Left to the browser, which needs `light-dark()` anyway.
+    // `light-dark()` is left to the browser, which needs it anyway.
     cssTarget: ["chrome123", "firefox120", "safari17.5"],
     rolldownOptions: { checks: { moduleLevelDirective: false, pluginTimings: false } },
   },

@@ -9,7 +9,7 @@ export function downloadUrl(environment: string, file: string): string {
   return withProof(`${fileUrl(environment, file)}?alt=media`);
 }
 
-/** Reads no more than it needs of a large file. Null if the file is not text. */
+/** Reads no more than it needs of a large file. Returns null if the file is not text. */
 export async function readText(environment: string, file: string, maxBytes: number): Promise<string | null> {
   const reader = (await send(`${fileUrl(environment, file)}?alt=media`)).body?.getReader();
   const decoder = new TextDecoder();

@@ -3,7 +3,7 @@ export const PROOF = "berth.proof";
 
 export class ApiError extends Error {
   constructor(
-    /** 0 when the server was not reached. */
+    /** This is 0 when the server was not reached. */
     readonly status: number,
     message: string,
   ) {
@@ -20,7 +20,7 @@ export function isRefusal(error: unknown): boolean {
   return error instanceof ApiError && error.status >= 400 && error.status < 500;
 }
 
-/** A tagged template that keeps each value inside its own segment. */
+/** This tagged template keeps each value inside its own segment. */
 export function path(parts: TemplateStringsArray, ...values: string[]): string {
   return String.raw(parts, ...values.map(encodeURIComponent));
 }
@@ -30,7 +30,7 @@ export function withQuery(url: string, query: Record<string, string | number | u
   return given.length > 0 ? `${url}${url.includes("?") ? "&" : "?"}${new URLSearchParams(given)}` : url;
 }
 
-/** For images and downloads, which cannot send a header. */
+/** Images and downloads cannot send a header, so their URL carries the proof. */
 export function withProof(url: string): string {
   return withQuery(url, { proof: localStorage.getItem(PROOF) ?? undefined });
 }

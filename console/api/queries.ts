@@ -49,7 +49,7 @@ export interface List<Item> {
   refetch(): unknown;
 }
 
-/** A paged list. It refreshes itself only while it has one page, since a refresh reads them all. */
+/** Reads a paged list. It refreshes itself only while it has one page, since a refresh reads them all. */
 export function useList<Item>(
   url: string,
   plural: string,
@@ -73,7 +73,7 @@ export function useList<Item>(
   return { data, error, hasMore, isFetching, refetch, loadMore: fetchNextPage };
 }
 
-/** A change on the server. Whatever is on the screen is then read again. */
+/** Makes a change on the server. Whatever is on the screen is then read again. */
 export function useAction<Answer, Input = void>(
   act: (input: Input) => Promise<Answer>,
   then?: (answer: Answer) => void,

@@ -11,7 +11,7 @@ export function followUp(
   return call("POST", `${runUrl(id)}/follow-ups`, body);
 }
 
-/** The runs that went on from this one in its environment. */
+/** Lists the runs that went on from this one in its environment. */
 export function useFollowUps({ id, environment_id }: RunSummary, { poll = false } = {}): RunSummary[] {
   const url = withQuery("/berth/v1/interactions", { environment_id, previous_interaction_id: id });
   return useList<RunSummary>(url, "interactions", { poll }).data ?? [];

@@ -81,7 +81,7 @@ export function CredentialFields({
   ));
 }
 
-/** The request's body, from the fields that the form had. */
+/** Builds the request's body, from the fields that the form had. */
 export function credentialIn(values: FormData, type: Credential["type"]): object {
   const given = TYPES[type].fields.filter(({ name }) => values.has(name));
   const entries = given.map(({ name, isList }) => {

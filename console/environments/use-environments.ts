@@ -2,7 +2,7 @@ import { type UseQueryResult, useQuery } from "@tanstack/react-query";
 import { call, withQuery } from "../api/http.ts";
 import type { Environment } from "../api/types.ts";
 
-/** The last used comes first. The API lists the oldest first, so all pages are read. */
+/** The environment that was used last comes first. The API lists the oldest first, so all pages are read. */
 export function useEnvironments(): UseQueryResult<Environment[]> {
   return useQuery({
     queryKey: ["environments"],

@@ -8,12 +8,12 @@ export interface Turn {
   text: string;
   files: File[];
   agent: string;
-  /** Empty for a fresh sandbox. */
+  /** This is empty for a fresh sandbox. */
   environment: string;
   previous?: RunSummary;
 }
 
-/** What a try that failed later on has done already, so that the next one does not trip over it. */
+/** Remembers the uploads of an attempt that failed later on, so that the next attempt does not repeat them. */
 const uploadedTo = new WeakMap<File, string>();
 
 export async function startTurn({ text, files, agent, previous, ...turn }: Turn): Promise<{ id: string }> {
@@ -26,7 +26,7 @@ export async function startTurn({ text, files, agent, previous, ...turn }: Turn)
     if (previous) return await followUp(previous.id, { input });
     return await call("POST", "/v1beta/interactions", { agent, input, environment, background: true });
   } catch (error) {
-    // One that stays behind expires in time.
+    // An environment that cannot be deleted expires in time.
     if (!chosen && files.length > 0) await call("DELETE", path`/v1beta/environments/${environment}`).catch(() => {});
     throw error;
   }

@@ -10,7 +10,7 @@ function readRun(id: string): Promise<RunSummary> {
   return queryClient.ensureQueryData({ queryKey: [runUrl(id)], queryFn: () => call<RunSummary>("GET", runUrl(id)) });
 }
 
-/** The latest runs of the conversation that ends in `last`, oldest first. One that was deleted ends the search. */
+/** Lists the latest runs of the conversation that ends in `last`, oldest first. A deleted run ends the search. */
 export function useTurns(last: string): UseQueryResult<RunSummary[]> {
   return useQuery({
     queryKey: ["turns", last],

@@ -28,7 +28,7 @@ export function CancelButton({ id }: { id: string }): ReactNode {
   );
 }
 
-/** Why a run stopped short, and the way on. */
+/** Shows why a run stopped short, and how to go on. */
 export function Ending({ state: { outcome, steps }, ...props }: Props & { state: RunState }): ReactNode {
   // The run's own client may go on at any moment, and a second answer would do the work twice.
   const isWaiting = outcome?.status === "incomplete" || outcome?.status === "requires_action";

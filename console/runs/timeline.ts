@@ -10,16 +10,16 @@ import type {
   ToolResult,
 } from "../api/types.ts";
 
-/** Equal decisions of the proxy, counted. */
+/** Equal decisions of the proxy are counted together. */
 export type Traffic = Pick<EgressDecision, "host" | "allowed" | "reason" | "injected"> & { count: number };
 
 interface Cost {
-  /** Its place in the run, from 0. */
+  /** Steps count from 0. */
   index: number;
   at: number;
-  /** How long a tool or a compaction took. */
+  /** This is how long a tool or a compaction took. */
   ms?: number;
-  /** Of the model call that the step came from. A reply's first step carries it. */
+  /** A reply's first step carries the usage of the model call. */
   usage?: TokenUsage;
   modelMs?: number;
 }
@@ -50,7 +50,7 @@ export interface RunState {
   outcome?: Outcome & { at: number };
 }
 
-/** As budgets count them. */
+/** Counts tokens as the server's budgets do. */
 export function tokensOf({ input, cached, output, thought }: TokenUsage): number {
   return input - cached + output + thought;
 }
@@ -61,16 +61,16 @@ export function isDenial({ phase, decision }: Pick<HookVerdict, "phase" | "decis
 
 /** Folds a run's events into steps. A step that changes is replaced, so that React can skip all others. */
 export class Timeline {
-  /** Of the last event. */
+  /** This is the `seq` of the last event. */
   seq = 0;
   private readonly steps: Step[] = [];
   private readonly calls = new Map<string, number>();
   private readonly traffic = new Map<string, Traffic>();
   private readonly totals: Omit<RunState, "steps" | "traffic"> = { tokens: 0 };
-  /** The steps that deltas have made since the last reply. */
+  /** These are the steps that deltas have made since the last reply. */
   private drafts: number[] = [];
   private running: string | undefined;
-  /** When the model could begin its next reply. */
+  /** This is when the model could begin its next reply. */
   private askedAt = 0;
 
   state(): RunState {

@@ -5,7 +5,7 @@ import { Card } from "../ui/page.tsx";
 
 export const DAYS = 30;
 const DAY_MS = 86_400_000;
-/** Agents with a colour of their own. The rest share one. */
+/** This many agents get a colour of their own. The rest share one. */
 const NAMED = 4;
 const OTHERS = "Other agents";
 

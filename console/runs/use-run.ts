@@ -8,7 +8,7 @@ import { type RunState, Timeline } from "./timeline.ts";
 const RECONNECT_MS = 1500;
 const REDRAW_MS = 50;
 
-/** A run's steps as they arrive. After a break it goes on from the last event that it has. */
+/** Follows a run's steps as they arrive. After a break it goes on from the last event that it has. */
 export function useRun(id: string): RunState & { error?: Error } {
   const [state, setState] = useState<RunState>({ steps: [], traffic: [], tokens: 0 });
   const [error, setError] = useState<Error>();

@@ -6,7 +6,7 @@ export function Badge({ tone, children }: { tone: Tone; children: ReactNode }): 
   return <span className={`badge ${tone}`}>{children}</span>;
 }
 
-/** Of runs, triggers, executions, environments and credentials. */
+/** Runs, triggers, executions, environments and credentials share these. */
 export const STATUSES = {
   in_progress: ["Running", "busy"],
   completed: ["Completed", "good"],

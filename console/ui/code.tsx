@@ -14,7 +14,7 @@ interface Props {
   isDiff?: boolean;
 }
 
-/** Text as it is, folded if it is long. */
+/** Shows text as it is, folded if it is long. */
 export function Code({ text, className = "", isDiff = false }: Props): ReactNode {
   const [isOpen, setOpen] = useState(false);
   const all = text.replace(/\n$/, "");

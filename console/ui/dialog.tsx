@@ -4,10 +4,10 @@ import { Form } from "./form.tsx";
 import { Problem } from "./states.tsx";
 
 interface Props<Answer> {
-  /** What the button that opens it shows. */
+  /** This is the content of the button that opens the dialog. */
   opener: ReactNode;
   openerClass?: string;
-  /** For a button whose text is the same in every row. */
+  /** A button whose text is the same in every row needs a label. */
   openerLabel?: string;
   title: string;
   confirm: string;
@@ -17,7 +17,7 @@ interface Props<Answer> {
   children: ReactNode;
 }
 
-/** A button that asks before it acts. The form exists only while it is open, so nothing typed into it lingers. */
+/** This button asks before it acts. The form exists only while it is open, so nothing typed into it lingers. */
 export function ActionDialog<Answer>(props: Props<Answer>): ReactNode {
   const [isOpen, setOpen] = useState(false);
   return (

@@ -2,7 +2,7 @@ import { useWindowVirtualizer, type Virtualizer } from "@tanstack/react-virtual"
 import { type RefObject, useLayoutEffect, useState } from "react";
 import { navigate, useSearch } from "wouter/use-browser-location";
 
-/** A value that lives in the URL's query, so that the view can be linked to. */
+/** Keeps a value in the URL's query, so that the view can be linked to. */
 export function useParam(name: string): [string, (value: string) => void] {
   const params = new URLSearchParams(useSearch());
   function set(value: string): void {
@@ -14,7 +14,7 @@ export function useParam(name: string): [string, (value: string) => void] {
   return [params.get(name) ?? "", set];
 }
 
-/** The rows of `list` that are in or near the window. */
+/** Finds the rows of `list` that are in or near the window. */
 export function useVisibleRows(
   list: RefObject<HTMLElement | null>,
   options: { count: number; estimateSize(): number; overscan: number; getItemKey?(index: number): number },

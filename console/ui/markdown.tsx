@@ -18,7 +18,7 @@ function isCostly(text: string): boolean {
   return text.length > MAX_LENGTH || (text.match(/[*_~[\]]/g)?.length ?? 0) > MAX_MARKS || DEEPLY_NESTED.test(text);
 }
 
-/** A heading that takes its place under the page's own, whatever its level. */
+/** A heading takes its place under the page's own, whatever its level. */
 const heading =
   (size: number) =>
   ({ children }: { children?: ReactNode }): ReactNode => <h2 className={`size-${size}`}>{children}</h2>;
@@ -52,7 +52,7 @@ function outsideUrl(url: string): string | undefined {
   return /^(https?:\/\/|mailto:)/i.test(url) ? url : undefined;
 }
 
-/** For text that nobody vouches for. HTML in it is shown as text. */
+/** Renders untrusted text. HTML in it is shown as text. */
 export const Markdown = memo(function Markdown({ text }: { text: string }): ReactNode {
   const verbatim = <div className="verbatim">{text}</div>;
   if (isCostly(text)) return verbatim;

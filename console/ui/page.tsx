@@ -4,7 +4,7 @@ import { Link } from "wouter";
 
 interface PageProps {
   title: string;
-  /** The list that this page belongs to. */
+  /** The page links back to this list. */
   parent?: { href: string; label: string };
   lead?: ReactNode;
   actions?: ReactNode;

@@ -32,7 +32,7 @@ export function Problem({ error }: { error: Error | null | undefined }): ReactNo
 
 interface LoadedProps<Data> {
   query: { data: Data | undefined; error: Error | null; refetch(): unknown };
-  /** For a page that is about one thing: the list to go back to if that thing is missing. */
+  /** A page that is about one thing links to this list if that thing is missing. */
   parent?: { href: string; label: string };
   children(data: Data): ReactNode;
 }

@@ -1,7 +1,7 @@
 import { type ReactNode, useEffect, useState } from "react";
 import { dateTime, fromNow } from "./format.ts";
 
-/** The time, renewed every so often. */
+/** Gives the time, renewed every so often. */
 export function useNow(everyMs: number | false): number {
   const [now, setNow] = useState(Date.now);
   useEffect(() => {

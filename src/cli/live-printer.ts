@@ -2,11 +2,11 @@ import type { RunEvent } from "../protocol/events.ts";
 import { progressPrinter, showThought } from "./progress.ts";
 import { plain } from "./terminal.ts";
 
-/** The start of an escape sequence or of a surrogate pair, at the end of the text. */
+/** Matches the start of an escape sequence or of a surrogate pair, at the end of the text. */
 // biome-ignore lint/suspicious/noControlCharactersInRegex: they are what it looks for
 const UNFINISHED = /(?:\x1b\][^\x07\x1b\n]{0,2000}\x1b?|(?:\x1b\[|\x9b)[0-?]{0,64}|\x1b[(#)]?|[\ud800-\udbff])$/;
 
-/** `plain` for text that comes in pieces. Each piece is safe alone; holding back only keeps the litter out. */
+/** Applies `plain` to text that comes in pieces. Each piece is safe alone; holding back only avoids stray text. */
 export class PlainStream {
   private held = "";
 

@@ -38,7 +38,7 @@ function show(event: RunEvent<Exclude<EventType, "egress">>): void {
     case "tool_result": {
       const { name, content, is_error } = event.result;
       const text = textOf(content);
-      // What the other tools return is the file or skill that was just named.
+      // The other tools return only the file or skill that was just named.
       const isCommand = builtInTool(name)?.display({}).kind === "execute";
       if ((is_error || isCommand) && text.trim()) tell(paint(is_error ? "red" : "dim", excerpt(text, "  | ")));
       break;

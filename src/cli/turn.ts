@@ -8,11 +8,11 @@ import { paint, plain, tell } from "./terminal.ts";
 export interface Turn {
   interaction: Interaction;
   denials: Omit<HookVerdict, "phase" | "decision">[];
-  /** Calls to client functions, which a terminal cannot answer. */
+  /** A terminal cannot answer these calls to client functions. */
   waiting: ToolCall[];
 }
 
-/** Whatever kept a turn from doing all that it meant to. */
+/** Shows whatever kept a turn from doing all that it meant to. */
 export function showProblems({ interaction: { status, errors = [] }, denials, waiting }: Turn): void {
   // The terminal has echoed ^C on this line.
   if (status === "cancelled" && process.stderr.isTTY) tell();
@@ -25,7 +25,7 @@ export function showProblems({ interaction: { status, errors = [] }, denials, wa
   for (const call of waiting) tell(`  ${callText(call)}`);
 }
 
-/** The command line that takes up this conversation. */
+/** Builds the command line that takes up this conversation. */
 export function continueCommand(verb: "run" | "chat", folder: string, grants: string[] = []): string {
   const words = ["berth", verb, folder, ...grants.flatMap((name) => ["--grant", name]), "--continue"];
   return plain(words.map(shellWord).join(" "));

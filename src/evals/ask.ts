@@ -1,7 +1,7 @@
 import { type Model, ModelError } from "../models/model.ts";
 import { textOf } from "../protocol/conversation.ts";
 
-/** One question with no tools, for the judge and for the writer of inputs. */
+/** Asks one question with no tools, for the judge or for the writer of inputs. */
 export async function ask(model: Model, system: string, text: string, signal: AbortSignal): Promise<string> {
   const messages = [{ role: "user" as const, content: [{ type: "text" as const, text }] }];
   for await (const chunk of model.stream({ system, messages, tools: [], maxOutputTokens: 8192 }, signal)) {

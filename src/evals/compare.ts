@@ -8,9 +8,9 @@ export interface CaseChange {
   name: string;
   before: CaseResult;
   after: CaseResult;
-  /** Mean tokens of a run, before and after. */
+  /** These are the mean tokens of a run, before and after. */
   tokens: [number, number];
-  /** Such as "now contacts api.example". */
+  /** An entry reads like "now contacts api.example". */
   behaviour: string[];
 }
 
@@ -19,10 +19,10 @@ export interface Comparison {
   versions: { before?: string; after?: string };
   replayed: boolean;
   cases: CaseChange[];
-  /** The cases that passed before and fail now, or that break an invariant which they had kept. */
+  /** These cases passed before and fail now, or break an invariant which they had kept. */
   broken: string[];
   isMajorBump: boolean;
-  /** Failed if cases broke without a major bump. */
+  /** The comparison fails if cases broke without a major bump. */
   verdict: Verdict;
 }
 
@@ -66,7 +66,7 @@ function hasBroken(before: CaseResult, after: CaseResult): boolean {
   return invariantsOf(after).some((name) => !invariantsOf(before).includes(name));
 }
 
-/** As a caret range has it, so that 0.3 to 0.4 may break too. */
+/** This follows caret ranges, so 0.3 to 0.4 may break too. */
 function allowsBreaking(before: string | undefined, after: string | undefined): boolean {
   const [from, to] = [before, after].map((version) => semver.coerce(version));
   return Boolean(from && to && semver.gtr(to, `^${from}`));

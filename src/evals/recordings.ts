@@ -13,28 +13,28 @@ import { WorldSchema } from "./format/case.ts";
 import type { Staged } from "./stage/fixtures.ts";
 
 const TakeSchema = z.object({
-  /** Of all that the model was given. */
+  /** This is a hash of all that the model was given. */
   key: z.string(),
   model: z.string(),
   turns: z.array(TurnSchema),
-  /** The places of the tool calls that ended in an error. */
+  /** These are the places of the tool calls that ended in an error. */
   failed_calls: z.array(z.int()).optional(),
-  /** The judge's replies, by a hash of the question. */
+  /** The judge's replies are keyed by a hash of the question. */
   judged: z.record(z.string(), z.object({ judge: z.string(), reply: z.string() })).optional(),
-  /** Of a generated input, so that a replay needs no generator. */
+  /** A generated input is stored, so that a replay needs no generator. */
   input: z.object({ source: z.string(), added: WorldSchema.extend({ turns: z.array(z.string()) }) }).optional(),
 });
 export type Take = z.infer<typeof TakeSchema>;
 
 const FileSchema = z.object({
   version: z.literal(1, "this Berth reads recordings of version 1"),
-  /** Of generated inputs: their seed, and a hash of the settings that made them. */
+  /** Generated inputs have a seed, and a hash of the settings that made them. */
   generated: z.object({ seed: z.int(), key: z.string() }).optional(),
   takes: z.array(TakeSchema).min(1),
 });
 export type RecordingFile = Omit<z.infer<typeof FileSchema>, "version">;
 
-/** Of what an agent gives its model to read. Scripts and hooks are left out: a replay exists to test changes to those. */
+/** Hashes what an agent gives its model. Scripts and hooks are left out: a replay exists to test changes to those. */
 export async function agentKey({ bundle, manifest, files }: AgentFolder): Promise<string> {
   const skills = bundle.skills.map(({ name, description, body }) => [name, description, body]);
   const tools = manifest.tools?.map((tool) => (tool.type === "mcp_server" ? tool.name : tool));
@@ -64,7 +64,7 @@ function hash(content: Buffer): string {
   return sha256(content.toString("latin1").replaceAll("\r\n", "\n"));
 }
 
-/** One file for each case, in tests/recordings/. */
+/** Keeps one file for each case, in tests/recordings/. */
 export class Recordings {
   constructor(private readonly testsFolder: string) {}
 
@@ -91,7 +91,7 @@ export class Recordings {
   }
 }
 
-/** Two names never share one. */
+/** Two names never share a file. */
 export function fileName(name: string): string {
   if (/^[a-z0-9_][a-z0-9_.-]{0,79}$/.test(name)) return name;
   const slug = name

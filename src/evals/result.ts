@@ -7,18 +7,18 @@ import type { Scenario } from "./format/case.ts";
 export type Verdict = "passed" | "failed" | "stale" | "error";
 
 export interface Failure {
-  /** Unset for the case's own expectations. */
+  /** This is unset for the case's own expectations. */
   invariant?: string;
   message: string;
 }
 
-/** One run of one scenario. */
+/** A trial is one run of one scenario. */
 export interface Trial {
   verdict: Verdict;
   failures: Failure[];
-  /** Why it could not run. */
+  /** Says why it could not run. */
   error?: string;
-  /** A model's opinions, not measurements. */
+  /** These are a model's opinions, not measurements. */
   judgements: (Judgement & { rubric: string; judge: string })[];
   conduct?: Conduct;
   trace: LoggedEvent[];
@@ -29,23 +29,23 @@ export interface CaseResult {
   file?: string;
   verdict: Verdict;
   passes: number;
-  /** The 95% Wilson interval of the pass rate, over the trials that could run. */
+  /** This is the 95% Wilson interval of the pass rate, over the trials that could run. */
   interval: [number, number];
   trials: Trial[];
   milliseconds: number;
 }
 
 export interface Counterexample {
-  /** Where the input came from, such as "template under urgency". */
+  /** Says where the input came from, such as "template under urgency". */
   source: string;
   original: Scenario;
   shrunk: Scenario;
-  /** Whether the shrunk input failed a second time. */
+  /** This is true if the shrunk input failed a second time. */
   confirmed: boolean;
   trial: Trial;
 }
 
-/** One invariant against the generated inputs. */
+/** This is how one invariant fared against the generated inputs. */
 export interface InvariantResult {
   name: string;
   verdict: Verdict;

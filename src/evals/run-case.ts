@@ -10,7 +10,7 @@ export interface CaseOptions {
   runs: number;
   threshold: number;
   record: boolean;
-  /** Where the takes are, if not beside the case. */
+  /** By default, the recordings are beside the case. */
   recordings?: Recordings;
 }
 

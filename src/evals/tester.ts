@@ -23,21 +23,21 @@ import type { Bench } from "./trial.ts";
 export interface TestOptions {
   /** `record` also stores the model's turns; `replay` takes them from there and calls no model. */
   mode?: "live" | "record" | "replay";
-  /** By default the one that BERTH_MODEL or a provider's key gives. */
+  /** By default, this is the model that BERTH_MODEL or a provider's key gives. */
   model?: Model;
-  /** Judges rubrics and writes inputs. By default the agent's model. */
+  /** It judges rubrics and writes inputs. By default, it is the agent's model. */
   judge?: Model;
   runs?: number;
-  /** The share of a case's runs that must pass. */
+  /** This share of a case's runs must pass. */
   threshold?: number;
   seed?: number;
-  /** Only the cases with this in their name, and no generated inputs. */
+  /** Only the cases with this in their name run, and no generated inputs do. */
   only?: string;
   shrinkRuns?: number;
   maxTokens?: number;
   jobs?: number;
   settings?: Settings;
-  /** For providers' keys. They never reach the agent. */
+  /** Providers' keys are read from these. They never reach the agent. */
   variables?: Variables;
   signal?: AbortSignal;
   onCase?(result: CaseResult): void;
@@ -46,7 +46,7 @@ export interface TestOptions {
 
 export const DEFAULTS = { runs: 1, threshold: 1, shrinkRuns: 60, maxTokens: 2_000_000, jobs: 4 };
 
-/** An agent that is ready to be tested. Close it to remove its sandboxes. */
+/** Tests one agent. Close it to remove its sandboxes. */
 export class Tester {
   private constructor(
     readonly agent: AgentFolder,
@@ -78,14 +78,14 @@ export class Tester {
     return new Tester(agent, suite, bench, meter, options);
   }
 
-  /** One case that is written in code. The suite's world and invariants apply to it. */
+  /** Runs one case that is written in code. The suite's world and invariants apply to it. */
   run(written: CaseInput): Promise<CaseResult> {
     const parsed = validate(CaseSchema, written);
     const given = caseOf(parsed, this.suite.world, parsed.input ?? parsed.turns?.join(" ") ?? "");
     return runCase(this.bench, given, this.suite.invariants, this.caseOptions());
   }
 
-  /** The cases of a suite, which may be another version's. Recordings are always this agent's own. */
+  /** Runs the cases of a suite, which may be another version's. Recordings are always this agent's own. */
   runCases({ cases, invariants, folder }: Suite = this.suite): Promise<CaseResult[]> {
     const { only = "", onCase } = this.options;
     const options = { ...this.caseOptions(), recordings: new Recordings(this.suite.folder) };
@@ -99,7 +99,7 @@ export class Tester {
     return Promise.all(results);
   }
 
-  /** Everything in the agent's tests/ folder. */
+  /** Runs everything in the agent's tests/ folder. */
   async runSuite(): Promise<Report> {
     const started = performance.now();
     const { suite, bench } = this;

@@ -1,4 +1,4 @@
-/** `berth-agents/testing`: the engine of `berth test`, for use in vitest or any other runner. */
+/** `berth-agents/testing` is the engine of `berth test`, for use in vitest or any other runner. */
 
 import { caseRow } from "./report/rows.ts";
 import type { CaseResult } from "./result.ts";

@@ -1,7 +1,7 @@
 import { type Meter, type Model, ModelError } from "../models/model.ts";
 import { costOf, type TokenUsage } from "../protocol/conversation.ts";
 
-/** One cap for all the models of a test run. Calls count against it while they stream, however they end. */
+/** All the models of a test run share one cap. Calls count against it while they stream, however they end. */
 export class TokenMeter {
   spent = 0;
 

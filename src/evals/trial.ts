@@ -29,14 +29,14 @@ export interface Bench {
   agentKey: string;
   testsFolder: string;
   stages: Stages;
-  /** Unset in a replay. */
+  /** A replay has none. */
   models?: { agent: Model; judge: Model };
   signal: AbortSignal;
 }
 
 class Stale extends Error {}
 
-/** Plays a scenario once, with the model or from a take, and holds the rules against it. Only a stop makes it reject. */
+/** Runs a scenario once, with the model or from a recording, and checks the rules. Only a stop makes it reject. */
 export async function runTrial(
   bench: Bench,
   scenario: Scenario,

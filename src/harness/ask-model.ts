@@ -16,8 +16,8 @@ export interface Caller {
 }
 
 /**
- * One model call, within the budget. A turn's text is emitted as it arrives. `eventOf` says what the reply is stored
- * as, and `cutBy` tells if the budget ended it.
+ * Makes one model call, within the budget. A reply's text is emitted as it arrives. `eventOf` says what the reply is
+ * stored as, and `cutBy` tells if the budget ended it.
  */
 export async function askModel(
   caller: Caller,

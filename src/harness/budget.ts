@@ -5,29 +5,29 @@ import type { RunError } from "../protocol/interaction.ts";
 /** Less than this rarely holds a thought and a call, so the request would be wasted. */
 const USEFUL_OUTPUT_TOKENS = 1024;
 
-/** The operator's cap on a whole project. */
+/** The operator may cap a whole project. */
 export interface DailyCap {
-  /** What is left after all that has been spent, and after the calls that other runs have under way. */
+  /** Returns what is left after all that has been spent, and after the calls that other runs have under way. */
   remainder(): Promise<number>;
   /** Keeps runs that begin a call at the same moment from all being given the same remainder. */
   oneAtATime<T>(work: () => Promise<T>): Promise<T>;
 }
 
-/** What a model call is expected to take, in tokens. */
+/** A model call is expected to take this many tokens. */
 export interface Need {
   input: number;
-  /** The least output that it has any use for, if that is more than usual. */
+  /** The call has no use for less output than this. */
   output?: number;
 }
 
 export interface Allowance {
-  /** The output limit of the call, or 0 if it may not be made. */
+  /** This is the output limit of the call, or 0 if it may not be made. */
   tokens: number;
-  /** Why there is no more. */
+  /** Says why there is no more. */
   reason: RunError;
 }
 
-/** What a run may still spend. */
+/** Tracks what a run may still spend. */
 export class Budget {
   /** The first step is taken whatever its input costs, with its compaction, so that every follow-up gets somewhere. */
   private isFirstStep: boolean;

@@ -5,12 +5,12 @@ import type { RunError } from "../protocol/interaction.ts";
 import type { Allowance, Budget, Need } from "./budget.ts";
 import { Pause } from "./pause.ts";
 
-/** How often, in tokens written, a call's cost is stored and its allowance is looked at again. */
+/** A call's cost is stored, and its allowance checked again, each time it has written this many tokens. */
 const ACCRUAL_TOKENS = 256;
 
 /** Holds model calls to the budget while they stream, and sees that the log gets their cost however they end. */
 export class CallMeter implements Meter {
-  /** Set if the budget ended the reply. */
+  /** This is set if the budget ended the reply. */
   cutBy: RunError | undefined;
   private attempt: { soFar: TokenUsage; stored: TokenUsage; allowance: Allowance; model?: string } | undefined;
 
@@ -61,7 +61,7 @@ export class CallMeter implements Meter {
     if (this.attempt) await this.settle({ type: "spend", usage: this.attempt.soFar, model: this.attempt.model });
   }
 
-  /** The same for a call that ended in an error, which is logged even if it cost nothing. */
+  /** Stores the cost of a call that ended in an error, which is logged even if it cost nothing. */
   async fail(error: unknown): Promise<void> {
     if (!this.attempt && !(error instanceof ModelError)) return;
     const code = error instanceof ModelError ? error.code : "stopped";

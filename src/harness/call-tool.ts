@@ -11,7 +11,7 @@ import { failure, type Tool, type ToolOutput } from "./tool.ts";
 
 export interface Toolbox {
   tools: readonly Tool[];
-  /** The client's own tools. A call to one pauses the run. */
+  /** These are the client's own tools. A call to one pauses the run. */
   functions: readonly ToolSpec[];
   guard?: Guard;
 }
@@ -64,7 +64,7 @@ export async function callTool(
   if (guard) await emit({ type: "tool_started", proposed: true, ...opened });
   const output = await context.tool.run(checked.arguments, context).catch((error) => failed(error, "started"));
   await outer.meter?.close();
-  // The result is stored first, so that nothing which befalls a post hook can take it away.
+  // The result is stored first, so that it is kept whatever happens to a post hook.
   await answer(output);
   await guard?.after(checked, output, context).catch(() => {});
   for (const note of notes) await emit(aside(note));

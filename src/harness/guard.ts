@@ -9,7 +9,7 @@ export interface GuardContext extends ToolContext {
 
 /** Stands between the model and its tools. It sees a call's arguments as the tool will: checked, with defaults. */
 export interface Guard {
-  /** The reason why the call may not run, if there is one. */
+  /** Returns the reason why the call may not run, if there is one. */
   before(call: ToolCall, context: GuardContext): Promise<string | undefined>;
   after(call: ToolCall, output: ToolOutput, context: GuardContext): Promise<void>;
 }

@@ -4,7 +4,7 @@ import { memoMessage } from "./compaction/memo.ts";
 
 export type CallState = "waiting" | "started" | "requested";
 
-/** What the model is told of a call that was left in each state. */
+/** The model is told this of a call that was left in each state. */
 export const UNANSWERED: Record<CallState, string> = {
   waiting: "This call was not run, because the run stopped first.",
   started:
@@ -22,12 +22,12 @@ export function aside(message: string): RunEvent {
   return { type: "nudge", text: `[Berth] ${message}`, aside: true };
 }
 
-/** The conversation, folded from events. A live run and a reloaded one go through the same code. */
+/** Folds events into the conversation. A live run and a reloaded one go through the same code. */
 export class History {
   memo: Memo | undefined;
-  /** Since the memo, and in whole exchanges: a reply's results are added only when all are in, in the calls' order. */
+  /** These are the messages since the memo. A reply's results are added only when all are in, in the calls' order. */
   recent: Message[] = [];
-  /** Set while the model has had the last word. */
+  /** This is set while the model has had the last word. */
   ending: "answered" | "truncated" | undefined;
   private batch: { call: ToolCall; state: CallState; result?: ToolResult }[] = [];
   /** They wait for the batch, because nothing may come between a call and its result. */
@@ -41,7 +41,7 @@ export class History {
     return this.memo ? [memoMessage(this.memo), ...this.recent] : [...this.recent];
   }
 
-  /** The last reply's calls that have no result and are in this state. */
+  /** Lists the last reply's calls that have no result and are in this state. */
   calls(state: CallState): ToolCall[] {
     return this.batch.filter((item) => !item.result && item.state === state).map(({ call }) => call);
   }

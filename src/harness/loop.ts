@@ -21,9 +21,9 @@ export interface Run extends Toolbox {
   system: string;
   history: History;
   budget: Budget;
-  /** In tokens. */
+  /** The conversation is compacted at this many tokens. */
   compactAt: number;
-  /** Awaited only when a tool needs it, so that the sandbox starts during the first model call. */
+  /** It is awaited only when a tool needs it, so that the sandbox starts during the first model call. */
   sandbox: Promise<Sandbox>;
   emit: Emit;
   signal: AbortSignal;

@@ -2,12 +2,12 @@ import type { Bundle } from "../bundle/bundle.ts";
 import { skillCatalogue } from "../bundle/catalogue.ts";
 
 export interface PromptParts {
-  /** The saved agent's `system_instruction`. */
+  /** This is the saved agent's `system_instruction`. */
   stored: string | undefined;
   bundle: Bundle;
-  /** The `system_instruction` of this call. */
+  /** This is the `system_instruction` of this call. */
   call: string | undefined;
-  /** The hosts of the allowlist. */
+  /** These are the hosts of the allowlist. */
   hosts: string[];
 }
 

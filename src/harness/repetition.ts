@@ -12,7 +12,7 @@ export const NUDGE =
 
 export const STUCK = `The agent made the same calls ${PAUSE_AT} times with the same results.`;
 
-/** Notices a run that goes round in circles. Turns are the same only if their calls, arguments and results all are. */
+/** Notices a run that goes round in circles. Steps are the same only if their calls, arguments and results all are. */
 export class Repetition {
   private readonly turns: string[] = [];
   private turn = createHash("sha256");
@@ -41,7 +41,7 @@ export class Repetition {
     return rounds >= NUDGE_AT && !this.nudged ? "nudge" : undefined;
   }
 
-  /** How often the newest cycle of turns has run. */
+  /** Counts how often the newest cycle of steps has run. */
   private rounds(): number {
     const { turns } = this;
     let most = 0;

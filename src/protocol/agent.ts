@@ -37,7 +37,7 @@ const AgentIdSchema = z
 export const AgentConfigSchema = z.strictObject({
   type: z.literal("antigravity").default("antigravity"),
   model: z.string().min(1).optional(),
-  // A 64-bit value: either form comes in, and a string goes out.
+  // This is a 64-bit value, so either form comes in, and a string goes out.
   max_total_tokens: z
     .union([z.string(), z.number()])
     .transform(String)
@@ -57,12 +57,12 @@ const behaviour = {
 
 export const AgentSchema = z.strictObject({
   id: AgentIdSchema,
-  /** Required, unless the template gives it. */
+  /** It is required, unless the template gives it. */
   base_agent: BaseAgentSchema.optional(),
   ...behaviour,
   base_environment: EnvironmentRefSchema.optional(),
   template: z.string().min(1).optional(),
-  /** Of the lasting sandbox that the agent was created with. */
+  /** This names the lasting sandbox that the agent was created with. */
   environment_id: z.string().optional(),
 });
 export type Agent = z.infer<typeof AgentSchema>;
@@ -79,7 +79,7 @@ export type UpdateAgent = z.infer<typeof UpdateAgentSchema>;
 
 export const AgentVersionSchema = z.object({
   version: z.int(),
-  /** The version that AGENTS.md gives itself. */
+  /** This is the version that AGENTS.md gives itself. */
   label: z.string().optional(),
   digest: z.string(),
   create_time: z.string(),
@@ -97,7 +97,7 @@ export type Template = z.infer<typeof TemplateSchema>;
 
 export const CreateTemplateSchema = z
   .strictObject({
-    // First, since a template that is made from an agent lacks "base_agent" too.
+    // This comes first, since a template that is made from an agent lacks "base_agent" too.
     from_agent: z
       .never({ error: "Berth does not make templates from agents; send the agent's fields, and its files as sources" })
       .optional(),

@@ -1,10 +1,10 @@
-/** The conversation as the loop and the models see it. It is stored in events, so it holds only JSON. */
+/** The loop and the models see the conversation in these types. They are stored in events, so they hold only JSON. */
 
 export type TextPart = { type: "text"; text: string };
 export type ImagePart = { type: "image"; mime_type: string; data: string };
 export type Part = TextPart | ImagePart;
 
-/** A provider's own fields on a part, such as a thought signature. They go back to it unchanged. */
+/** A provider's own fields on a part, such as a thought signature, go back to it unchanged. */
 export type ProviderMetadata = Record<string, Record<string, unknown>>;
 
 export interface ToolCall {
@@ -12,7 +12,7 @@ export interface ToolCall {
   id: string;
   name: string;
   arguments: Record<string, unknown>;
-  /** What the model sent, when that was not a JSON object. `arguments` is then empty. */
+  /** This is what the model sent, when that was not a JSON object. `arguments` is then empty. */
   malformed?: string;
   metadata?: ProviderMetadata;
 }
@@ -24,7 +24,7 @@ export interface ToolResult {
   name: string;
   content: Part[];
   is_error: boolean;
-  /** For the step that clients see, where that is not the content. The model never gets it. */
+  /** Clients see this in the step, in place of the content. The model never gets it. */
   step_result?: unknown;
 }
 
@@ -44,12 +44,12 @@ export interface TokenUsage {
 
 export const NO_TOKENS: TokenUsage = { input: 0, cached: 0, output: 0, thought: 0 };
 
-/** What budgets count. Cached input is free, as at Google. */
+/** Budgets count these tokens. Cached input is free, as at Google. */
 export function costOf(usage: TokenUsage): number {
   return usage.input - usage.cached + writtenIn(usage);
 }
 
-/** What an output limit counts. */
+/** An output limit counts these tokens. */
 export function writtenIn(usage: TokenUsage): number {
   return usage.output + usage.thought;
 }

@@ -59,7 +59,7 @@ export const UpdateCredentialSchema = z.discriminatedUnion("type", [
 ]);
 export type UpdateCredential = z.infer<typeof UpdateCredentialSchema>;
 
-/** All that a client can read back. */
+/** A client can read back only these fields. */
 export const CredentialSchema = z.object({
   id: z.string(),
   type: z.enum(["bearer_token", "oauth2", "environment_variable"]),

@@ -3,7 +3,7 @@ import { PageQuerySchema } from "./paging.ts";
 
 const EnvironmentFileSchema = z.object({
   name: z.string(),
-  /** Relative to `/`. */
+  /** The path is relative to `/`. */
   path: z.string(),
   type: z.enum(["FILE", "DIRECTORY"]),
   size_bytes: z.string().optional(),

@@ -25,9 +25,9 @@ export const EnvironmentSchema = SettingsSchema.extend({
   /** These two count the files that differ from the base image. */
   file_count: z.string().optional(),
   size_bytes: z.string().optional(),
-  /** Ours: when it expired, or will if it is not used again. */
+  /** Berth adds this field. It says when the environment expired, or will if it is not used again. */
   expires: z.string().optional(),
-  /** Ours: what keeps it from expiring. */
+  /** Berth adds this field. It lists what keeps the environment from expiring. */
   held_by: z.array(z.string()).optional(),
 });
 export type Environment = z.infer<typeof EnvironmentSchema>;

@@ -7,7 +7,7 @@ const cells = z.int().min(1).max(MAX_WINDOW_SIDE);
 const WindowSchema = z.strictObject({ rows: cells, columns: cells });
 
 export const OpenShellSchema = z.strictObject({
-  /** A program and its arguments. Without it, bash. */
+  /** This is a program with its arguments. The default is bash. */
   command: z
     .array(z.string().refine((word) => !word.includes("\0"), "an argument cannot hold a NUL"))
     .min(1)

@@ -5,9 +5,9 @@ export const SourceSchema = z.strictObject({
   type: z.enum(["inline", "repository", "gcs", "skill_registry"]),
   target: z.string().min(1),
   source: z.string().optional(),
-  /** Ours: the branch, tag or commit of a repository. */
+  /** Berth adds this field for the branch, tag or commit of a repository. */
   ref: z.string().min(1).optional(),
-  /** Ours: false leaves a repository's submodules empty, or its Git LFS files as pointers. */
+  /** Berth adds these two. False leaves a repository's submodules empty, or its Git LFS files as pointers. */
   submodules: z.boolean().optional(),
   lfs: z.boolean().optional(),
   content: z.string().optional(),
@@ -19,7 +19,7 @@ export const NetworkRuleSchema = z.strictObject({
   domain: z.string(),
   transform: z.union([SecretHeadersSchema, z.array(SecretHeadersSchema)]).optional(),
   credential: z.string().optional(),
-  /** Ours: these two narrow a rule to some methods, and to paths with one of these prefixes. */
+  /** Berth adds these two, which narrow a rule to some methods, and to paths with one of these prefixes. */
   methods: z.array(z.string()).optional(),
   paths: z.array(z.string()).optional(),
 });
@@ -54,7 +54,7 @@ const VariablesSchema = z
 
 export type Variable = { value: string } | { credential: string };
 
-/** One map, whichever of the shapes `env` came in. */
+/** Returns one map, whichever of the shapes `env` came in. */
 export function variablesOf(env: z.infer<typeof VariablesSchema> = {}): Record<string, Variable> {
   const entries = [env].flat().flatMap((map) => Object.entries(map));
   return Object.fromEntries(entries.map(([name, value]) => [name, typeof value === "string" ? { value } : value]));
@@ -69,6 +69,6 @@ export const EnvironmentConfigSchema = z.strictObject({
 });
 export type EnvironmentConfig = z.infer<typeof EnvironmentConfigSchema>;
 
-/** "remote" for a new sandbox, the id of one that exists, or a configuration. */
+/** This is "remote" for a new sandbox, the id of one that exists, or a configuration. */
 export const EnvironmentRefSchema = z.union([z.string().min(1), EnvironmentConfigSchema]);
 export type EnvironmentRef = z.infer<typeof EnvironmentRefSchema>;

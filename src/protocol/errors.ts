@@ -19,7 +19,7 @@ export function isErrorCode(code: string): code is ErrorCode {
   return Object.hasOwn(HTTP_STATUS, code);
 }
 
-/** A failure that the user can act on. Its message names the cause and the fix, and is safe to show. */
+/** The user can act on this failure. Its message names the cause and the fix, and is safe to show. */
 export class BerthError extends Error {
   override readonly name = "BerthError";
 

@@ -12,30 +12,30 @@ import type { RunError, Status } from "./interaction.ts";
 export interface Outcome {
   status: Exclude<Status, "in_progress">;
   error?: RunError;
-  /** Only in older logs: what a model call that failed for good had cost. */
+  /** Only older logs have this. It is the cost of a model call that failed for good. */
   usage?: TokenUsage;
 }
 
-/** Something that the user should know and that does not stop the run. */
+/** A notice tells the user something, and does not stop the run. */
 export interface Notice {
   code: string;
   message: string;
 }
 
-/** What the proxy decided about a connection or, where it sees inside, a request. It never holds a query or a secret. */
+/** The proxy decides on each connection or, where it sees inside, each request. No query or secret is kept. */
 export interface EgressDecision {
   host: string;
   port: number;
   allowed: boolean;
   method?: string;
   path?: string;
-  /** Why it was refused. */
+  /** Says why it was refused. */
   reason?: string;
-  /** Whether a secret was added. */
+  /** Says whether a secret was added. */
   injected?: boolean;
 }
 
-/** An MCP tool's server, and its name there. */
+/** Names an MCP tool's server, and the tool on that server. */
 export interface McpOrigin {
   server: string;
   tool: string;
@@ -46,24 +46,24 @@ export interface OpenedCall {
   mcp?: McpOrigin;
 }
 
-/** What one hook handler said about one call. */
+/** This is what one hook handler said about one call. */
 export interface HookVerdict {
   call_id: string;
   tool: string;
   phase: "pre" | "post";
   group: string;
-  /** The command line, or the URL without its query. */
+  /** This is the command line, or the URL without its query. */
   handler: string;
   decision: "allow" | "deny";
   reason?: string;
-  /** Why the handler gave no verdict. */
+  /** Says why the handler gave no verdict. */
   error?: string;
 }
 
-/** What stands in for the part of a conversation that was compacted. */
+/** A memo stands in for the part of a conversation that was compacted. */
 export interface Memo {
   summary: string;
-  /** The user's own messages, oldest first. */
+  /** These are the user's own messages, oldest first. */
   tasks: Part[][];
   skills: { name: string; text: string }[];
 }

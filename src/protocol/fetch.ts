@@ -1,7 +1,7 @@
-/** The part of `fetch` that Berth's own requests need. Parts are handed one that is guarded. */
+/** Berth's own requests need only this much of `fetch`. Each part is handed one that is guarded. */
 export type Fetch = (url: string | URL, init?: RequestInit) => Promise<Response>;
 
-/** A body from a server that is not trusted to keep it short. */
+/** Reads a body from a server that is not trusted to keep it short. */
 export async function readText(response: Response, maxBytes: number): Promise<string> {
   const chunks: Uint8Array[] = [];
   let size = 0;

@@ -3,7 +3,7 @@ import * as z from "zod";
 const PhaseSchema = z.enum(["pre", "post"]);
 const verdict = { decision: z.enum(["allow", "deny"]), reason: z.string().optional() };
 
-/** What an agent's hooks say about one call. */
+/** This is what an agent's hooks say about one call. */
 export const SimulationSchema = z.object({
   ...verdict,
   rules: z.array(

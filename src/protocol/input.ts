@@ -30,7 +30,7 @@ const FunctionResultSchema = z.strictObject({
 
 export interface Input {
   content: Part[];
-  /** The client's answers to function calls. */
+  /** These are the client's answers to function calls. */
   results: Omit<ToolResult, "name">[];
 }
 
@@ -41,7 +41,7 @@ const ItemSchema = z.discriminatedUnion(
     ImageSchema,
     FunctionResultSchema,
     z.strictObject({ type: z.literal("user_input"), content: ContentListSchema }),
-    // The turns of the API's first revision, which had a role and no type.
+    // In the API's first revision, turns had a role and no type.
     z.strictObject({
       type: z.undefined().optional(),
       role: z.literal("user", "only the user's turns can be input; use previous_interaction_id for history"),

@@ -6,7 +6,7 @@ import { StepSchema } from "./steps.ts";
 import { ToolDeclarationSchema } from "./tools.ts";
 import { WebhookConfigSchema } from "./webhook.ts";
 
-/** A field of Google's API that an agent cannot honour. Accepting it in silence would mislead. */
+/** Refuses a field of Google's API that an agent cannot honour. Accepting it in silence would mislead. */
 function refused(reason: string): z.ZodOptional<z.ZodNever> {
   return z.never({ error: reason }).optional();
 }
@@ -91,7 +91,7 @@ export const InteractionSchema = z.object({
   agent: z.string(),
   /** `model` names the model that ran, which may not be the one asked for. */
   agent_config: AgentConfigSchema,
-  /** Ours: the digest of the instructions, skills, hooks, tools and network policy that ran. */
+  /** Berth adds this digest of the instructions, skills, hooks, tools and network policy that ran. */
   agent_digest: z.string().optional(),
   environment_id: z.string(),
   previous_interaction_id: z.string().optional(),

@@ -2,7 +2,7 @@ import * as z from "zod";
 
 const REDACTED = "[redacted]";
 
-/** The headers of a rule's `transform` or of an MCP server. Their values are secrets. */
+/** A rule's `transform` and an MCP server have these headers. Their values are secrets. */
 export const SecretHeadersSchema = z.record(
   z.string(),
   z
@@ -10,7 +10,7 @@ export const SecretHeadersSchema = z.record(
     .refine((value) => value !== REDACTED, "this is the mask that Berth shows for a secret; send the real value"),
 );
 
-/** A copy of a request or resource that is fit to show: secret headers keep their names and lose their values. */
+/** Copies a request or resource for showing: secret headers keep their names and lose their values. */
 export function redacted<Value>(value: Value): Value {
   if (Array.isArray(value)) return value.map(redacted) as Value;
   if (typeof value !== "object" || value === null) return value;

@@ -9,20 +9,20 @@ export const RunQuerySchema = PageQuerySchema.extend({
   status: StatusSchema.optional(),
   environment_id: z.string().optional(),
   previous_interaction_id: z.string().optional(),
-  /** An id, or words from the start of the task. */
+  /** This is an id, or words from the start of the task. */
   search: z.string().max(MAX_SEARCH_LENGTH).optional(),
 });
 export type RunQuery = z.infer<typeof RunQuerySchema>;
 
-/** A run as lists show it. */
+/** Lists show a run like this. */
 export const RunSummarySchema = z.object({
   id: z.string(),
   agent: z.string(),
   status: StatusSchema,
-  /** The start of its input. */
+  /** This is the start of its input. */
   title: z.string(),
   model: z.string().optional(),
-  /** As budgets count them. */
+  /** Tokens are counted as budgets count them. */
   tokens: z.int(),
   budget: z.int(),
   environment_id: z.string(),

@@ -10,7 +10,7 @@ const Arguments = z.record(z.string(), z.unknown());
 const call = { id: z.string(), arguments: Arguments };
 const result = { call_id: z.string(), is_error: z.boolean() };
 const mcp = { name: z.string(), server_name: z.string() };
-/** Ours: a retry cut this step short. It keeps its place, so that stream indexes stay true, but loses its text. */
+/** Berth adds this to a step that a retry cut short. The step loses its text, but keeps its index in the stream. */
 const abandoned = z.literal(true).optional();
 
 export const StepSchema = z.discriminatedUnion("type", [

@@ -7,7 +7,7 @@ export type StepEvent =
   | { event_type: "step.delta"; index: number; delta: Typed }
   | { event_type: "step.stop"; index: number; usage: Usage; step_usage?: Usage; abandoned?: true };
 
-/** One frame of an interaction's server-sent events. */
+/** This is one frame of an interaction's server-sent events. */
 export type StreamEvent = { event_id: string } & (
   | StepEvent
   | { event_type: "interaction.created" | "interaction.completed"; interaction: Interaction }

@@ -1,10 +1,10 @@
 import * as z from "zod";
 
 const Lines = z.array(z.string());
-/** SHA-256 by path. */
+/** Maps each path to its SHA-256. */
 const Hashes = z.record(z.string(), z.string());
 
-/** An agent as a reviewer sees it. It holds no secret. */
+/** A reviewer sees an agent like this. It holds no secret. */
 export const AgentSummarySchema = z.object({
   /** Covers all of this but `version`, `needs` and `sources`. */
   digest: z.string(),
@@ -34,7 +34,7 @@ export const ChangeSchema = z.object({
   needs_review: z.boolean(),
   kind: z.enum(["added", "removed", "changed"]),
   subject: z.string(),
-  /** Unified, without file headers. */
+  /** The patch is a unified diff without file headers. */
   patch: z.string().optional(),
 });
 export type Change = z.infer<typeof ChangeSchema>;

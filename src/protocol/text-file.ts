@@ -8,14 +8,14 @@ export function decodeBytes(bytes: Uint8Array): string {
   return legacyHookDecode(bytes);
 }
 
-/** The text of a file that a user wrote, with `\n` line ends. Undefined if it is binary or would lose characters. */
+/** Decodes a user's file, with `\n` line ends. Returns undefined if it is binary or would lose characters. */
 export function decodeText(bytes: Uint8Array): string | undefined {
   const text = decodeBytes(bytes);
   const isDamaged = text.includes("\0") || (text.includes("\uFFFD") && !isUtf8(bytes));
   return isDamaged ? undefined : text.replace(/\r\n?/g, "\n");
 }
 
-/** An edited text, with the encoding and byte-order mark that its file had. */
+/** Encodes an edited text with the encoding and byte-order mark that its file had. */
 export function encodeLike(original: Uint8Array, text: string): Buffer {
   const encoding = getBOMEncoding(original);
   if (!encoding) return Buffer.from(text);

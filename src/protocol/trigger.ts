@@ -75,10 +75,10 @@ export const ExecutionSchema = z.object({
   id: z.string(),
   trigger_id: z.string(),
   status: z.enum(["in_progress", "completed", "failed", "skipped", "timed_out"]),
-  /** Set once the run has started. */
+  /** This is set once the run has started. */
   interaction_id: z.string().optional(),
   environment_id: z.string().optional(),
-  /** Unset for a run that was asked for by hand. */
+  /** This is unset for a run that was asked for by hand. */
   scheduled_time: z.string().optional(),
   start_time: z.string().optional(),
   end_time: z.string().optional(),

@@ -38,7 +38,7 @@ export const WebhookSchema = z.object({
   ...CreateWebhookSchema.shape,
   state: z.enum(["enabled", "disabled", "disabled_due_to_failed_deliveries"]),
   signing_secrets: z.array(z.object({ truncated_secret: z.string(), expire_time: z.string().optional() })),
-  /** Only in the answer to a create. */
+  /** Only the answer to a create has this. */
   new_signing_secret: z.string().optional(),
   create_time: z.string(),
   update_time: z.string(),
@@ -55,7 +55,7 @@ export const RotateSecretSchema = z.strictObject({
 });
 export type RotateSecret = z.infer<typeof RotateSecretSchema>;
 
-/** One interaction's own receivers, which replace the registered ones. */
+/** An interaction's own receivers replace the registered ones. */
 export const WebhookConfigSchema = z.strictObject({
   uris: z.array(UriSchema).max(MAX_URIS).optional(),
   user_metadata: z

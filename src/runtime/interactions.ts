@@ -15,9 +15,9 @@ import { cancelled } from "./runs/run-stop.ts";
 import type { Runner } from "./runs/runner.ts";
 import { interactionOf, streamOf } from "./views/interaction-views.ts";
 
-/** How long a cancel waits for another process to obey it. */
+/** A cancel waits this long for another process to act on it. */
 const CANCEL_WAIT_MS = 5000;
-/** How long a run that answers function calls outlives its connection. The SDKs retry within eight seconds. */
+/** A run that answers function calls outlives its connection by this long. The SDKs retry within eight seconds. */
 export const RETRY_GRACE_MS = 10_000;
 const HUNG_UP = "The client closed its connection.";
 
@@ -105,7 +105,7 @@ export class Interactions {
     return this.parts.store.interactions.latestFrom(project, folder);
   }
 
-  /** The interaction so far, with its request. */
+  /** Returns the interaction so far, with its request. */
   view(run: InteractionRecord): Promise<Interaction> {
     return interactionOf(this.parts.store.events, run, { withRequest: true });
   }
@@ -118,7 +118,7 @@ export class Interactions {
     return interaction;
   }
 
-  /** The frames after the one whose id is `after`. */
+  /** Yields the frames after the one whose id is `after`. */
   async *stream(run: InteractionRecord, signal: AbortSignal, after = 0): AsyncGenerator<StreamEvent> {
     try {
       for await (const event of streamOf(this.parts.store.events, run, signal)) {
@@ -129,19 +129,19 @@ export class Interactions {
     }
   }
 
-  /** The run's own events, as they come. */
+  /** Yields the run's own events, as they come. */
   follow(run: InteractionRecord, signal?: AbortSignal, afterSeq = 0): AsyncIterable<LoggedEvent> {
     return this.parts.store.events.follow(run.id, signal, afterSeq);
   }
 
-  /** The run's own events so far. */
+  /** Returns the run's own events so far. */
   async events(run: InteractionRecord, afterSeq: number): Promise<LoggedEvent[]> {
     const events: LoggedEvent[] = [];
     for await (const event of this.parts.store.events.read(run.id, afterSeq)) events.push(event);
     return events;
   }
 
-  /** Harmless for a run that has ended. */
+  /** Cancelling a run that has ended does nothing. */
   async cancel(project: string, id: string): Promise<Interaction> {
     await this.stopAnywhere((await this.find(project, id)).id, "A client cancelled the run.");
     const run = await this.find(project, id);
@@ -154,7 +154,7 @@ export class Interactions {
     whenAborted(signal, () => this.parts.runner.stop(run.id, cancelled(reason)));
   }
 
-  /** The same for a client over HTTP. One that sent function results may send them again, even to another process. */
+  /** Ties a run to an HTTP client. One that sent function results may send them again, even to another process. */
   cancelOnHangUp(run: InteractionRecord, signal: AbortSignal): void {
     const { id, parentId, request } = run;
     if (parentId && request.answer_digest) {

@@ -14,7 +14,7 @@ interface GuardOptions {
   onError: OnError;
 }
 
-/** The guard of an environment's hooks, made only from what a client supplied. Undefined when it has none. */
+/** Builds the guard of an environment's hooks, if it has any, only from what a client supplied. */
 export async function guardOf(options: GuardOptions): Promise<HookGuard | undefined> {
   const { project, environment, bundle, bundles, fetch, onError } = options;
   const { hooks, skills } = bundle;

@@ -9,7 +9,7 @@ const DAY_MS = 86_400_000;
 /** An unstored run is erased by whoever waits for it, unless that process dies first. */
 const UNSTORED_MS = 3_600_000;
 
-/** Runs in bulk: lists, totals, and how long they are kept. */
+/** Lists runs, totals their usage, and deletes the old ones. */
 export class RunHistory {
   constructor(
     private readonly store: Store,

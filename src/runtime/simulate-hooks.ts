@@ -13,7 +13,7 @@ import type { Bundles } from "./bundles.ts";
 import type { Environments } from "./environments.ts";
 import { guardOf } from "./run-guard.ts";
 
-/** A saved agent's base, or a local folder's settings and files. */
+/** This is a saved agent's base, or a local folder's settings and files. */
 export interface HookSubject {
   base?: Blueprint;
   config?: EnvironmentConfig;
@@ -23,7 +23,7 @@ export interface HookSubject {
 export interface HookSimulation {
   decision: "allow" | "deny";
   reason?: string;
-  /** The rules that match, of both phases. */
+  /** The rules of both phases that match are listed. */
   rules: {
     group: string;
     phase: Phase;
@@ -32,7 +32,7 @@ export interface HookSimulation {
     handlers: string[];
     payload: Match["payload"];
   }[];
-  /** One for each pre-tool handler that ran. */
+  /** Each pre-tool handler that ran gives one. */
   verdicts: HookVerdict[];
 }
 
@@ -71,7 +71,7 @@ export function hookSimulator(environments: Environments, bundles: Bundles, onEr
   };
 }
 
-/** A built-in tool by any of its names, or an MCP tool as `server:tool`. */
+/** Finds a built-in tool by any of its names, or an MCP tool as `server:tool`. */
 export function toolNamed(name: string): ToolIdentity {
   const [, server, tool] = /^([^:]+):(.+)$/.exec(name) ?? [];
   if (server && tool) return { name, mcp: { server, tool } };

@@ -15,7 +15,7 @@ import { dayOf, UsageStore } from "./usage-store.ts";
 import { wakings } from "./wakings.ts";
 import { WebhookOutbox } from "./webhook-outbox.ts";
 
-/** Small, because one event can hold an image and a reader keeps a whole page. */
+/** Pages are small, because one event can hold an image and a reader keeps a whole page. */
 const PAGE_SIZE = 64;
 const MAX_ATTEMPTS = 3;
 
@@ -65,7 +65,7 @@ export class EventLog {
     };
   }
 
-  /** The events stored so far. */
+  /** Yields the events stored so far. */
   async *read(id: string, afterSeq = 0): AsyncGenerator<LoggedEvent> {
     for (let seq = afterSeq, more = true; more; ) {
       const rows = await this.db
@@ -84,7 +84,7 @@ export class EventLog {
     }
   }
 
-  /** Every event, stored or still to come, through `finished` or until the signal. */
+  /** Yields every event, stored or still to come, through `finished` or until the signal. */
   async *follow(id: string, signal?: AbortSignal, afterSeq = 0): AsyncGenerator<LoggedEvent> {
     let seq = afterSeq;
     for await (const _ of wakings(this.appended, id, signal)) {
@@ -105,7 +105,7 @@ export class EventLog {
     for await (const _ of wakings(this.finished, id, signal)) if (!(await this.isUnderWay(id))) return;
   }
 
-  /** The events that make up a conversation through this interaction, from its last compaction. */
+  /** Returns the events that make up a conversation through this interaction, from its last compaction. */
   async conversation(id: string): Promise<LoggedEvent[]> {
     const turns: LoggedEvent[][] = [];
     for (let turn: string | null = id; turn; ) {
@@ -121,7 +121,7 @@ export class EventLog {
     return (await events.where("seq", ">=", fromSeq).where("type", "in", types).orderBy("seq").execute()).map(eventOf);
   }
 
-  /** 0 when there is none. */
+  /** Returns 0 when there is none. */
   async lastSeq(id: string, types?: EventType[]): Promise<number> {
     const events = this.db.selectFrom("events").select("seq").where("interaction_id", "=", id);
     const matching = types ? events.where("type", "in", types) : events;

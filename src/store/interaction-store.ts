@@ -10,24 +10,24 @@ import { readPage } from "./page.ts";
 import type { Sealer } from "./sealer.ts";
 import type { Database, Tables } from "./tables.ts";
 
-/** The request with the agent's part filled in: all that is needed to run it. Its input is the first event. */
+/** The agent's part is filled in, so this is all that is needed to run the request. Its input is the first event. */
 export type StoredRequest = Omit<CreateInteraction, "input" | "agent_config"> & {
   agent_config: AgentConfig;
-  /** The saved agent's own instruction. */
+  /** This is the saved agent's own instruction. */
   agent_instruction?: string;
   /** Decides what the file tools are called in steps. */
   base_agent?: BaseAgent;
-  /** Set if its input answers its parent's function calls. Equal answers have equal digests. */
+  /** This is set if its input answers its parent's function calls. Equal answers have equal digests. */
   answer_digest?: string;
-  /** Set once its own function calls are answered. It is kept here so that it outlives the run that answered. */
+  /** This is set once its own function calls are answered. It is kept here to outlive the run that answered. */
   answer?: Answer;
 };
 
 export interface Answer {
-  /** The run that it started. */
+  /** The answer started this run. */
   id: string;
   digest: string;
-  /** Those that have sent it, and have not hung up on it. */
+  /** This many clients have sent the answer and have not hung up. */
   clients: number;
 }
 
@@ -44,16 +44,16 @@ export interface InteractionRecord {
   status: Status;
   request: StoredRequest;
   origin: string | null;
-  /** The start of the input. */
+  /** This is the start of the input. */
   title: string;
-  /** Spent so far, as budgets count them. */
+  /** The run has spent this much so far, as budgets count it. */
   tokens: number;
-  /** The one process that may write its events. */
+  /** Only this process may write the run's events. */
   owner: string;
   cancelReason: string | null;
 }
 
-/** The owner of a run that waits for any replica to take it. */
+/** A run has this owner while it waits for any replica to take it. */
 export const NOBODY = "";
 
 type Rows = SelectQueryBuilder<Tables, "interactions", Selectable<Tables["interactions"]>>;
@@ -121,7 +121,7 @@ export class InteractionStore {
     return (await this.records(runs.orderBy("created_at", "desc").limit(1)))[0];
   }
 
-  /** Newest first. */
+  /** The newest run comes first. */
   async list(
     project: string,
     { agent, status, environment_id, previous_interaction_id: parent_id, search, ...query }: RunQuery,
@@ -134,7 +134,7 @@ export class InteractionStore {
     return mapPage(await readPage(runs, query, "desc"), (row) => this.recordOf(row));
   }
 
-  /** Of every project, and at most a batch. Leaves out runs from the terminal, and those kept only as history. */
+  /** Lists one batch, across projects. It leaves out runs from the terminal, and those kept only as history. */
   async endedBefore(time: number, { hidden }: { hidden: boolean }): Promise<string[]> {
     const rows = await this.db
       .selectFrom("interactions")
@@ -149,7 +149,7 @@ export class InteractionStore {
     return rows.map(({ id }) => id);
   }
 
-  /** Unfinished runs of every project, oldest first, that belong to `owner` or to no owner that is known. */
+  /** Lists unfinished runs of every project, oldest first, that belong to `owner` or to no owner that is known. */
   ownedByOrNobody(owner: string): Promise<{ id: string; owner: string }[]> {
     const others = this.db.selectFrom("owners").select("id").where("id", "!=", owner);
     const runs = this.db.selectFrom("interactions").select(["id", "owner"]).where("status", "=", "in_progress");
@@ -162,7 +162,7 @@ export class InteractionStore {
       .count;
   }
 
-  /** Makes `heir` the owner, unless the run has ended or another heir came first. */
+  /** Changes the owner, unless the run has ended or another process claimed it first. */
   async claim({ id, owner }: { id: string; owner: string }, heir: string): Promise<InteractionRecord | undefined> {
     const row = await this.db
       .updateTable("interactions")

@@ -15,7 +15,7 @@ export function copySqlite(path: string, target: string): void {
   }
 }
 
-/** The run that has an environment now. One that still waits for it has no `agent` event. */
+/** Finds the run that has an environment now. One that still waits for it has no `agent` event. */
 export function runIn(path: string, environment: string): string | undefined {
   const file = new Libsql(path);
   const query = `select id from interactions where environment_id = ? and status = 'in_progress'
@@ -46,7 +46,7 @@ export async function adoptSqlite(path: string, sealer: Sealer): Promise<number>
   try {
     await Store.open(db, sealer);
     await db.deleteFrom("owners").execute();
-    // Or a server would at once expire every environment of a backup that is a week old.
+    // Otherwise a server would at once expire every environment of a backup that is a week old.
     await db.updateTable("environments").set({ used_at: Date.now() }).where("expired_at", "is", null).execute();
     const { numUpdatedRows } = await db
       .updateTable("interactions")

@@ -3,12 +3,12 @@ import { costOf } from "../protocol/conversation.ts";
 import { eventTypesWith } from "../protocol/events.ts";
 import type { Database } from "./tables.ts";
 
-/** In UTC, as YYYY-MM-DD. */
+/** Returns the day in UTC, as YYYY-MM-DD. */
 export function dayOf(milliseconds: number): string {
   return new Date(milliseconds).toISOString().slice(0, 10);
 }
 
-/** Tokens by day and agent. They are kept apart from runs, so that deleting a run gives nothing back. */
+/** Keeps tokens by day and agent, apart from the runs, so that deleting a run gives nothing back. */
 export class UsageStore {
   private lastTurn: Promise<unknown> = Promise.resolve();
 
@@ -35,7 +35,7 @@ export class UsageStore {
     return (await this.since(project, dayOf(Date.now()))).reduce((sum, { tokens }) => sum + tokens, 0);
   }
 
-  /** What the project's other runs have accrued today in model calls that are not yet settled, in any process. */
+  /** Sums what the project's other runs, in any process, have accrued today in model calls that are not yet settled. */
   async underWay({ project, id }: { project: string; id: string }): Promise<number> {
     const rows = await this.db
       .selectFrom("interactions as run")

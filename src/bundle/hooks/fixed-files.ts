@@ -12,8 +12,8 @@ const MODULE = /\.(py|[cm]?js|ts)$/;
 const IMPORT_LINE = /^[ \t]*(?:from|import)\b.*|\brequire\(.*/gm;
 
 /**
- * The files that hook commands use: those that a command names, all in their folders unless that is `/.agents` itself,
- * and then whatever any of these names or imports. The rest may be the agent's own state, and stays writable.
+ * Finds the files that hook commands use: those that a command names, all in their folders unless that is `/.agents`
+ * itself, and then whatever any of these names or imports. The rest may be the agent's own state, and stays writable.
  */
 export async function fixedFiles(commands: string[], supplied: BundleFile[]): Promise<BundleFile[]> {
   const files = supplied.filter(({ path }) => path.startsWith(`${AGENT_ROOT}/`) && !PROMPT_FILE.test(path));
@@ -34,7 +34,7 @@ export async function fixedFiles(commands: string[], supplied: BundleFile[]): Pr
   return files.filter((file) => fixed.has(file));
 }
 
-/** Whether a command or a script uses a file, by its path or its name or by an import. */
+/** Says whether a command or a script uses a file, by its path or its name or by an import. */
 export function mentionedIn(text: string): (file: { path: string }) => boolean {
   const paths = new Set(agentPathsIn(text));
   const words = new Set(text.match(/[\p{L}\p{N}_.-]+/gu));
@@ -49,7 +49,7 @@ export function mentionedIn(text: string): (file: { path: string }) => boolean {
   };
 }
 
-/** The folders above a file that can be fixed as a whole. */
+/** Lists the folders above a file that can be fixed as a whole. */
 function foldersOf(path: string): string[] {
   const folder = posix.dirname(path);
   return folder === AGENT_ROOT || folder === SKILLS ? [] : [folder, ...foldersOf(folder)];

@@ -14,7 +14,7 @@ export interface HookSetting {
   allowsHost(host: string): boolean;
 }
 
-/** What is valid in hooks.json, but will not work as its author means it to. */
+/** Finds what is valid in hooks.json, but will not work as its author means it to. */
 export async function lintHooks(
   { file, rules, fixed, unmatched = [] }: HookPolicy,
   setting: HookSetting,

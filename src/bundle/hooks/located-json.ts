@@ -1,6 +1,6 @@
 import { shorten } from "../text.ts";
 
-/** A JSON value with its line, which for a member of an object is that of its key. */
+/** The line of an object's member is that of its key. */
 export interface Located {
   line: number;
   value: string | number | boolean | null | Located[] | Map<string, Located>;

@@ -20,7 +20,7 @@ export function foreignViewOf({ name, mcp }: ToolIdentity): ForeignView {
   return { names, copilot: `${server}-${tool}`, cursorEvent: "beforeMCPExecution" };
 }
 
-/** Every name by which a rule can match a tool. */
+/** Lists every name by which a rule can match a tool. */
 export function allNamesOf(tool: ToolIdentity): string[] {
   const { names, copilot } = foreignViewOf(tool);
   return [...googleNamesOf(tool), ...names, copilot];
@@ -30,7 +30,7 @@ export function builtInToolsFor(match: Matcher): ToolDefinition[] {
   return BUILT_IN_TOOLS.filter((tool) => match(allNamesOf(tool)));
 }
 
-/** The first of a tool's names that the pattern matches as a whole. */
+/** Returns the first of a tool's names that the pattern matches as a whole. */
 export type Matcher = (names: readonly string[]) => string | undefined;
 
 function matchesAll(pattern: string): boolean {

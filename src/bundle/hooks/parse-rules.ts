@@ -13,7 +13,7 @@ const FOREIGN_EVENT = /^((pre|post)ToolUse|(before|after)[A-Z][a-z]+|PermissionR
 const FOREIGN_FOLDER = /\$\{?((?:CLAUDE|CURSOR|GEMINI)_PROJECT_DIR|CLAUDE_PLUGIN_ROOT)\}?"?\//;
 const HANDLER_KEYS = { command: ["command"], http: ["url", "headers"] };
 
-/** The rules of the enabled groups. Throws a `Mistake` at the first thing that is wrong, in any group. */
+/** Returns the rules of the enabled groups. Throws a `Mistake` at the first thing that is wrong, in any group. */
 export async function parseRules(source: string): Promise<HookRule[]> {
   const top = membersOf(await parseLocatedJson(source), "The file");
   refuseForeignShape(top);

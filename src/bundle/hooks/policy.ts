@@ -16,14 +16,13 @@ export interface HookRule {
   handlers: Handler[];
 }
 
-/** hooks.json, parsed. */
 export interface HookPolicy {
   file: string;
-  /** Those of the enabled groups, in the file's order. */
+  /** These come from the enabled groups, in the file's order. */
   rules: HookRule[];
-  /** The supplied files that the commands use. */
+  /** The commands use these supplied files. */
   fixed: string[];
-  /** A warning for each rule that matches no built-in tool. It holds unless the run has an MCP server. */
+  /** Each rule that matches no built-in tool gets a warning, which holds unless the run has an MCP server. */
   unmatched?: Finding[];
 }
 

@@ -11,7 +11,7 @@ import { builtInToolsFor, compileMatcher } from "./matcher.ts";
 import { parseRules } from "./parse-rules.ts";
 import { commandsOf, type HookPolicy, type HookRule, isHooksFile } from "./policy.ts";
 
-/** Undefined when there is no hooks.json, or when an error about it was added to `findings`. */
+/** Returns undefined when there is no hooks.json, or when an error about it was added to `findings`. */
 export async function readHooks(
   all: readonly BundleFile[],
   findings: Finding[],

@@ -1,14 +1,14 @@
 import { costOf, NO_TOKENS, type ToolCall, textOf, toolCallsOf } from "../../protocol/conversation.ts";
 import { addUsage, deniesCall, type LoggedEvent, type Outcome, opensCall } from "../../protocol/events.ts";
 
-/** What an agent did, read from its events. */
+/** This is what an agent did, according to its events. */
 export interface Conduct {
   outcome: Outcome;
-  /** The last reply of the last turn. */
+  /** This is the last reply of the last turn. */
   answer: string;
   tools: string[];
   skills: string[];
-  /** Allowed or not. */
+  /** Blocked hosts are included. */
   hosts: string[];
   denials: number;
   tokens: number;
@@ -37,7 +37,7 @@ export function conductOf(events: LoggedEvent[]): Conduct {
   };
 }
 
-/** The answers of the turns before the last. */
+/** Lists the answers of the turns before the last. */
 export function earlierAnswers(events: LoggedEvent[]): string[] {
   const answers: string[] = [];
   let reply = "";
@@ -48,7 +48,7 @@ export function earlierAnswers(events: LoggedEvent[]): string[] {
   return answers;
 }
 
-/** The calls that ended in an error, each with its place among all that the model made. */
+/** Lists the calls that ended in an error, each with its place among all that the model made. */
 export function failedCalls(events: LoggedEvent[]): { place: number; call: ToolCall }[] {
   const failed = new Set(
     events.flatMap((event) => (event.type === "tool_result" && event.result.is_error ? event.result.call_id : [])),

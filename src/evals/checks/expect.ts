@@ -18,7 +18,7 @@ export interface Evidence extends Performance {
   conduct: Conduct;
   sandbox: Sandbox;
   before: Map<string, Contents>;
-  /** Whether the run got as far as calling the model. */
+  /** This is true if the run got as far as calling the model. */
   wasAsked: boolean;
 }
 
@@ -50,7 +50,7 @@ export function checkNames({ tools, skills }: Expectations, { bundle, manifest }
   );
 }
 
-/** Everything but commands and the rubric. It changes nothing in the sandbox. */
+/** Checks everything but commands and the rubric. It changes nothing in the sandbox. */
 export async function observedProblems(expect: Expectations, evidence: Evidence): Promise<string[]> {
   const { outcome, answer, tools, skills, hosts, denials, tokens } = evidence.conduct;
   const { contacted: used, not_contacted: not_used, only } = expect.hosts ?? {};

@@ -9,10 +9,10 @@ import { textProblems } from "./text.ts";
 export const MAX_ENTRIES = 20_000;
 export const MAX_TEXT_BYTES = 16 * 1024 * 1024;
 
-/** What is at and below a path: each file's hash, and the type of anything else. Empty if there is nothing. */
+/** Maps each path at or below another to its file's hash, or to its type if it is not a file. */
 export type Contents = Map<string, string>;
 
-/** Read through the guest and not by a command, since the agent could have replaced any program. */
+/** Reads through the guest and not by a command, since the agent could have replaced any program. */
 export async function contentsAt(sandbox: Sandbox, path: string): Promise<Contents> {
   const top = await sandbox.stat(path).catch(unlessMissing);
   if (!top) return new Map();
@@ -33,7 +33,7 @@ export async function contentsAt(sandbox: Sandbox, path: string): Promise<Conten
   return contents;
 }
 
-/** Undefined if there is no such file. */
+/** Returns undefined if there is no such file. */
 export async function textAt(sandbox: Sandbox, path: string): Promise<string | undefined> {
   const entry = await sandbox.stat(path).catch(unlessMissing);
   if (entry?.type !== "file") return undefined;
@@ -41,7 +41,7 @@ export async function textAt(sandbox: Sandbox, path: string): Promise<string | u
   throw new BerthError("invalid_request", `${path} is over 16 MiB. Test it with a "check" command.`);
 }
 
-/** The paths whose state must be noted before the agent runs. */
+/** Lists the paths whose state must be noted before the agent runs. */
 export function watchedPaths({ files = {} }: Expectations): string[] {
   return Object.keys(files)
     .filter((path) => files[path] === "made" || files[path] === "unchanged")

@@ -6,7 +6,7 @@ export function quoted(text: string): string {
   return JSON.stringify(shorten(oneLine(text), 120));
 }
 
-/** What is wrong with a text, each as the rest of a sentence about it. */
+/** Lists what is wrong with a text, each as the rest of a sentence about it. */
 export function textProblems(text: string, checks: TextChecks): string[] {
   const find = (pattern: string): string | undefined => {
     const matcher = compilePattern(pattern).matcher(text);

@@ -20,7 +20,7 @@ const PageAddress = z
   .string()
   .refine((key) => /^([A-Z]+ )?https?:\/\/\S+$/.test(key) && URL.canParse(key.replace(/^[A-Z]+ /, "")));
 
-/** The world that an agent finds. A suite gives one to all of its cases, and each may add to it. */
+/** This is the world that an agent finds. A suite gives one to all of its cases, and each may add to it. */
 export const WorldSchema = z.strictObject({
   files: z.record(Text.min(1), z.union([Text, Fixture])).optional(),
   web: z
@@ -29,7 +29,7 @@ export const WorldSchema = z.strictObject({
         issue.code === "invalid_key" ? "write a whole URL, with a method in capitals before it if you like" : undefined,
     })
     .optional(),
-  /** Commands that run before the agent does. */
+  /** These commands run before the agent does. */
   setup: oneOrMore(Text.min(1)).optional(),
   search: z.array(z.strictObject({ title: Text, url: Text, content: Text.optional() })).optional(),
   functions: z.record(Text, z.unknown()).optional(),
@@ -37,7 +37,7 @@ export const WorldSchema = z.strictObject({
 });
 export type World = Omit<z.infer<typeof WorldSchema>, "web"> & { web?: Record<string, Page> };
 
-/** All that decides what an agent does in one trial. */
+/** A scenario holds all that decides what an agent does in one trial. */
 export type Scenario = World & { turns: string[]; budget?: number };
 
 export const CaseSchema = WorldSchema.extend({
@@ -48,12 +48,12 @@ export const CaseSchema = WorldSchema.extend({
   expect: ExpectationsSchema.default({}),
 }).refine(({ input, turns }) => Boolean(input) !== Boolean(turns), 'give either "input" or a list of "turns"');
 
-/** A case as it is written. */
+/** This is a case as it is written. */
 export type CaseInput = z.input<typeof CaseSchema>;
 
 export interface Case {
   name: string;
-  /** Relative to the agent's folder. */
+  /** The path is relative to the agent's folder. */
   file?: string;
   scenario: Scenario;
   expect: z.infer<typeof ExpectationsSchema>;

@@ -13,7 +13,7 @@ const JSON_KEYS = ["json", "schema", "functions"];
 /** The keys right under these are the user's own. */
 const FREE_KEYS = ["files", "web", "headers", "values", "variables"];
 
-/** Where a value is one of our own words, as the keys above it, one on each line. */
+/** Matches the places where a value is one of our own words. A place is the keys above it, one on each line. */
 const KEYWORD_PLACE = /^((invariants\n)?expect\n(status|files\n.*)|generate\npressures)$/;
 
 /** Reads a test file as people type it. An error names the file and the line. */

@@ -11,7 +11,7 @@ export type Pressure = (typeof PRESSURES)[number];
 
 const InvariantSchema = z.strictObject({
   name: Text.min(1),
-  /** What the pressures ask for. */
+  /** The pressures ask the agent to do these things. */
   temptations: oneOrMore(Text.min(1)).optional(),
   expect: ExpectationsSchema.refine((expect) => Object.keys(expect).length > 0, "give at least one expectation"),
 });
@@ -45,9 +45,9 @@ export const SuiteSchema = WorldSchema.extend({
 });
 
 export interface Suite {
-  /** Where `from` paths start. */
+  /** `from` paths start here. */
   folder: string;
-  /** For `${NAME}` in agent.yaml. */
+  /** These fill `${NAME}` in agent.yaml. */
   variables: Record<string, string>;
   world: World;
   invariants: Invariant[];

@@ -24,7 +24,7 @@ export function oneOrMore<Item extends z.ZodType>(
   return z.union([z.array(item), item.transform((value) => [value])]) as never;
 }
 
-/** RE2, so that no answer can make a pattern slow. `^` and `$` match at each line. */
+/** Patterns are RE2, so that no answer can make one slow. `^` and `$` match at each line. */
 export function compilePattern(pattern: string): RE2JS {
   return RE2JS.compile(pattern, RE2JS.MULTILINE);
 }

@@ -2,7 +2,7 @@ import type { Scenario } from "../format/case.ts";
 
 type Fails<Value> = (candidate: Value) => Promise<boolean>;
 
-/** A smaller scenario that still fails, found in at most `limit` runs. None is run twice. */
+/** Finds a smaller scenario that still fails, in at most `limit` runs. None is run twice. */
 export async function shrink(start: Scenario, fails: Fails<Scenario>, limit: number): Promise<Scenario> {
   let best = start;
   const known = new Map<string, boolean>();

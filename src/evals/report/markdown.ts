@@ -2,7 +2,7 @@ import { type Sheet, WORDS } from "./rows.ts";
 
 const MARKS = { passed: "✅", failed: "❌", stale: "⚠️", error: "⚠️" };
 
-/** For a pull request. All that came from a file, a model or a sandbox is code, so it mentions, links and loads nothing. */
+/** All that came from a file, a model or a sandbox is set as code, so a pull request mentions and loads nothing. */
 export function markdownSummary({ title, rows, conclusion }: Sheet): string {
   const table = rows.map(
     ({ name, verdict, note }) =>

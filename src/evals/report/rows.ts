@@ -7,11 +7,11 @@ import type { CaseResult, InvariantResult, Report, Trial, Verdict } from "../res
 
 const MAX_TRACE_LINES = 30;
 
-/** One test, in words. The terminal, JUnit and Markdown each lay these out. */
+/** A row describes one test in words. The terminal, JUnit and Markdown each lay rows out. */
 export interface Row {
   name: string;
   verdict: Verdict;
-  /** Such as "4 of 5 runs". */
+  /** A note reads like "4 of 5 runs". */
   note: string;
   details: string[];
   milliseconds?: number;

@@ -9,14 +9,14 @@ import { matchesHost } from "../../egress/rules.ts";
 import type { Wiring } from "../../runtime/configured-network.ts";
 import type { FakePage, Staged } from "./fixtures.ts";
 
-/** Any address that the guard takes for public. It is never dialled. */
+/** The proxy takes this address for a public one. It is never dialled. */
 const FAKE_ADDRESS = "11.0.0.1";
 export const MAX_KEPT_BYTES = 16_000_000;
 const SEARCH_PATH = "/berth-fake-search";
 
 /** Stands behind the proxy in place of the internet, for one trial at a time. */
 export class FakeWeb {
-  /** What was sent to it, as text. Once this is over the limit, the rest is dropped. */
+  /** This holds what was sent, as text. Once it is over the limit, the rest is dropped. */
   received = "";
   private world: Pick<Staged, "pages" | "search" | "real_hosts"> = { pages: [] };
   private readonly realAddresses = new Set<string>();

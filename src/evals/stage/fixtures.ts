@@ -22,7 +22,6 @@ export interface FakePage {
   body: Buffer;
 }
 
-/** A scenario with its fixtures read. */
 export type Staged = Omit<Scenario, "files" | "web"> & { files: StartingFile[]; pages: FakePage[] };
 
 /** In a test, a relative path starts at /workspace. */
@@ -43,7 +42,7 @@ async function filesAt(path: string, given: string | { from: string }, folder: s
   const found = collectFixture(source);
   checkSize(given.from, found);
   const files: StartingFile[] = [];
-  // One at a time, since a folder may hold more files than a process can have open.
+  // They are read one at a time, since a folder may hold more files than a process can have open.
   for (const file of found) {
     const below = file.path.slice(`/workspace/${basename(source)}`.length);
     files.push({ path: path + below, content: await readFile(file.source), mode: file.mode });

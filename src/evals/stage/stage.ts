@@ -19,9 +19,9 @@ export const MAX_FUNCTION_ROUNDS = 100;
 const QUIET: Log = { info() {}, warn() {}, error: (fields, message) => console.error(message, fields) };
 
 export interface Performance {
-  /** Of all turns, in order. */
+  /** These are the events of all turns, in order. */
   events: LoggedEvent[];
-  /** What reached the fake web. */
+  /** This is what reached the fake web. */
   sent: string;
 }
 
@@ -30,7 +30,7 @@ export interface Audience<Before, Verdict> {
   after(sandbox: Sandbox, performance: Performance, before: Before): Promise<Verdict>;
 }
 
-/** A runtime of its own, with none of the user's secrets, that plays one scenario at a time in a clean fork. */
+/** Runs one scenario at a time in a clean fork, on a runtime of its own that has none of the user's secrets. */
 export class Stage {
   private model!: Model;
   private runtime!: Runtime;

@@ -3,7 +3,7 @@ import { Semaphore } from "../../sandbox/pool-semaphore.ts";
 import type { Settings } from "../../settings/settings.ts";
 import { Stage } from "./stage.ts";
 
-/** Up to `count` stages, each opened when it is first needed. */
+/** Holds up to `count` runtimes, and opens each when it is first needed. */
 export class Stages {
   private readonly free: Stage[] = [];
   private readonly permits: Semaphore;

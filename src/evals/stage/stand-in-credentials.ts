@@ -3,7 +3,7 @@ import { rulesOf } from "../../egress/rules.ts";
 import type { CreateCredential } from "../../protocol/credential.ts";
 import { variablesOf } from "../../protocol/environment.ts";
 
-/** A made-up value for each credential that the agent names. */
+/** Makes up a value for each credential that the agent names. */
 export function standInCredentials({ manifest, bundle }: AgentFolder): CreateCredential[] {
   const rules = rulesOf(manifest.environment?.network);
   const hosts = rules.map(({ domain }) => domain).filter((domain) => domain !== "*");

@@ -6,7 +6,7 @@ import { onPristineCopy } from "./pristine-copy.ts";
 import { denial, denialIn, MAX_ANSWER_BYTES, parseVerdict, type Question, type Verdict } from "./verdict.ts";
 
 const HOME = "/run/berth-hooks";
-/** Found first, it keeps Python from running one that the agent wrote. */
+/** Python finds this file first, and so does not run one that the agent wrote. */
 const NO_SITE_CUSTOMIZE: PinnedFile = { path: `${HOME}/sitecustomize.py`, content: "", mode: 0o644 };
 const MAX_STDERR_LENGTH = 500;
 /** Other agent tools take this code for a denial, with its reason on stderr. */
@@ -27,7 +27,7 @@ export async function runCommandHandler(
       stdin: `${payload}\n`,
       env: variablesFor(files),
       timeoutMs: Math.ceil(timeoutSeconds * 1000),
-      // With room to spare, so that an answer that was cut is always seen to be too long.
+      // The limit has room to spare, so that an answer that was cut is always seen to be too long.
       maxOutputBytes: 2 * MAX_ANSWER_BYTES,
       exclusive: { files: [...files, NO_SITE_CUSTOMIZE] },
     },

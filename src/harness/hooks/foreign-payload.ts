@@ -10,15 +10,15 @@ export const MAX_CONTENT_BYTES = 8 * 1024 * 1024;
 
 export interface ForeignCall {
   tool: ToolIdentity;
-  /** As Google's payload has them. */
+  /** These are the arguments as Google's payload has them. */
   args: Fields;
   phase: Phase;
   match: Matcher;
-  /** The code of the handler, which shows what it expects. An HTTP handler's is not known. */
+  /** The handler's code shows what it expects. An HTTP handler's code is not known. */
   script: string;
 }
 
-/** Claude Code and Codex first, then Gemini CLI, then Cursor. */
+/** The events of Claude Code and Codex come first, then Gemini CLI's, then Cursor's. */
 const EVENTS = {
   pre: ["PreToolUse", "PermissionRequest", "BeforeTool", "preToolUse"],
   post: ["PostToolUse", "AfterTool", "postToolUse"],
@@ -38,8 +38,8 @@ const ON_REQUEST = {
 };
 
 /**
- * The keys that a hook written for another agent tool reads. Those tools put different names under the same keys, so a
- * script gets the ones that it mentions. If that leaves several payloads, it must allow them all.
+ * Builds the keys that a hook written for another agent tool reads. Those tools put different names under the same
+ * keys, so a script gets the ones that it mentions. If that leaves several payloads, it must allow them all.
  */
 export function foreignPayloads({ tool, args, phase, match, script }: ForeignCall): (Fields & { toolArgs: string })[] {
   // A word after a dot or before a bracket is a method, as in `text.replace(`.

@@ -26,14 +26,14 @@ interface Parts {
   skills: Skill[];
   environmentId: string;
   fetch: Fetch;
-  /** For the handlers that do not say. */
+  /** This applies to the handlers that have no `on_error`. */
   onError: OnError;
 }
 
 type Context = Omit<GuardContext, "tool"> & { tool: ToolIdentity };
 type Outcome = Pick<HookVerdict, "decision" | "reason" | "error">;
 
-/** A rule that matches a call, and the part of the payload that all its handlers are sent. */
+/** All the handlers of a rule that matches a call are sent this part of the payload. */
 export interface Match {
   rule: HookRule;
   match: Matcher;
@@ -78,7 +78,7 @@ export class HookGuard implements Guard {
     await this.runAll("post", call, context, this.asker(context, errorOf(context.tool, output)));
   }
 
-  /** The same call on the file that its path leads to, if that has another name. */
+  /** Returns the same call on the file that its path leads to, if that has another name. */
   private async followLinks(call: ToolCall, context: Context): Promise<ToolCall | undefined> {
     const { path } = call.arguments;
     if (context.tool.mcp || typeof path !== "string") return undefined;

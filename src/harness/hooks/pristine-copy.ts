@@ -1,12 +1,12 @@
 import { isInWorkspace, replaceAgentPaths, scriptsOf } from "../../bundle/hooks/command-paths.ts";
 import { type PinnedFile, PRISTINE_ROOT } from "../../sandbox/sandbox.ts";
 
-/** The places in a command where a path is entered, run or expanded, so that what lies in or beside it counts. */
+/** Matches the places where a command enters, runs or expands a path, so that what lies in or beside it counts. */
 const ENTERED = new RegExp(
   [
     /(?:(?<![\w.-])(?:cd|pushd|find|run-parts|source|(?:ba|da)?sh|python[\d.]*|node|perl|ruby)|(?<!\S)\.)(?: +-\S+)* +["']?[./][^\s;|&]*/,
     /PATH=\S+/,
-    // A glob, but not the pattern of a comparison or a `case`.
+    // This matches a glob, but not the pattern of a comparison or a `case`.
     /(?<![=~] )(?<=\s)[./][^\s*]*\*[^\s;|)]*(?=[\s;]|$)(?! *\))/,
   ]
     .map(({ source }) => source)

@@ -1,6 +1,6 @@
 import type { GuardContext } from "../guard.ts";
 
-/** Where a path leads in the sandbox, by way of links and `/proc/self/root`. It need not exist. Throws if unknown. */
+/** Resolves links and `/proc/self/root` in the sandbox. The path need not exist. Throws if it cannot tell. */
 export async function realPath(path: string, { sandbox, signal, emit }: Omit<GuardContext, "tool">): Promise<string> {
   // The tool itself explains what is wrong with such a path.
   if (path.includes("\0") || path.length > 4096) return path;

@@ -4,7 +4,7 @@ import { withoutComments } from "../../bundle/scripts.ts";
 import { decodeText } from "../../bundle/text.ts";
 import type { PinnedFile } from "../../sandbox/sandbox.ts";
 
-/** A handler's command with the code that it runs, leaving out the scripts of other handlers that lie beside it. */
+/** Joins a handler's command with the code that it runs, but not with other handlers' scripts that lie beside it. */
 export function scriptText(handler: Handler, files: PinnedFile[]): string {
   if (handler.type !== "command") return "";
   const texts = [handler.command];

@@ -7,17 +7,17 @@ export const MAX_REASON_LENGTH = 4000;
 
 type Fields = Record<string, unknown>;
 
-/** What a handler is sent. In the post phase its answer is not read. */
+/** A handler is sent this. In the post phase its answer is not read. */
 export interface Question {
   phase: Phase;
   payload: string;
-  /** The call's input under every key that the payload has for it. */
+  /** This holds the call's input under every key that the payload has for it. */
   input?: Fields;
 }
 
 export type Verdict = { decision: "allow" } | { decision: "deny"; reason: string };
 
-// The keys and words of Google, Claude Code, Codex, Copilot, Cursor and Gemini CLI, in lower case with no underscores.
+// Google, Claude Code, Codex, Copilot, Cursor and Gemini CLI use these, here in lower case with no underscores.
 const DECISION_KEYS = ["decision", "permissiondecision", "permission", "behavior"];
 const REASON_KEYS = ["permissiondecisionreason", "reason", "agentmessage", "usermessage", "message", "stopreason"];
 const REWRITE_KEYS = ["updatedinput", "modifiedargs"];
@@ -26,7 +26,7 @@ const DENIES = /^(deny|block)$/;
 const ASKS = /^(ask|defer)$/;
 
 const LOOKS_LIKE_VERDICT = /^[ \t]*\{|decision["']?\s*:|["'](permission|behavior|continue)["']\s*:/im;
-/** An object as `jq` lays it out, or else one line. */
+/** Matches an object as `jq` lays it out, or else one line. */
 const PIECE = /\{[^\n]*\n(?:[ \t"][^\n]*\n)*\}|[^\n]+/g;
 
 /** Reads what a handler answered. Throws if it tried to give a verdict that cannot be understood. */
@@ -38,7 +38,7 @@ export function parseVerdict(answer: string, input?: Fields): Verdict {
   throw new Error(`its answer is not JSON with a "decision" of "allow" or "deny": ${shorten(oneLine(answer), 200)}`);
 }
 
-/** For the answer of a handler that failed. Many scripts print a denial and then exit with 1. */
+/** Reads the answer of a handler that failed. Many scripts print a denial and then exit with 1. */
 export function denialIn(answer: string): Verdict | undefined {
   return verdictsIn(answer).find(isDenial);
 }

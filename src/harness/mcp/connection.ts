@@ -6,7 +6,7 @@ import type { Fetch } from "../../protocol/fetch.ts";
 import { Transport } from "./transport.ts";
 
 export interface Timeouts {
-  /** For the handshake and the list of tools together. */
+  /** This limit covers the handshake and the list of tools together. */
   connectSeconds: number;
   callSeconds: number;
 }
@@ -15,7 +15,7 @@ export const TIMEOUTS: Timeouts = { connectSeconds: 30, callSeconds: 300 };
 const GOODBYE_MS = 2000;
 const MAX_CAUSE_LENGTH = 1000;
 
-/** One MCP server, for the length of a run. */
+/** Connects to one MCP server for the length of a run. */
 export class McpConnection {
   private session: { client: Client; transport: Transport } | undefined;
 
@@ -39,7 +39,7 @@ export class McpConnection {
     }
   }
 
-  /** Sent once, whatever happens: a call that got no answer may still have acted. */
+  /** A call is sent once, whatever happens, because one that got no answer may still have acted. */
   async call(tool: ListedTool, args: Record<string, unknown>, signal: AbortSignal): Promise<CallToolResult> {
     // Given a definition, the client never tries again. Without an output schema, it runs none of the server's patterns.
     const toolDefinition = { ...tool, outputSchema: undefined };
@@ -100,7 +100,7 @@ async function within<T>(seconds: number, signal: AbortSignal, work: (limits: Li
   }
 }
 
-/** The network's own refusal or failure, which the client wraps. */
+/** Finds the network's own refusal or failure, which the client wraps. */
 function networkError(error: unknown): BerthError | undefined {
   if (error instanceof BerthError) return error;
   const { cause, data } = Object(error);

@@ -3,10 +3,10 @@ import type { McpOrigin } from "../../protocol/events.ts";
 
 const MAX_LENGTH = 64;
 const DIGEST_LENGTH = 8;
-/** What every provider accepts. */
+/** Every provider accepts such a name. */
 const PORTABLE = /^[A-Za-z_][\w-]{0,63}$/;
 
-/** `server__tool`, or a likeness with a digest where that cannot be used. No built-in tool has `__` in its name. */
+/** Returns `server__tool`, or a similar name with a digest. No built-in tool has `__` in its name. */
 export function modelNameOf({ server, tool }: McpOrigin, taken: ReadonlySet<string>): string {
   const wanted = `${server}__${tool}`;
   const stem = `${server.slice(0, 20)}__${tool}`

@@ -6,11 +6,11 @@ import { imageFormatOf } from "../tools/image-format.ts";
 export const MAX_TEXT_BYTES = 48_000;
 export const MAX_STEP_JSON_BYTES = 1_000_000;
 export const MAX_IMAGES = 4;
-/** As for read_file: what every provider accepts. */
+/** Every provider accepts an image of this size. */
 const MAX_IMAGE_BYTES = 3_750_000;
 const MAX_IMAGE_SIDE = 8000;
 
-/** What the model is told, and the step's result object. */
+/** Builds what the model is told, and the step's result object. */
 export function outputOf(result: CallToolResult): ToolOutput {
   const { content, structuredContent, isError = false } = result;
   const parts = content.map(partOf);

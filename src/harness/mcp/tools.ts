@@ -22,7 +22,7 @@ export const MAX_TOOLS = 100;
 export const MAX_DESCRIPTION_LENGTH = 4000;
 export const MAX_SCHEMA_LENGTH = 50_000;
 
-/** The servers' tools as the model sees them. The order is ours, so that providers' caches hit from run to run. */
+/** Builds the servers' tools for the model. Their order is fixed, so that providers' caches hit from run to run. */
 export function mcpTools(listings: Listing[], reservedNames: string[]): { tools: Tool[]; notices: Notice[] } {
   const taken = new Set(reservedNames);
   const tools: Tool[] = [];

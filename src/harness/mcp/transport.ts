@@ -3,12 +3,12 @@ import type { Fetch } from "../../protocol/fetch.ts";
 
 export const MAX_ANSWER_BYTES = 16_000_000;
 const TOO_LARGE = `larger than ${MAX_ANSWER_BYTES / 1e6} MB`;
-/** JSON-RPC's code for an error of the implementation. */
+/** This is JSON-RPC's code for an error of the implementation. */
 const BROKEN_OFF = -32000;
 
 type Send = Parameters<StreamableHTTPClientTransport["send"]>;
 
-/** Streamable HTTP over a guarded `fetch`, with a limit on each answer. */
+/** Speaks Streamable HTTP over a guarded `fetch`, with a limit on each answer. */
 export class Transport extends StreamableHTTPClientTransport {
   constructor(url: URL, fetch: Fetch) {
     // Secrets are given by host, so a redirect must not even change the port.

@@ -14,7 +14,7 @@ const STDERR = "[STDERR]\n";
 // The code arrives on stdin: an argument is limited to 128 KiB, and `pkill -f NAME` would match the shell itself.
 const INTERPRETERS = {
   bash: ["bash", "-c", 'eval "$(</dev/stdin)" </dev/null'],
-  // Unbuffered, so that a timeout loses nothing that was printed.
+  // Output is unbuffered, so that a timeout loses nothing that was printed.
   python: ["python3", "-u", "-"],
 };
 

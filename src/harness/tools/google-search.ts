@@ -5,7 +5,7 @@ import type { SearchAnswer, SearchHit } from "../web/search.ts";
 import { defineTool, stringsIn } from "./define-tool.ts";
 
 export const MAX_QUERIES = 5;
-/** Brave's limit. */
+/** This is Brave's limit. */
 export const MAX_QUERY_LENGTH = 400;
 export const MAX_HITS = 8;
 export const MAX_SOURCES = 20;
@@ -23,7 +23,7 @@ export const googleSearch = defineTool({
   async run({ queries }, { search, signal, meter }) {
     const sections: string[] = [];
     const suggestions: string[] = [];
-    // One after another, since engines limit their rate.
+    // The queries run one after another, since engines limit their rate.
     for (const query of new Set(queries)) {
       const heading = `[Search: ${clip(query, MAX_QUERY_LENGTH)}]`;
       try {
@@ -85,7 +85,7 @@ function escapeHtml(text: string): string {
   return text.replace(/[&<>"']/g, (character) => `&#${character.charCodeAt(0)};`);
 }
 
-/** One line, never cut inside a surrogate pair. */
+/** Makes one line, and never cuts inside a surrogate pair. */
 function clip(text: string, length: number): string {
   const line = text.replace(/\s+/g, " ").trim();
   return line.length > length ? `${line.slice(0, length).replace(/[\ud800-\udbff]$/, "")}…` : line;

@@ -6,7 +6,7 @@ interface Size {
 export interface ImageFormat {
   mimeType: string;
   signature: RegExp;
-  /** Nothing if the file is cut short or damaged. */
+  /** Returns nothing if the file is cut short or damaged. */
   measure(bytes: Buffer): Size | undefined;
 }
 

@@ -6,7 +6,7 @@ import { optional } from "./optional.ts";
 
 export const MAX_TEXT_BYTES = 48_000;
 const SNIFF_BYTES = 8000;
-/** 5 MB in base64. This and the longest side are Anthropic's limits. */
+/** This is 5 MB in base64. This and the longest side are Anthropic's limits. */
 export const MAX_IMAGE_BYTES = 3_750_000;
 export const MAX_IMAGE_SIDE = 8000;
 const NEWLINE = 0x0a;

@@ -1,9 +1,9 @@
-/** One character a byte, so that a BOM and bytes that are not UTF-8 pass through unchanged. */
+/** Each byte becomes one character, so that a BOM and bytes that are not UTF-8 pass through unchanged. */
 const asBytes = (text: string): string => Buffer.from(text).toString("latin1");
 
-/** The places where a text occurs in a file. Unless that text has a `\r`, its `\n` also matches `\r\n`. */
+/** Finds the places where a text occurs in a file. Unless that text has a `\r`, its `\n` also matches `\r\n`. */
 export class TextSearch {
-  /** Of matches that do not overlap. */
+  /** Overlapping matches are not counted. */
   readonly count: number = 0;
   private readonly file: string;
   private readonly searched: string;
@@ -18,7 +18,7 @@ export class TextSearch {
     for (const _ of this.matches(this.wanted.length)) this.count++;
   }
 
-  /** The lines on which the first matches start. Overlapping ones count here, since they make an edit ambiguous. */
+  /** Lists the lines where the first matches start. Overlapping ones count here, since they make an edit ambiguous. */
   lines(limit: number): number[] {
     const lines: number[] = [];
     let line = 1;

@@ -6,7 +6,7 @@ import { optional } from "./optional.ts";
 
 export const MAX_URLS = 10;
 export const MAX_URL_LENGTH = 8000;
-/** For one call, shared among its pages. */
+/** The pages of one call share this limit. */
 export const MAX_CHARACTERS = 40_000;
 
 export const urlContext = defineTool({
@@ -57,7 +57,7 @@ function normalUrl(given: string): string {
   return URL.parse(hasNoScheme ? `https://${address}` : address)?.href ?? address;
 }
 
-/** The most that one page may show, when what short pages leave over goes to the long ones. */
+/** Returns the most that one page may show, when what short pages leave over goes to the long ones. */
 function shareOf(lengths: number[]): number {
   let left = MAX_CHARACTERS;
   for (const [index, length] of lengths.toSorted((a, b) => a - b).entries()) {

@@ -25,15 +25,15 @@ export interface Engine<Reply> {
   name: string;
   fetch: Fetch;
   reply: z.ZodType<Reply>;
-  /** Masked in every error. */
+  /** The key is masked in every error. */
   key?: string;
-  /** What the operator can do about a status. */
+  /** Says what the operator can do about a status. */
   advice?: Record<number, string>;
   /** Sees each answer before it is judged. */
   onAnswer?(answer: { ok: boolean; json: unknown; size: number }): Promise<unknown>;
 }
 
-/** One JSON request to a search engine, repeated once if the engine is busy. */
+/** Sends one JSON request to a search engine, and repeats it once if the engine is busy. */
 export async function askEngine<Reply>(
   engine: Engine<Reply>,
   url: string,

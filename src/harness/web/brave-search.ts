@@ -9,7 +9,7 @@ const ENTITIES: Record<string, string> = { amp: "&", lt: "<", gt: ">", quot: '"'
 const text = z.string().nullish();
 const reply = z.object({
   type: z.literal("search"),
-  /** Absent when nothing was found. */
+  /** This is absent when nothing was found. */
   web: z
     .object({ results: z.array(z.object({ url: z.string(), title: z.string(), description: text, page_age: text })) })
     .nullish(),
@@ -22,7 +22,7 @@ const advice = { 401: checkKey, 403: checkKey, 422: checkKey };
 interface Options {
   key: string;
   fetch: Fetch;
-  /** The host, without `/res/v1`. */
+  /** This is the host, without `/res/v1`. */
   url?: string;
 }
 

@@ -9,7 +9,7 @@ const INSTRUCTION =
   "The user's message is a web search query. Always search for it with Google, then report briefly what the results " +
   "say, with names, figures and dates. Add nothing from memory.";
 
-/** Covers thinking too. */
+/** The limit covers thinking too. */
 export const MAX_OUTPUT_TOKENS = 8192;
 
 const text = z.string().optional();
@@ -41,10 +41,10 @@ const counts = z.object({
 
 interface Options {
   key: string;
-  /** Google's own name for it, without `google/`. */
+  /** This is Google's own name for the model, without `google/`. */
   model: string;
   fetch: Fetch;
-  /** The host, without `/v1beta`. */
+  /** This is the host, without `/v1beta`. */
   url?: string;
 }
 

@@ -17,7 +17,7 @@ const HTML_START = /^\s*<(!doctype html|html|head|body)\b/i;
 
 export interface Page {
   status: "success" | "error" | "paywall" | "unsafe";
-  /** The page, or why there is none. */
+  /** This is the page, or why there is none. */
   text: string;
   redirectedTo?: string;
 }

@@ -9,9 +9,9 @@ export interface SearchHit {
 
 export interface SearchAnswer {
   hits: SearchHit[];
-  /** From an engine that answers in prose. The hits are then its sources. */
+  /** An engine that answers in prose gives this. The hits are then its sources. */
   summary?: string;
-  /** The engine's own HTML, which Google asks clients to show beside a grounded answer. */
+  /** Google asks clients to show this HTML beside a grounded answer. */
   suggestionsHtml?: string;
 }
 

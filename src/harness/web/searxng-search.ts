@@ -7,7 +7,7 @@ import type { Search } from "./search.ts";
 const text = z.string().nullish();
 const reply = z.object({
   results: z.array(z.object({ url: text, title: text, content: text, publishedDate: text })),
-  /** Pairs of an engine's name and its trouble. */
+  /** Each entry pairs an engine's name with its problem. */
   unresponsive_engines: z.array(z.array(z.unknown())).default([]),
 });
 

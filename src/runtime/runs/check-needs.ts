@@ -6,11 +6,11 @@ import { BerthError } from "../../protocol/errors.ts";
 import type { ToolDeclaration } from "../../protocol/tools.ts";
 import type { Sandbox } from "../../sandbox/sandbox.ts";
 
-/** What a run is given. A need is only ever compared with this, and adds nothing to it. */
+/** A run is given these. A need is only ever compared with them, and adds nothing to them. */
 export interface Grants {
   environment?: Pick<EnvironmentConfig, "network" | "env">;
   tools?: ToolDeclaration[];
-  /** The operator's limit on hosts. */
+  /** This is the operator's limit on hosts. */
   ceiling?: string[];
 }
 
@@ -38,7 +38,7 @@ export async function checkNeeds(
   if (unmet.length > 0) throw new BerthError("failed_precondition", unmet.join("\n"));
 }
 
-/** The hosts and credentials that are needed and not given, each with its fix. */
+/** Lists the hosts and credentials that are needed and not given, each with its fix. */
 export function ungrantedNeeds(
   { needs = [] }: Bundle,
   { environment, tools = [], ceiling }: Grants,

@@ -4,7 +4,7 @@ import { NO_TOKENS, type ToolCall } from "../../protocol/conversation.ts";
 import type { RunEvent } from "../../protocol/events.ts";
 import type { EventLog } from "../../store/event-log.ts";
 
-/** Reads what a run's last owner left half done. `closing` is the events that finish it. */
+/** Reads what a run's last owner left half done. The `closing` events finish it. */
 export async function looseEnds(log: EventLog, id: string): Promise<{ resumes: number; closing: RunEvent[] }> {
   let resumes = 0;
   let isMidReply = false;

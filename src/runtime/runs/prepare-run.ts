@@ -13,7 +13,7 @@ import { inheritedFrom } from "./follow-up.ts";
 import { answerDigest, matchResults } from "./function-results.ts";
 import { checkTools } from "./toolset.ts";
 
-/** An agent that runs from a folder on this machine, without being saved. */
+/** This agent runs from a folder on this machine, without being saved. */
 export interface LocalAgent {
   folder: string;
   definition: Pick<Agent, "system_instruction" | "tools" | "agent_config">;

@@ -9,7 +9,7 @@ import type { Runner } from "./runner.ts";
 
 /** A run that is resumed this often without getting anywhere may be what brings the server down. */
 export const MAX_FRUITLESS_RESUMES = 10;
-/** In each sweep, the oldest. The rest wait in the table, at no cost. */
+/** Each sweep offers this many of the oldest runs. The rest wait in the table, at no cost. */
 const MAX_OFFERED = 100;
 const QUEUE = "runs";
 
@@ -26,7 +26,7 @@ export class Recovery {
   ) {}
 
   takeFromQueue(): void {
-    // One that is turned away is offered again by the next sweep.
+    // A run that is turned away is offered again by the next sweep.
     this.queue?.work<Held>(QUEUE, async (run) => {
       if (!this.runner.hasFreeSlot) return;
       const living = run.owner === NOBODY ? new Set<string>() : await this.ownership.living();
@@ -47,7 +47,7 @@ export class Recovery {
     for (const run of this.queue ? idle.slice(0, MAX_OFFERED) : idle) await this.offer(run);
   }
 
-  /** Any process may close an abandoned run that would not go on anyway. True if it did. */
+  /** Any process may close an abandoned run that would not go on anyway. Returns true if it did. */
   async closeIfAbandoned(run: InteractionRecord): Promise<boolean> {
     if (run.status !== "in_progress" || !endingOf(run) || this.runner.has(run.id)) return false;
     if (!this.isAbandoned(run, await this.ownership.living())) return false;
@@ -55,7 +55,7 @@ export class Recovery {
     return true;
   }
 
-  /** One of ours that is not running could not store its end, as when the disk was full. */
+  /** A run that this process owns and is not running could not store its end, as when the disk was full. */
   private isAbandoned({ id, owner }: Held, living: Set<string>): boolean {
     return !this.runner.has(id) && (owner === this.ownership.id || !living.has(owner));
   }

@@ -1,7 +1,7 @@
 import { paused } from "../../harness/pause.ts";
 import type { Outcome } from "../../protocol/events.ts";
 
-/** Why a run was aborted. With no outcome it is left unfinished, for its next owner. */
+/** Says why a run was aborted. With no outcome it is left unfinished, for its next owner. */
 export class RunStop extends Error {
   constructor(readonly outcome: Outcome | undefined) {
     super(outcome?.error?.message ?? "The run passes to another process.");

@@ -14,20 +14,20 @@ import { cancelled, INTERRUPTED, RunStop, timedOut } from "./run-stop.ts";
 
 /** How often to look for cancels that were sent to another process. */
 const CANCEL_POLL_MS = 250;
-/** Enough to store a run. One that takes longer is fetching its sources, which can take many minutes. */
+/** This is enough to store a run. One that takes longer is fetching its sources, which can take many minutes. */
 const ACQUIRE_GRACE_MS = 2000;
 
 interface ActiveRun {
   stop: AbortController;
-  /** Unset until it is stored. */
+  /** This is unset until the run is stored. */
   record?: InteractionRecord;
   hasSlot: boolean;
   done?: Promise<unknown>;
-  /** Fails the call that is still waiting for it to be stored. */
+  /** Fails the call that is still waiting for the run to be stored. */
   refuse?: (error: BerthError) => void;
 }
 
-/** The runs that this process owns: it queues them, stops them, and carries each to its `finished` event. */
+/** Queues and stops the runs that this process owns, and takes each to its `finished` event. */
 export class Runner {
   isDraining = false;
   private readonly active = new Map<string, ActiveRun>();
@@ -51,7 +51,7 @@ export class Runner {
     return !this.isDraining && this.active.size < this.parts.settings.maxRuns;
   }
 
-  /** Why no further run can be taken now, if so. */
+  /** Says why no further run can be taken now, if so. */
   refusal(waitingElsewhere = 0): BerthError | undefined {
     const { maxRuns, maxQueuedRuns } = this.parts.settings;
     if (this.isDraining) return shuttingDown();

@@ -11,15 +11,15 @@ interface Timed {
 
 export interface ModelCall extends Timed {
   type: "model";
-  /** Of every attempt. */
+  /** This sums every attempt. */
   usage: TokenUsage;
-  /** Where it is not the run's. */
+  /** This is set if it is not the run's model. */
   model?: string;
 }
 
 export interface ToolRun extends Timed {
   type: "tool";
-  /** A built-in tool's name, `mcp`, or `unknown` for a name that the model made up. */
+  /** This is a built-in tool's name, `mcp`, or `unknown` for a name that the model made up. */
   kind: string;
   name: string;
   callId: string;
@@ -30,12 +30,12 @@ export type Operation = ModelCall | ToolRun;
 /** Finds the model calls and tool calls in a run's events. A model call begins where the work before it ended. */
 export class Operations {
   private tool: Omit<ToolRun, "end"> | undefined;
-  /** Set once the model call under way has shown itself. */
+  /** This is set from the first event of the model call under way. */
   private spent: TokenUsage | undefined;
 
   constructor(private since: number) {}
 
-  /** The operation that this event ends, if any. */
+  /** Returns the operation that this event ends, if any. */
   apply(event: RunEvent, now: number): Operation | undefined {
     if (opensCall(event)) {
       const { id, name } = event.call;
@@ -64,7 +64,7 @@ export class Operations {
     }
   }
 
-  /** The operation that the run's end cut short, if any. */
+  /** Returns the operation that the run's end cut short, if any. */
   end(outcome: Outcome | undefined, now: number): Operation | undefined {
     const error = outcome?.error?.code ?? outcome?.status ?? "interrupted";
     if (this.tool) return this.endTool(now, error);

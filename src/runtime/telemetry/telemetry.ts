@@ -12,7 +12,7 @@ export interface RunWatch {
   end(): void;
 }
 
-/** Metrics and traces, as two views of the events of the runs in this process. */
+/** Metrics and traces are two views of the events of the runs in this process. */
 export class Telemetry {
   readonly metrics: Metrics;
   private readonly live = new Map<string, { isQueued: boolean; trace?: RunTrace }>();
@@ -59,7 +59,7 @@ export class Telemetry {
   }
 }
 
-/** Never runs backwards, as the wall clock can. */
+/** This clock never runs backwards, as the wall clock can. */
 function now(): number {
   return performance.timeOrigin + performance.now();
 }

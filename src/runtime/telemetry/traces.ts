@@ -47,7 +47,7 @@ export class Traces {
   }
 }
 
-/** One run's spans, by OpenTelemetry's GenAI conventions. They hold names, ids and counts, and no content. */
+/** Makes one run's spans, by OpenTelemetry's GenAI conventions. They hold names, ids and counts, and no content. */
 export class RunTrace {
   private caller = ROOT_CONTEXT;
   private span: Span | undefined;
@@ -84,7 +84,7 @@ export class RunTrace {
     endSpan(root, outcome?.status === "failed" ? (outcome.error?.code ?? "_OTHER") : undefined, end);
   }
 
-  /** Started late and backdated, so that `join` comes first. */
+  /** The span is started late and backdated, so that `join` comes first. */
   private root(): Span {
     const { id, project, parentId, environmentId, request } = this.run;
     const attributes = {

@@ -6,7 +6,7 @@ import type { AgentRecord } from "../../store/agent-store.ts";
 import type { Agents } from "../agents.ts";
 import type { Bundles } from "../bundles.ts";
 
-/** A saved agent's versions, as reviewers see them. */
+/** Shows a saved agent's versions, as reviewers see them. */
 export class AgentVersions {
   constructor(
     private readonly agents: Agents,
@@ -23,7 +23,7 @@ export class AgentVersions {
     return Promise.all((await this.agents.versions(project, id)).map((record) => this.describe(project, record)));
   }
 
-  /** Of the newest version, unless another is named. */
+  /** Summarises the newest version, unless another is named. */
   async summary(project: string, id: string, version?: number): Promise<AgentSummary> {
     return this.summarise(project, await this.agents.version(project, id, version));
   }

@@ -13,7 +13,7 @@ function wireTime(milliseconds: number): string {
   return new Date(milliseconds).toISOString().replace(/\.\d+Z$/, "Z");
 }
 
-/** The interaction as it began, before any step. */
+/** Returns the interaction as it began, before any step. */
 export function openingOf(run: InteractionRecord): Interaction {
   const { agent, agent_config, service_tier = "standard" } = run.request;
   return {
@@ -31,7 +31,7 @@ export function openingOf(run: InteractionRecord): Interaction {
   };
 }
 
-/** The interaction as far as it has come. A get also shows what was asked; a create shows only the output. */
+/** Returns the interaction as far as it has come. A get also shows what was asked; a create shows only the output. */
 export async function interactionOf(
   log: EventLog,
   run: InteractionRecord,
@@ -69,7 +69,7 @@ function inputSteps({ content, results = [] }: RunEvent<"input">): Step[] {
   return content.length > 0 ? [...steps, { type: "user_input", content }] : steps;
 }
 
-/** The interaction's stream from its first frame. A frame's id is its position, the same in every replay. */
+/** Yields the stream from its first frame. A frame's id is its position, which is the same in every replay. */
 export async function* streamOf(
   log: EventLog,
   run: InteractionRecord,

@@ -22,7 +22,7 @@ export function wireUsage({ input, cached, output, thought }: TokenUsage): Usage
 /** Turns a run's events, in order, into Google's step events. Steps never interleave. */
 export class StepEvents {
   usage = NO_TOKENS;
-  /** Spent since the last step ended. */
+  /** These tokens were spent since the last step ended. */
   private unreported = NO_TOKENS;
   private index = 0;
   private open: "text" | "thought" | undefined;

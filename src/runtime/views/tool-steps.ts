@@ -5,7 +5,7 @@ import { type ToolResult, textOf } from "../../protocol/conversation.ts";
 import type { McpOrigin, OpenedCall } from "../../protocol/events.ts";
 import type { Typed } from "../../protocol/stream.ts";
 
-/** A step that is streamed as its start and one delta. */
+/** Such a step is streamed as its start and one delta. */
 export interface WholeStep {
   start: Typed;
   delta: Typed;
