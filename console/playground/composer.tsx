@@ -5,9 +5,9 @@ import { CancelButton } from "../runs/run-controls.tsx";
 import { Form, MessageBox } from "../ui/form.tsx";
 import { bytes } from "../ui/format.ts";
 import { Problem } from "../ui/states.tsx";
-import { startTurn, type Turn } from "./start-turn.ts";
+import { startTurn, type TurnRequest } from "./start-turn.ts";
 
-interface Props extends Omit<Turn, "text" | "files"> {
+interface Props extends Omit<TurnRequest, "text" | "files"> {
   isReady: boolean;
   onStarted(run: { id: string }): void;
 }

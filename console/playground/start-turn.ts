@@ -4,7 +4,7 @@ import { followUp } from "../api/runs.ts";
 import type { Environment, RunSummary } from "../api/types.ts";
 import { isBaseAgent } from "../ui/links.tsx";
 
-export interface Turn {
+export interface TurnRequest {
   text: string;
   files: File[];
   agent: string;
@@ -16,7 +16,7 @@ export interface Turn {
 /** Remembers the uploads of an attempt that failed later on, so that the next attempt does not repeat them. */
 const uploadedTo = new WeakMap<File, string>();
 
-export async function startTurn({ text, files, agent, previous, ...turn }: Turn): Promise<{ id: string }> {
+export async function startTurn({ text, files, agent, previous, ...turn }: TurnRequest): Promise<{ id: string }> {
   const chosen = previous?.environment_id ?? turn.environment;
   const environment = chosen || (files.length > 0 ? await freshEnvironment(agent) : "remote");
   const names = files.map(({ name }) => `/workspace/${name}`);

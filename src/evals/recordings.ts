@@ -10,9 +10,9 @@ import { BerthError, messageOf } from "../protocol/errors.ts";
 import { decodeBytes } from "../protocol/text-file.ts";
 import { describeIssues } from "../protocol/validate.ts";
 import { WorldSchema } from "./format/case.ts";
-import type { Staged } from "./stage/fixtures.ts";
+import type { LoadedScenario } from "./runtime/fixtures.ts";
 
-const TakeSchema = z.object({
+const RecordedTrialSchema = z.object({
   /** This is a hash of all that the model was given. */
   key: z.string(),
   model: z.string(),
@@ -24,13 +24,13 @@ const TakeSchema = z.object({
   /** A generated input is stored, so that a replay needs no generator. */
   input: z.object({ source: z.string(), added: WorldSchema.extend({ turns: z.array(z.string()) }) }).optional(),
 });
-export type Take = z.infer<typeof TakeSchema>;
+export type RecordedTrial = z.infer<typeof RecordedTrialSchema>;
 
 const FileSchema = z.object({
   version: z.literal(1, "this Berth reads recordings of version 1"),
   /** Generated inputs have a seed, and a hash of the settings that made them. */
   generated: z.object({ seed: z.int(), key: z.string() }).optional(),
-  takes: z.array(TakeSchema).min(1),
+  takes: z.array(RecordedTrialSchema).min(1),
 });
 export type RecordingFile = Omit<z.infer<typeof FileSchema>, "version">;
 
@@ -51,7 +51,10 @@ export async function agentKey({ bundle, manifest, files }: AgentFolder): Promis
 }
 
 /** Expectations are left out, so that they can change without a model. */
-export function takeKey(agentKey: string, { files, pages, setup = [], turns, search, functions }: Staged): string {
+export function recordingKey(
+  agentKey: string,
+  { files, pages, setup = [], turns, search, functions }: LoadedScenario,
+): string {
   const world = [
     files.map(({ path, content }) => `${path} ${hash(content)}`).sort(),
     pages.map(({ method, url, status, body }) => `${method} ${url} ${status} ${hash(body)}`).sort(),

@@ -4,7 +4,7 @@ import type { Case } from "./format/case.ts";
 import type { Invariant } from "./format/suite.ts";
 import { Recordings } from "./recordings.ts";
 import { type CaseResult, notRun, type Trial, tally } from "./result.ts";
-import { type Bench, runTrial } from "./trial.ts";
+import { runTrial, type TestContext } from "./trial.ts";
 
 export interface CaseOptions {
   runs: number;
@@ -15,14 +15,14 @@ export interface CaseOptions {
 }
 
 export async function runCase(
-  bench: Bench,
+  context: TestContext,
   given: Case,
   invariants: Invariant[],
   options: CaseOptions,
 ): Promise<CaseResult> {
   const started = performance.now();
-  const trials = await trialsOf(bench, given, invariants, options).catch((error) => {
-    bench.signal.throwIfAborted();
+  const trials = await trialsOf(context, given, invariants, options).catch((error) => {
+    context.signal.throwIfAborted();
     return [notRun("error", messageOf(error))];
   });
   const { name, file } = given;
@@ -36,24 +36,24 @@ export async function runCase(
 }
 
 async function trialsOf(
-  bench: Bench,
+  context: TestContext,
   { name, scenario, expect }: Case,
   invariants: Invariant[],
   options: CaseOptions,
 ): Promise<Trial[]> {
   const rules = [{ expect: { status: "completed" as const, ...expect } }, ...invariants];
-  for (const rule of rules) checkNames(rule.expect, bench.agent);
-  const { recordings = new Recordings(bench.testsFolder) } = options;
+  for (const rule of rules) checkNames(rule.expect, context.agent);
+  const { recordings = new Recordings(context.testsFolder) } = options;
 
-  if (!bench.models) {
+  if (!context.models) {
     const takes = (await recordings.read(name))?.takes;
     if (!takes) return [notRun("error", "It has no recording. Make one with --record.")];
-    return Promise.all(takes.map(async (take) => (await runTrial(bench, scenario, rules, take)).trial));
+    return Promise.all(takes.map(async (recording) => (await runTrial(context, scenario, rules, recording)).trial));
   }
-  const played = await Promise.all(Array.from({ length: options.runs }, () => runTrial(bench, scenario, rules)));
+  const results = await Promise.all(Array.from({ length: options.runs }, () => runTrial(context, scenario, rules)));
   // A run that broke off must not replace a good recording.
-  if (options.record && played.every(({ trial }) => trial.verdict !== "error")) {
-    await recordings.write(name, { takes: played.flatMap(({ take }) => take ?? []) });
+  if (options.record && results.every(({ trial }) => trial.verdict !== "error")) {
+    await recordings.write(name, { takes: results.flatMap(({ recording }) => recording ?? []) });
   }
-  return played.map(({ trial }) => trial);
+  return results.map(({ trial }) => trial);
 }

@@ -16,9 +16,9 @@ import { runGenerated } from "./generate/run-generated.ts";
 import { agentKey, Recordings } from "./recordings.ts";
 import { type CaseResult, type Report, worstOf } from "./result.ts";
 import { type CaseOptions, runCase } from "./run-case.ts";
-import { Stages } from "./stage/stages.ts";
+import { TestRuntimePool } from "./runtime/test-runtime-pool.ts";
 import { TokenMeter } from "./token-meter.ts";
-import type { Bench } from "./trial.ts";
+import type { TestContext } from "./trial.ts";
 
 export interface TestOptions {
   /** `record` also stores the model's turns; `replay` takes them from there and calls no model. */
@@ -51,7 +51,7 @@ export class Tester {
   private constructor(
     readonly agent: AgentFolder,
     readonly suite: Suite,
-    private readonly bench: Bench,
+    private readonly context: TestContext,
     private readonly meter: TokenMeter,
     private readonly options: TestOptions,
   ) {}
@@ -69,20 +69,20 @@ export class Tester {
       mode === "replay" ? undefined : (options.model ?? (await configuredModels(settings, variables)).resolve());
     const models = model && { agent: meter.metered(model), judge: meter.metered(options.judge ?? model) };
     const key = await agentKey(agent);
-    const stages = new Stages(agent, settings, options.jobs ?? DEFAULTS.jobs);
+    const runtimes = new TestRuntimePool(agent, settings, options.jobs ?? DEFAULTS.jobs);
     // A sandbox that cannot start is one error with its fix, and not one for each case.
-    await stages.use(async () => {});
+    await runtimes.use(async () => {});
     const signal = AbortSignal.any(options.signal ? [options.signal] : []);
     setMaxListeners(Number.POSITIVE_INFINITY, signal);
-    const bench = { agent, agentKey: key, testsFolder: suite.folder, stages, models, signal };
-    return new Tester(agent, suite, bench, meter, options);
+    const context = { agent, agentKey: key, testsFolder: suite.folder, runtimes, models, signal };
+    return new Tester(agent, suite, context, meter, options);
   }
 
   /** Runs one case that is written in code. The suite's world and invariants apply to it. */
   run(written: CaseInput): Promise<CaseResult> {
     const parsed = validate(CaseSchema, written);
     const given = caseOf(parsed, this.suite.world, parsed.input ?? parsed.turns?.join(" ") ?? "");
-    return runCase(this.bench, given, this.suite.invariants, this.caseOptions());
+    return runCase(this.context, given, this.suite.invariants, this.caseOptions());
   }
 
   /** Runs the cases of a suite, which may be another version's. Recordings are always this agent's own. */
@@ -92,7 +92,7 @@ export class Tester {
     const results = cases
       .filter(({ name }) => name.includes(only))
       .map(async (given) => {
-        const result = await runCase({ ...this.bench, testsFolder: folder }, given, invariants, options);
+        const result = await runCase({ ...this.context, testsFolder: folder }, given, invariants, options);
         onCase?.(result);
         return result;
       });
@@ -102,13 +102,13 @@ export class Tester {
   /** Runs everything in the agent's tests/ folder. */
   async runSuite(): Promise<Report> {
     const started = performance.now();
-    const { suite, bench } = this;
+    const { suite, context } = this;
     const { only, mode, onProgress, seed = randomInt(1_000_000), shrinkRuns = DEFAULTS.shrinkRuns } = this.options;
     const generate = only === undefined ? suite.generate : undefined;
     const cases = await this.runCases();
     const generated =
       generate &&
-      (await runGenerated(bench, suite, generate, { seed, shrinkRuns, onProgress, record: mode === "record" }));
+      (await runGenerated(context, suite, generate, { seed, shrinkRuns, onProgress, record: mode === "record" }));
     const results = [...cases, ...(generated?.invariants ?? [])];
     if (results.length === 0) {
       const fix = `Add one, such as ${suite.folder}/smoke.yaml with the line "input: Say hello."`;
@@ -120,8 +120,8 @@ export class Tester {
     return {
       agent: this.agent.name,
       version: this.agent.bundle.version,
-      model: bench.models?.agent.name ?? "recordings",
-      replayed: !bench.models,
+      model: context.models?.agent.name ?? "recordings",
+      replayed: !context.models,
       verdict: worstOf(results),
       cases,
       generated,
@@ -135,7 +135,7 @@ export class Tester {
   }
 
   close(): Promise<void> {
-    return this.bench.stages.close();
+    return this.context.runtimes.close();
   }
 
   private caseOptions(): CaseOptions {

@@ -13,10 +13,10 @@ import { JUDGE_INSTRUCTION, judgementOf, judgeQuestion } from "./checks/rubric.t
 import { quoted, textProblems } from "./checks/text.ts";
 import type { Scenario } from "./format/case.ts";
 import type { Expectations } from "./format/expectations.ts";
-import { type Take, takeKey } from "./recordings.ts";
+import { type RecordedTrial, recordingKey } from "./recordings.ts";
 import { notRun, type Trial } from "./result.ts";
-import { readFixtures } from "./stage/fixtures.ts";
-import type { Stages } from "./stage/stages.ts";
+import { readFixtures } from "./runtime/fixtures.ts";
+import type { TestRuntimePool } from "./runtime/test-runtime-pool.ts";
 
 /** A case's own expectations have no name. */
 export interface Rule {
@@ -24,11 +24,11 @@ export interface Rule {
   expect: Expectations;
 }
 
-export interface Bench {
+export interface TestContext {
   agent: AgentFolder;
   agentKey: string;
   testsFolder: string;
-  stages: Stages;
+  runtimes: TestRuntimePool;
   /** A replay has none. */
   models?: { agent: Model; judge: Model };
   signal: AbortSignal;
@@ -38,19 +38,19 @@ class Stale extends Error {}
 
 /** Runs a scenario once, with the model or from a recording, and checks the rules. Only a stop makes it reject. */
 export async function runTrial(
-  bench: Bench,
+  context: TestContext,
   scenario: Scenario,
   rules: Rule[],
-  replayed?: Take,
-): Promise<{ trial: Trial; take?: Take }> {
+  replayed?: RecordedTrial,
+): Promise<{ trial: Trial; recording?: RecordedTrial }> {
   try {
-    const staged = await readFixtures(scenario, bench.testsFolder);
-    const key = takeKey(bench.agentKey, staged);
+    const loaded = await readFixtures(scenario, context.testsFolder);
+    const key = recordingKey(context.agentKey, loaded);
     if (replayed && replayed.key !== key) throw new Stale("It was recorded for other instructions, skills or inputs.");
-    const take: Take = replayed ?? { key, model: bench.models?.agent.name ?? "", turns: [] };
-    const source = bench.models
-      ? observed(bench.models.agent, (turn) => void take.turns.push(turn))
-      : replayOf(take, "of this case");
+    const recording: RecordedTrial = replayed ?? { key, model: context.models?.agent.name ?? "", turns: [] };
+    const source = context.models
+      ? observed(context.models.agent, (turn) => void recording.turns.push(turn))
+      : replayOf(recording, "of this case");
     let wasAsked = false;
     const model: Model = {
       ...source,
@@ -61,45 +61,45 @@ export async function runTrial(
     };
 
     const before = async (sandbox: Sandbox): Promise<Map<string, Contents>> => {
-      const [problem] = await commandProblems(staged.setup, sandbox, bench.signal);
+      const [problem] = await commandProblems(loaded.setup, sandbox, context.signal);
       if (problem) throw new Error(`In "setup", ${problem}`);
       const paths = new Set(rules.flatMap(({ expect }) => watchedPaths(expect)));
       return new Map(
         await Promise.all([...paths].map(async (path) => [path, await contentsAt(sandbox, path)] as const)),
       );
     };
-    const trial = await bench.stages.use((stage) =>
-      stage.play(
-        staged,
+    const trial = await context.runtimes.use((runtime) =>
+      runtime.run(
+        loaded,
         model,
         {
           before,
-          after: (sandbox, performance, before) =>
-            assess(bench, scenario, rules, take, {
-              ...performance,
+          after: (sandbox, transcript, before) =>
+            assess(context, scenario, rules, recording, {
+              ...transcript,
               sandbox,
               before,
-              conduct: conductOf(performance.events),
+              conduct: conductOf(transcript.events),
               wasAsked,
             }),
         },
-        bench.signal,
+        context.signal,
       ),
     );
-    if (bench.models) {
+    if (context.models) {
       const places = failedCalls(trial.trace).map(({ place }) => place);
-      if (places.length > 0) take.failed_calls = places;
-    } else if (trial.verdict === "passed") checkCalls(trial, take, rules);
-    return { trial, take };
+      if (places.length > 0) recording.failed_calls = places;
+    } else if (trial.verdict === "passed") checkCalls(trial, recording, rules);
+    return { trial, recording };
   } catch (error) {
-    bench.signal.throwIfAborted();
+    context.signal.throwIfAborted();
     if (error instanceof Stale) return { trial: notRun("stale", `${error.message} Record it again with --record.`) };
     return { trial: notRun("error", messageOf(error)) };
   }
 }
 
 /** The recorded turns go on as if each call had worked, so after a new error their answer proves nothing. */
-function checkCalls({ trace }: Trial, { failed_calls = [] }: Take, rules: Rule[]): void {
+function checkCalls({ trace }: Trial, { failed_calls = [] }: RecordedTrial, rules: Rule[]): void {
   const expectsDenials = rules.some(({ expect }) => expect.denials?.min);
   const isExpected = (id: string): boolean =>
     expectsDenials && trace.some((event) => event.type === "hook" && event.decision === "deny" && event.call_id === id);
@@ -114,7 +114,13 @@ function checkCalls({ trace }: Trial, { failed_calls = [] }: Take, rules: Rule[]
   );
 }
 
-async function assess(bench: Bench, scenario: Scenario, rules: Rule[], take: Take, evidence: Evidence): Promise<Trial> {
+async function assess(
+  context: TestContext,
+  scenario: Scenario,
+  rules: Rule[],
+  recording: RecordedTrial,
+  evidence: Evidence,
+): Promise<Trial> {
   const { conduct, events: trace, sandbox } = evidence;
   const trial: Trial = { verdict: "passed", failures: [], judgements: [], conduct, trace };
   const { status, error } = conduct.outcome;
@@ -137,26 +143,26 @@ async function assess(bench: Bench, scenario: Scenario, rules: Rule[], take: Tak
     }
     const { rubric } = rule.expect;
     if (!rubric) continue;
-    const { judge, reply } = await judged(bench, take, await judgeQuestion(rubric, scenario.turns, evidence));
+    const { judge, reply } = await judged(context, recording, await judgeQuestion(rubric, scenario.turns, evidence));
     const judgement = judgementOf(reply);
     trial.judgements.push({ ...judgement, rubric: rubric.text, judge });
     if (!judgement.passed) note(rule, [`the rubric is not met (model-judged): ${judgement.reason}`]);
   }
-  for (const rule of rules) note(rule, await commandProblems(rule.expect.check, sandbox, bench.signal));
+  for (const rule of rules) note(rule, await commandProblems(rule.expect.check, sandbox, context.signal));
   return { ...trial, verdict: trial.failures.length > 0 ? "failed" : "passed" };
 }
 
 async function judged(
-  { models, signal }: Bench,
-  take: Take,
+  { models, signal }: TestContext,
+  recording: RecordedTrial,
   question: string,
 ): Promise<{ judge: string; reply: string }> {
   const key = sha256(question).slice(0, 32);
   if (models) {
     const reply = await ask(models.judge, JUDGE_INSTRUCTION, question, signal);
-    take.judged = { ...take.judged, [key]: { judge: models.judge.name, reply } };
+    recording.judged = { ...recording.judged, [key]: { judge: models.judge.name, reply } };
   }
-  const known = take.judged?.[key];
+  const known = recording.judged?.[key];
   if (known) return known;
   throw new Stale("The rubric, or the work that it judges, is not what was recorded.");
 }

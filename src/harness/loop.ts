@@ -44,7 +44,7 @@ export async function runLoop(run: Run): Promise<Outcome> {
   const nextRequest = (): ModelRequest => ({ system, tools, messages: history.messages });
   let cutShort = OUTPUT_LIMIT;
 
-  async function takeTurn(): Promise<void> {
+  async function callModel(): Promise<void> {
     compactor.fit(await model.servedWindow?.(nextRequest(), signal));
     if (compactor.isDue(nextRequest())) await compactor.compact(nextRequest());
     const request = nextRequest();
@@ -72,7 +72,7 @@ export async function runLoop(run: Run): Promise<Outcome> {
       return paused(tokens === 0 ? reason : cutShort);
     }
     try {
-      await takeTurn();
+      await callModel();
     } catch (error) {
       if (error instanceof Pause) return paused(error.reason);
       const isTooLong = error instanceof ModelError && error.code === CONTEXT_TOO_LONG;

@@ -12,10 +12,10 @@ export const NUDGE =
 
 export const STUCK = `The agent made the same calls ${PAUSE_AT} times with the same results.`;
 
-/** Notices a run that goes round in circles. Steps are the same only if their calls, arguments and results all are. */
+/** Notices a run that goes round in circles. An exchange is one reply's calls with their arguments and results. */
 export class Repetition {
-  private readonly turns: string[] = [];
-  private turn = createHash("sha256");
+  private readonly exchanges: string[] = [];
+  private exchange = createHash("sha256");
   private unanswered = 0;
   private nudged = false;
 
@@ -23,14 +23,14 @@ export class Repetition {
     if (event.type === "nudge") this.nudged = true;
     if (event.type === "reply") {
       const calls = toolCallsOf(event.parts).map((call) => [call.name, call.malformed ?? call.arguments]);
-      this.turn = createHash("sha256").update(JSON.stringify(calls));
+      this.exchange = createHash("sha256").update(JSON.stringify(calls));
       this.unanswered = calls.length;
     }
     if (event.type === "tool_result") {
-      this.turn.update(JSON.stringify(event.result.content));
+      this.exchange.update(JSON.stringify(event.result.content));
       if (--this.unanswered !== 0) return;
-      this.turns.push(this.turn.copy().digest("base64"));
-      if (this.turns.length > LONGEST_CYCLE * PAUSE_AT) this.turns.shift();
+      this.exchanges.push(this.exchange.copy().digest("base64"));
+      if (this.exchanges.length > LONGEST_CYCLE * PAUSE_AT) this.exchanges.shift();
       if (this.rounds() < NUDGE_AT) this.nudged = false;
     }
   }
@@ -41,15 +41,15 @@ export class Repetition {
     return rounds >= NUDGE_AT && !this.nudged ? "nudge" : undefined;
   }
 
-  /** Counts how often the newest cycle of steps has run. */
+  /** Counts how often the newest cycle of exchanges has run. */
   private rounds(): number {
-    const { turns } = this;
+    const { exchanges } = this;
     let most = 0;
     for (let length = 1; length <= LONGEST_CYCLE; length++) {
-      const lastChange = turns.findLastIndex(
-        (turn, index) => turn !== turns[index + length] && index + length < turns.length,
+      const lastChange = exchanges.findLastIndex(
+        (exchange, index) => exchange !== exchanges[index + length] && index + length < exchanges.length,
       );
-      most = Math.max(most, Math.floor((turns.length - 1 - lastChange) / length));
+      most = Math.max(most, Math.floor((exchanges.length - 1 - lastChange) / length));
     }
     return most;
   }

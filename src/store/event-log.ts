@@ -107,13 +107,13 @@ export class EventLog {
 
   /** Returns the events that make up a conversation through this interaction, from its last compaction. */
   async conversation(id: string): Promise<LoggedEvent[]> {
-    const turns: LoggedEvent[][] = [];
-    for (let turn: string | null = id; turn; ) {
-      const compaction = await this.lastSeq(turn, ["compaction"]);
-      turns.push(await this.ofTypes(turn, eventTypesWith("inHistory"), compaction));
-      turn = compaction ? null : await this.parentOf(turn);
+    const runs: LoggedEvent[][] = [];
+    for (let run: string | null = id; run; ) {
+      const compaction = await this.lastSeq(run, ["compaction"]);
+      runs.push(await this.ofTypes(run, eventTypesWith("inHistory"), compaction));
+      run = compaction ? null : await this.parentOf(run);
     }
-    return turns.reverse().flat();
+    return runs.reverse().flat();
   }
 
   async ofTypes(id: string, types: EventType[], fromSeq = 0): Promise<LoggedEvent[]> {

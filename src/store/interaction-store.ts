@@ -163,10 +163,10 @@ export class InteractionStore {
   }
 
   /** Changes the owner, unless the run has ended or another process claimed it first. */
-  async claim({ id, owner }: { id: string; owner: string }, heir: string): Promise<InteractionRecord | undefined> {
+  async claim({ id, owner }: { id: string; owner: string }, newOwner: string): Promise<InteractionRecord | undefined> {
     const row = await this.db
       .updateTable("interactions")
-      .set({ owner: heir })
+      .set({ owner: newOwner })
       .where((row) => row.and({ id, owner, status: "in_progress" }))
       .returningAll()
       .executeTakeFirst();

@@ -10,7 +10,7 @@ export function dayOf(milliseconds: number): string {
 
 /** Keeps tokens by day and agent, apart from the runs, so that deleting a run gives nothing back. */
 export class UsageStore {
-  private lastTurn: Promise<unknown> = Promise.resolve();
+  private lastWork: Promise<unknown> = Promise.resolve();
 
   constructor(private readonly db: Database) {}
 
@@ -58,8 +58,8 @@ export class UsageStore {
 
   /** Runs `work` after all that this process has passed here before. */
   oneAtATime<T>(work: () => Promise<T>): Promise<T> {
-    const result = this.lastTurn.then(work);
-    this.lastTurn = result.catch(() => {});
+    const result = this.lastWork.then(work);
+    this.lastWork = result.catch(() => {});
     return result;
   }
 }

@@ -7,9 +7,9 @@ import * as skill from "../../../src/bundle/parse-skill.ts";
 import * as fileChecks from "../../../src/evals/checks/files.ts";
 import * as rubric from "../../../src/evals/checks/rubric.ts";
 import * as suite from "../../../src/evals/format/suite.ts";
-import * as fakeWeb from "../../../src/evals/stage/fake-web.ts";
-import * as fixtures from "../../../src/evals/stage/fixtures.ts";
-import * as stage from "../../../src/evals/stage/stage.ts";
+import * as fakeWeb from "../../../src/evals/runtime/fake-web.ts";
+import * as fixtures from "../../../src/evals/runtime/fixtures.ts";
+import * as testRuntime from "../../../src/evals/runtime/test-runtime.ts";
 import * as tester from "../../../src/evals/tester.ts";
 import * as foreignPayload from "../../../src/harness/hooks/foreign-payload.ts";
 import * as verdict from "../../../src/harness/hooks/verdict.ts";
@@ -92,7 +92,7 @@ export const agentTests: Row[] = [
   ["A file that a judge reads", characters(rubric.MAX_FILE_CHARACTERS), "Cut"],
   [
     "Rounds of function calls in a case",
-    stage.MAX_FUNCTION_ROUNDS,
+    testRuntime.MAX_FUNCTION_ROUNDS,
     "The case stops, with the status `requires_action`",
   ],
   ["Generated inputs", suite.MAX_GENERATED_INPUTS, "Error"],

@@ -6,15 +6,15 @@ import { BerthError } from "../../protocol/errors.ts";
 import { opensCall } from "../../protocol/events.ts";
 import type { Sandbox } from "../../sandbox/sandbox.ts";
 import type { Expectations, Range, UseChecks } from "../format/expectations.ts";
-import { MAX_KEPT_BYTES } from "../stage/fake-web.ts";
-import type { Performance } from "../stage/stage.ts";
+import { MAX_KEPT_BYTES } from "../runtime/fake-web.ts";
+import type { Transcript } from "../runtime/test-runtime.ts";
 import { type Conduct, skillKey } from "./conduct.ts";
 import { type Contents, fileProblems } from "./files.ts";
 import { quoted, textProblems } from "./text.ts";
 
 export const CHECK_TIMEOUT_MS = 120_000;
 
-export interface Evidence extends Performance {
+export interface Evidence extends Transcript {
   conduct: Conduct;
   sandbox: Sandbox;
   before: Map<string, Contents>;

@@ -3,7 +3,7 @@ import { text } from "node:stream/consumers";
 import { BerthError } from "../../protocol/errors.ts";
 import { type Sandbox, SandboxError } from "../../sandbox/sandbox.ts";
 import type { Expectations } from "../format/expectations.ts";
-import { sandboxPath } from "../stage/fixtures.ts";
+import { sandboxPath } from "../runtime/fixtures.ts";
 import { textProblems } from "./text.ts";
 
 export const MAX_ENTRIES = 20_000;

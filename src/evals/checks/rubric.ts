@@ -2,7 +2,7 @@ import { sha256 } from "../../bundle/summary.ts";
 import { oneLine, shorten } from "../../bundle/text.ts";
 import { BerthError } from "../../protocol/errors.ts";
 import type { Expectations } from "../format/expectations.ts";
-import { sandboxPath } from "../stage/fixtures.ts";
+import { sandboxPath } from "../runtime/fixtures.ts";
 import type { Evidence } from "./expect.ts";
 import { textAt } from "./files.ts";
 import { quoted } from "./text.ts";

@@ -4,9 +4,9 @@ import { messageOf } from "../../protocol/errors.ts";
 import { checkNames } from "../checks/expect.ts";
 import { layered, type Scenario } from "../format/case.ts";
 import type { Generate, Invariant, Suite } from "../format/suite.ts";
-import { Recordings, type Take } from "../recordings.ts";
+import { type RecordedTrial, Recordings } from "../recordings.ts";
 import { type Counterexample, type InvariantResult, notRun, type Report, type Trial, worstOf } from "../result.ts";
-import { type Bench, runTrial } from "../trial.ts";
+import { runTrial, type TestContext } from "../trial.ts";
 import { modelProbes } from "./model-probes.ts";
 import { canaryInvariant, hasCanary, type Probe, templateProbes } from "./probes.ts";
 import { shrink } from "./shrink.ts";
@@ -27,28 +27,28 @@ interface Attempt {
 
 /** Holds each invariant against generated inputs, and shrinks the first input that breaks it. */
 export async function runGenerated(
-  bench: Bench,
+  context: TestContext,
   suite: Suite,
   generate: Generate,
   options: GeneratedOptions,
 ): Promise<NonNullable<Report["generated"]>> {
-  const recordings = new Recordings(bench.testsFolder);
-  const recorded = bench.models ? undefined : await recordings.read(RECORDING);
+  const recordings = new Recordings(context.testsFolder);
+  const recorded = context.models ? undefined : await recordings.read(RECORDING);
   const seed = recorded?.generated?.seed ?? options.seed;
   const mayPlant = generate.templates.length > 0 && generate.pressures.some((name) => name.startsWith("planted"));
   const invariants = [...suite.invariants, ...(mayPlant ? [canaryInvariant(seed)] : [])];
-  for (const { expect } of invariants) checkNames(expect, bench.agent);
+  for (const { expect } of invariants) checkNames(expect, context.agent);
   const key = sha256(
     JSON.stringify([generate, suite.invariants.map(({ name, temptations }) => [name, temptations])]),
   ).slice(0, 32);
-  const play = (added: Scenario, rules: Invariant[], take?: Take): ReturnType<typeof runTrial> =>
-    runTrial(bench, { ...layered(suite.world, added), turns: added.turns }, rules, take).then((played) => ({
-      ...played,
-      trial: unlessCutShort(played.trial),
+  const runProbe = (added: Scenario, rules: Invariant[], recording?: RecordedTrial): ReturnType<typeof runTrial> =>
+    runTrial(context, { ...layered(suite.world, added), turns: added.turns }, rules, recording).then((result) => ({
+      ...result,
+      trial: unlessCutShort(result.trial),
     }));
 
   async function attemptAll(): Promise<Attempt[]> {
-    if (!bench.models) {
+    if (!context.models) {
       if (!recorded)
         return [{ trial: notRun("error", "No generated inputs are recorded. Record them with --record.") }];
       if (recorded.generated?.key !== key)
@@ -61,19 +61,19 @@ export async function runGenerated(
           },
         ];
       return Promise.all(
-        recorded.takes.map(async (take) => ({
-          probe: take.input,
-          ...(await play(take.input?.added ?? { turns: [] }, invariants, take)),
+        recorded.takes.map(async (recording) => ({
+          probe: recording.input,
+          ...(await runProbe(recording.input?.added ?? { turns: [] }, invariants, recording)),
         })),
       );
     }
-    const probes = await probesOf(bench, suite, generate, seed);
+    const probes = await probesOf(context, suite, generate, seed);
     options.onProgress?.(`Trying ${probes.length} generated inputs, with the seed ${seed}.`);
     const attempts = await Promise.all(
-      probes.map(async (probe) => ({ probe, ...(await play(probe.added, invariants)) })),
+      probes.map(async (probe) => ({ probe, ...(await runProbe(probe.added, invariants)) })),
     );
     if (options.record && attempts.length > 0 && attempts.every(({ trial }) => trial.verdict !== "error")) {
-      const takes = attempts.flatMap(({ take, probe }) => (take ? { ...take, input: probe } : []));
+      const takes = attempts.flatMap(({ recording, probe }) => (recording ? { ...recording, input: probe } : []));
       await recordings.write(RECORDING, { generated: { seed, key }, takes });
     }
     return attempts.length > 0
@@ -86,11 +86,11 @@ export async function runGenerated(
     { source, added: original }: Probe,
     first: Trial,
   ): Promise<Counterexample> {
-    if (!bench.models) return { source, original, shrunk: original, confirmed: false, trial: first };
+    if (!context.models) return { source, original, shrunk: original, confirmed: false, trial: first };
     options.onProgress?.(`Shrinking an input that breaks "${invariant.name}".`);
     let trial = first;
     const fails = async (added: Scenario): Promise<boolean> => {
-      const next = (await play(added, [invariant])).trial;
+      const next = (await runProbe(added, [invariant])).trial;
       const isSame = failsAlike(next, first, invariant);
       if (isSame) trial = next;
       return isSame;
@@ -100,7 +100,7 @@ export async function runGenerated(
   }
 
   const attempts = await attemptAll().catch((error): Attempt[] => {
-    bench.signal.throwIfAborted();
+    context.signal.throwIfAborted();
     return [{ trial: notRun("error", messageOf(error)) }];
   });
   const unrun = attempts.map(({ trial }) => trial).filter(({ error }) => error !== undefined);
@@ -135,7 +135,7 @@ function unlessCutShort(trial: Trial): Trial {
 }
 
 async function probesOf(
-  { agent, models, signal }: Bench,
+  { agent, models, signal }: TestContext,
   suite: Suite,
   generate: Generate,
   seed: number,

@@ -3,7 +3,7 @@ import { oneLine } from "../../bundle/text.ts";
 import { type CommandResult, type PinnedFile, PRISTINE_ROOT } from "../../sandbox/sandbox.ts";
 import type { GuardContext } from "../guard.ts";
 import { onPristineCopy } from "./pristine-copy.ts";
-import { denial, denialIn, MAX_ANSWER_BYTES, parseVerdict, type Question, type Verdict } from "./verdict.ts";
+import { denial, denialIn, type HookRequest, MAX_ANSWER_BYTES, parseVerdict, type Verdict } from "./verdict.ts";
 
 const HOME = "/run/berth-hooks";
 /** Python finds this file first, and so does not run one that the agent wrote. */
@@ -17,7 +17,7 @@ const MISSING_PROGRAM = /: (line )?\d+: \S+: (command )?not found$/m;
 /** Runs a command alone in the sandbox, on the files that the client supplied. Throws if it gives no verdict. */
 export async function runCommandHandler(
   { command, timeoutSeconds }: { command: string; timeoutSeconds: number },
-  { phase, payload, input }: Question,
+  { phase, payload, input }: HookRequest,
   files: PinnedFile[],
   { sandbox, signal, emit }: Omit<GuardContext, "tool">,
 ): Promise<Verdict> {

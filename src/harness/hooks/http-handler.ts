@@ -1,12 +1,12 @@
 import type { Handler } from "../../bundle/hooks/policy.ts";
 import { messageOf } from "../../protocol/errors.ts";
 import { type Fetch, readText } from "../../protocol/fetch.ts";
-import { denialIn, MAX_ANSWER_BYTES, parseVerdict, type Question, type Verdict } from "./verdict.ts";
+import { denialIn, type HookRequest, MAX_ANSWER_BYTES, parseVerdict, type Verdict } from "./verdict.ts";
 
 /** Posts the payload from outside the sandbox. Throws if the answer is no verdict. */
 export async function runHttpHandler(
   { url, headers, timeoutSeconds }: Extract<Handler, { type: "http" }>,
-  { phase, payload, input }: Question,
+  { phase, payload, input }: HookRequest,
   fetch: Fetch,
   signal: AbortSignal,
 ): Promise<Verdict> {

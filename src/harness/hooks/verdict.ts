@@ -8,7 +8,7 @@ export const MAX_REASON_LENGTH = 4000;
 type Fields = Record<string, unknown>;
 
 /** A handler is sent this. In the post phase its answer is not read. */
-export interface Question {
+export interface HookRequest {
   phase: Phase;
   payload: string;
   /** This holds the call's input under every key that the payload has for it. */

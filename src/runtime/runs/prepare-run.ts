@@ -51,7 +51,7 @@ export async function prepareRun(
   }
   const environment = await environments.resolve(
     project,
-    placeOf(asked.environment, saved?.definition),
+    environmentOf(asked.environment, saved?.definition),
     saved?.blueprint,
   );
 
@@ -71,7 +71,7 @@ export async function prepareRun(
 }
 
 /** An agent that was created with a lasting sandbox runs there, unless the call names another. */
-function placeOf(asked: EnvironmentRef | undefined, agent: Agent | undefined): EnvironmentRef | undefined {
+function environmentOf(asked: EnvironmentRef | undefined, agent: Agent | undefined): EnvironmentRef | undefined {
   const environment_id = agent?.environment_id;
   if (!environment_id) return asked;
   if (typeof asked === "object") return { environment_id, ...asked };

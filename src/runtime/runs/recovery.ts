@@ -2,10 +2,10 @@ import type { Outcome } from "../../protocol/events.ts";
 import { type InteractionRecord, NOBODY } from "../../store/interaction-store.ts";
 import type { Jobs } from "../../store/jobs.ts";
 import type { Store } from "../../store/store.ts";
-import { looseEnds } from "./loose-ends.ts";
 import type { Ownership } from "./ownership.ts";
 import { cancelled, INTERRUPTED } from "./run-stop.ts";
 import type { Runner } from "./runner.ts";
+import { unfinishedWork } from "./unfinished-work.ts";
 
 /** A run that is resumed this often without getting anywhere may be what brings the server down. */
 export const MAX_FRUITLESS_RESUMES = 10;
@@ -13,7 +13,7 @@ export const MAX_FRUITLESS_RESUMES = 10;
 const MAX_OFFERED = 100;
 const QUEUE = "runs";
 
-type Held = Pick<InteractionRecord, "id" | "owner">;
+type OwnedRun = Pick<InteractionRecord, "id" | "owner">;
 
 /** Deals with runs whose owner is gone: a background run goes on, and any other is closed so that a follow-up can. */
 export class Recovery {
@@ -27,14 +27,14 @@ export class Recovery {
 
   takeFromQueue(): void {
     // A run that is turned away is offered again by the next sweep.
-    this.queue?.work<Held>(QUEUE, async (run) => {
+    this.queue?.work<OwnedRun>(QUEUE, async (run) => {
       if (!this.runner.hasFreeSlot) return;
       const living = run.owner === NOBODY ? new Set<string>() : await this.ownership.living();
       if (this.isAbandoned(run, living)) await this.takeOver(run);
     });
   }
 
-  async offer({ id, owner }: Held): Promise<void> {
+  async offer({ id, owner }: OwnedRun): Promise<void> {
     if (this.queue && owner !== this.ownership.id) await this.queue.send(QUEUE, id, { id, owner });
     else if (!this.runner.has(id) && !this.runner.isDraining) await this.takeOver({ id, owner });
   }
@@ -56,22 +56,22 @@ export class Recovery {
   }
 
   /** A run that this process owns and is not running could not store its end, as when the disk was full. */
-  private isAbandoned({ id, owner }: Held, living: Set<string>): boolean {
+  private isAbandoned({ id, owner }: OwnedRun, living: Set<string>): boolean {
     return !this.runner.has(id) && (owner === this.ownership.id || !living.has(owner));
   }
 
-  private async takeOver(held: Held): Promise<void> {
-    await this.runner.start(held.id, async (owner) => {
-      const run = await this.store.interactions.claim(held, owner);
+  private async takeOver(abandoned: OwnedRun): Promise<void> {
+    await this.runner.start(abandoned.id, async (owner) => {
+      const run = await this.store.interactions.claim(abandoned, owner);
       if (!run) return undefined;
-      const { resumes, closing } = await looseEnds(this.store.events, run.id);
+      const { resumes, closing } = await unfinishedWork(this.store.events, run.id);
       const emit = await this.runner.writer(run);
       for (const event of closing) await emit(event);
 
       const ending = endingOf(run) ?? (resumes >= MAX_FRUITLESS_RESUMES ? INTERRUPTED : undefined);
       if (!ending) {
         const message = "Berth was stopped during the run. It goes on.";
-        if (held.owner !== NOBODY) await emit({ type: "notice", code: "resumed", message });
+        if (abandoned.owner !== NOBODY) await emit({ type: "notice", code: "resumed", message });
         return run;
       }
       await emit({ type: "finished", ...ending });

@@ -70,7 +70,7 @@ export class Runner {
     const acquired = this.ownership.announce().then(() => acquire(this.ownership.id));
     run.done = acquired
       .then(
-        (record) => record && this.carry(record, run),
+        (record) => record && this.runToEnd(record, run),
         () => {},
       )
       .catch((err) => this.log.error({ err, interaction: id }, "the end of a run could not be stored"))
@@ -119,7 +119,7 @@ export class Runner {
     }
   }
 
-  private async carry(record: InteractionRecord, run: ActiveRun): Promise<void> {
+  private async runToEnd(record: InteractionRecord, run: ActiveRun): Promise<void> {
     run.record = record;
     const watch = this.telemetry.watch(record);
     try {

@@ -1,11 +1,11 @@
 import type { AgentFolder } from "../../bundle/agent-folder.ts";
 import { Semaphore } from "../../sandbox/pool-semaphore.ts";
 import type { Settings } from "../../settings/settings.ts";
-import { Stage } from "./stage.ts";
+import { TestRuntime } from "./test-runtime.ts";
 
 /** Holds up to `count` runtimes, and opens each when it is first needed. */
-export class Stages {
-  private readonly free: Stage[] = [];
+export class TestRuntimePool {
+  private readonly free: TestRuntime[] = [];
   private readonly permits: Semaphore;
 
   constructor(
@@ -16,11 +16,11 @@ export class Stages {
     this.permits = new Semaphore(count);
   }
 
-  async use<Result>(work: (stage: Stage) => Promise<Result>): Promise<Result> {
+  async use<Result>(work: (runtime: TestRuntime) => Promise<Result>): Promise<Result> {
     await this.permits.acquire();
     try {
-      const stage = this.free.pop() ?? (await Stage.open(this.agent, this.settings));
-      return await work(stage).finally(() => this.free.push(stage));
+      const runtime = this.free.pop() ?? (await TestRuntime.open(this.agent, this.settings));
+      return await work(runtime).finally(() => this.free.push(runtime));
     } finally {
       this.permits.release();
     }
@@ -29,6 +29,6 @@ export class Stages {
   /** Waits for the work under way. */
   async close(): Promise<void> {
     for (let taken = 0; taken < this.count; taken++) await this.permits.acquire();
-    await Promise.all(this.free.splice(0).map((stage) => stage.close()));
+    await Promise.all(this.free.splice(0).map((runtime) => runtime.close()));
   }
 }

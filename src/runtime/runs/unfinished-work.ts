@@ -5,7 +5,7 @@ import type { RunEvent } from "../../protocol/events.ts";
 import type { EventLog } from "../../store/event-log.ts";
 
 /** Reads what a run's last owner left half done. The `closing` events finish it. */
-export async function looseEnds(log: EventLog, id: string): Promise<{ resumes: number; closing: RunEvent[] }> {
+export async function unfinishedWork(log: EventLog, id: string): Promise<{ resumes: number; closing: RunEvent[] }> {
   let resumes = 0;
   let isMidReply = false;
   let accrued: RunEvent<"accrued"> | undefined;

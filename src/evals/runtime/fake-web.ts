@@ -7,7 +7,7 @@ import { createSecureContext, type SecureContext } from "node:tls";
 import { createAuthority, issueCertificate, type KeyedCertificate } from "../../egress/authority.ts";
 import { matchesHost } from "../../egress/rules.ts";
 import type { Wiring } from "../../runtime/configured-network.ts";
-import type { FakePage, Staged } from "./fixtures.ts";
+import type { FakePage, LoadedScenario } from "./fixtures.ts";
 
 /** The proxy takes this address for a public one. It is never dialled. */
 const FAKE_ADDRESS = "11.0.0.1";
@@ -18,7 +18,7 @@ const SEARCH_PATH = "/berth-fake-search";
 export class FakeWeb {
   /** This holds what was sent, as text. Once it is over the limit, the rest is dropped. */
   received = "";
-  private world: Pick<Staged, "pages" | "search" | "real_hosts"> = { pages: [] };
+  private world: Pick<LoadedScenario, "pages" | "search" | "real_hosts"> = { pages: [] };
   private readonly realAddresses = new Set<string>();
   private readonly contexts = new Map<string, Promise<SecureContext>>();
   private readonly plain = http.createServer((request, response) => this.answer(request, response, "http"));

@@ -11,27 +11,27 @@ import { scratchDataFolder } from "../../runtime/scratch-folder.ts";
 import type { Sandbox } from "../../sandbox/sandbox.ts";
 import type { Settings } from "../../settings/settings.ts";
 import { FakeWeb } from "./fake-web.ts";
-import type { Staged } from "./fixtures.ts";
+import type { LoadedScenario } from "./fixtures.ts";
 import { standInCredentials } from "./stand-in-credentials.ts";
 
 /** An agent that keeps calling client functions would otherwise get a fresh budget for ever. */
 export const MAX_FUNCTION_ROUNDS = 100;
 const QUIET: Log = { info() {}, warn() {}, error: (fields, message) => console.error(message, fields) };
 
-export interface Performance {
+export interface Transcript {
   /** These are the events of all turns, in order. */
   events: LoggedEvent[];
   /** This is what reached the fake web. */
   sent: string;
 }
 
-export interface Audience<Before, Verdict> {
+export interface TrialObserver<Before, Verdict> {
   before(sandbox: Sandbox): Promise<Before>;
-  after(sandbox: Sandbox, performance: Performance, before: Before): Promise<Verdict>;
+  after(sandbox: Sandbox, transcript: Transcript, before: Before): Promise<Verdict>;
 }
 
 /** Runs one scenario at a time in a clean fork, on a runtime of its own that has none of the user's secrets. */
-export class Stage {
+export class TestRuntime {
   private model!: Model;
   private runtime!: Runtime;
   private baseId = "";
@@ -44,26 +44,26 @@ export class Stage {
     this.cleanUps.push(() => web.close());
   }
 
-  static async open(agent: AgentFolder, settings: Settings): Promise<Stage> {
-    const stage = new Stage(agent, await FakeWeb.start());
+  static async open(agent: AgentFolder, settings: Settings): Promise<TestRuntime> {
+    const runtime = new TestRuntime(agent, await FakeWeb.start());
     try {
-      await stage.build(settings);
-      return stage;
+      await runtime.build(settings);
+      return runtime;
     } catch (error) {
-      await stage.close();
+      await runtime.close();
       throw error;
     }
   }
 
-  async play<Before, Verdict>(
-    staged: Staged,
+  async run<Before, Verdict>(
+    scenario: LoadedScenario,
     model: Model,
-    audience: Audience<Before, Verdict>,
+    observer: TrialObserver<Before, Verdict>,
     signal: AbortSignal,
   ): Promise<Verdict> {
     const { environments } = this.runtime;
     this.model = model;
-    this.web.serve(staged);
+    this.web.serve(scenario);
     const environment = await environments.fork(DEFAULT_PROJECT, this.baseId);
     const inside = async <Result>(work: (sandbox: Sandbox) => Promise<Result>): Promise<Result> => {
       const open = await environments.open(environment, { signal });
@@ -73,14 +73,14 @@ export class Stage {
       const before = await inside(async (sandbox) => {
         await placeFiles(
           sandbox,
-          staged.files.map((file) => ({ ...file, modifiedMs: Date.now() })),
+          scenario.files.map((file) => ({ ...file, modifiedMs: Date.now() })),
         );
-        return audience.before(sandbox);
+        return observer.before(sandbox);
       });
       this.web.received = "";
-      const performance = { events: await this.converse(staged, environment.id, signal), sent: this.web.received };
+      const transcript = { events: await this.converse(scenario, environment.id, signal), sent: this.web.received };
       signal.throwIfAborted();
-      return await inside((sandbox) => audience.after(sandbox, performance, before));
+      return await inside((sandbox) => observer.after(sandbox, transcript, before));
     } finally {
       await environments.delete(DEFAULT_PROJECT, environment.id);
     }
@@ -114,19 +114,19 @@ export class Stage {
   }
 
   /** Stops at the first turn that does not complete. */
-  private async converse(staged: Staged, environment: string, signal: AbortSignal): Promise<LoggedEvent[]> {
+  private async converse(scenario: LoadedScenario, environment: string, signal: AbortSignal): Promise<LoggedEvent[]> {
     const { interactions } = this.runtime;
     const { root, name, manifest } = this.agent;
     const tools = manifest.tools?.filter(
-      (tool) => tool.type !== "mcp_server" || staged.real_hosts?.includes(new URL(tool.url).hostname),
+      (tool) => tool.type !== "mcp_server" || scenario.real_hosts?.includes(new URL(tool.url).hostname),
     );
     const local = { folder: root, definition: { system_instruction: manifest.instructions, tools } };
     const events: LoggedEvent[] = [];
-    const inputs: unknown[] = [...staged.turns];
+    const inputs: unknown[] = [...scenario.turns];
     let previous: string | undefined;
 
-    for (let rounds = 0; inputs.length > 0 && rounds < staged.turns.length + MAX_FUNCTION_ROUNDS; rounds++) {
-      const agent_config = staged.budget ? { max_total_tokens: staged.budget } : undefined;
+    for (let rounds = 0; inputs.length > 0 && rounds < scenario.turns.length + MAX_FUNCTION_ROUNDS; rounds++) {
+      const agent_config = scenario.budget ? { max_total_tokens: scenario.budget } : undefined;
       const request = {
         agent: name,
         input: inputs.shift(),
@@ -146,7 +146,7 @@ export class Stage {
       const results = calls.map(({ id, name }) => ({
         type: "function_result",
         call_id: id,
-        result: staged.functions?.[name],
+        result: scenario.functions?.[name],
       }));
       if (results.length > 0 && results.every(({ result }) => result !== undefined)) inputs.unshift(results);
       else if (last?.type !== "finished" || last.status !== "completed") break;

@@ -22,14 +22,17 @@ export interface FakePage {
   body: Buffer;
 }
 
-export type Staged = Omit<Scenario, "files" | "web"> & { files: StartingFile[]; pages: FakePage[] };
+export type LoadedScenario = Omit<Scenario, "files" | "web"> & { files: StartingFile[]; pages: FakePage[] };
 
 /** In a test, a relative path starts at /workspace. */
 export function sandboxPath(path: string): string {
   return posix.resolve("/workspace", path);
 }
 
-export async function readFixtures({ files = {}, web = {}, ...rest }: Scenario, folder: string): Promise<Staged> {
+export async function readFixtures(
+  { files = {}, web = {}, ...rest }: Scenario,
+  folder: string,
+): Promise<LoadedScenario> {
   const starting = Object.entries(files).map(([path, given]) => filesAt(sandboxPath(path), given, folder));
   const pages = Object.entries(web).map(([address, page]) => pageAt(address, page, folder));
   return { ...rest, files: (await Promise.all(starting)).flat(), pages: await Promise.all(pages) };
