@@ -78,7 +78,6 @@ export class Interactions {
         origin: local?.folder ?? null,
         tokens: 0,
         owner,
-        cancelReason: null,
       };
       await store.interactions.insert(run, input);
       return run;
@@ -143,7 +142,8 @@ export class Interactions {
 
   /** Cancelling a run that has ended does nothing. */
   async cancel(project: string, id: string): Promise<Interaction> {
-    await this.stopAnywhere((await this.find(project, id)).id, "A client cancelled the run.");
+    await this.find(project, id);
+    await this.parts.runner.send(id, { type: "cancel", reason: "A client cancelled the run." });
     const run = await this.find(project, id);
     await this.parts.store.events.ended(id, AbortSignal.timeout(CANCEL_WAIT_MS));
     return this.view(run);
@@ -160,18 +160,14 @@ export class Interactions {
     if (parentId && request.answer_digest) {
       whenAborted(signal, async () => {
         await sleep(RETRY_GRACE_MS, undefined, { ref: false });
-        if ((await this.parts.store.interactions.countClient(parentId, -1)) === 0) await this.stopAnywhere(id, HUNG_UP);
+        const clients = await this.parts.store.interactions.countClient(parentId, -1);
+        if (clients === 0) await this.parts.runner.send(id, { type: "cancel", reason: HUNG_UP });
       });
     } else this.cancelOnAbort(run, signal, HUNG_UP);
   }
 
   async delete(project: string, id: string): Promise<void> {
     await this.parts.store.interactions.delete((await this.finished(project, id)).id);
-  }
-
-  private async stopAnywhere(id: string, reason: string): Promise<void> {
-    await this.parts.store.interactions.requestCancel(id, reason);
-    await this.parts.runner.stop(id, cancelled(reason));
   }
 
   private async eraseIfUnstored(run: InteractionRecord): Promise<void> {

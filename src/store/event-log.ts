@@ -10,6 +10,7 @@ import {
 } from "../protocol/events.ts";
 import { isCutOff } from "./cut-off.ts";
 import { flush } from "./flush.ts";
+import { Inbox } from "./inbox.ts";
 import type { Database, Tables } from "./tables.ts";
 import { dayOf, UsageStore } from "./usage-store.ts";
 import { wakings } from "./wakings.ts";
@@ -172,6 +173,7 @@ export class EventLog {
         .executeTakeFirst();
       if (!numUpdatedRows) throw new LostRun();
       await db.insertInto("events").values(row).execute();
+      if (event.type === "finished") await Inbox.clear(db, id);
       if (event.type === "finished" && request.background) await WebhookOutbox.noteEnding(db, id, event);
       if (tokens > 0) await UsageStore.add(db, { project, day: dayOf(row.at), agent: request.agent, tokens });
     });

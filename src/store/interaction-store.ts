@@ -6,6 +6,7 @@ import type { CreateInteraction, Status } from "../protocol/interaction.ts";
 import { mapPage, type Page } from "../protocol/paging.ts";
 import type { RunQuery } from "../protocol/run-summary.ts";
 import { eventRow } from "./event-log.ts";
+import { Inbox } from "./inbox.ts";
 import { readPage } from "./page.ts";
 import type { Sealer } from "./sealer.ts";
 import type { Database, Tables } from "./tables.ts";
@@ -50,7 +51,6 @@ export interface InteractionRecord {
   tokens: number;
   /** Only this process may write the run's events. */
   owner: string;
-  cancelReason: string | null;
 }
 
 /** A run has this owner while it waits for any replica to take it. */
@@ -95,7 +95,6 @@ export class InteractionStore {
           title: run.title,
           tokens: 0,
           owner: run.owner,
-          cancel_reason: null,
           hidden: Number(run.request.store === false),
         })
         .execute();
@@ -173,25 +172,11 @@ export class InteractionStore {
     return row && this.recordOf(row);
   }
 
-  /** Leaves word for the owner, which may be another process. */
-  async requestCancel(id: string, reason: string): Promise<void> {
-    const update = this.db.updateTable("interactions").set({ cancel_reason: reason });
-    await update.where((row) => row.and({ id, status: "in_progress" })).execute();
-  }
-
-  cancelRequests(owner: string): Promise<{ id: string; cancel_reason: string | null }[]> {
-    return this.db
-      .selectFrom("interactions")
-      .select(["id", "cancel_reason"])
-      .where((row) => row.and({ owner, status: "in_progress" }))
-      .where("cancel_reason", "is not", null)
-      .execute();
-  }
-
   /** Hides the interaction, and erases it and its hidden ancestors as soon as no child needs their history. */
   async delete(id: string): Promise<void> {
     await this.db.transaction().execute(async (db) => {
       await db.updateTable("interactions").set({ hidden: 1, request: "", title: "" }).where("id", "=", id).execute();
+      await Inbox.clear(db, id);
       for (let next: string | null = id; next; ) {
         const erased: { id: string; parent_id: string | null } | undefined = await db
           .deleteFrom("interactions")
@@ -245,7 +230,6 @@ export class InteractionStore {
       title: row.title,
       tokens: row.tokens,
       owner: row.owner,
-      cancelReason: row.cancel_reason,
     };
   }
 }

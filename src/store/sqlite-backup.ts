@@ -44,17 +44,15 @@ export function isSealedBy(path: string, sealer: Sealer): boolean {
 export async function adoptSqlite(path: string, sealer: Sealer): Promise<number> {
   const db = await openSqlite(path);
   try {
-    await Store.open(db, sealer);
+    const { inbox } = await Store.open(db, sealer);
     await db.deleteFrom("owners").execute();
     // Otherwise a server would at once expire every environment of a backup that is a week old.
     await db.updateTable("environments").set({ used_at: Date.now() }).where("expired_at", "is", null).execute();
-    const { numUpdatedRows } = await db
-      .updateTable("interactions")
-      .set({ cancel_reason: "The run was under way when the backup was made." })
-      .where("status", "=", "in_progress")
-      .executeTakeFirst();
+    const runs = await db.selectFrom("interactions").select("id").where("status", "=", "in_progress").execute();
+    const reason = "The run was under way when the backup was made.";
+    for (const { id } of runs) await inbox.send(id, { type: "cancel", reason });
     await sql`pragma wal_checkpoint(truncate)`.execute(db);
-    return Number(numUpdatedRows);
+    return runs.length;
   } finally {
     await db.destroy();
   }

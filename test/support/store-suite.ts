@@ -1,6 +1,7 @@
 import { expect, onTestFinished, test } from "vitest";
 import { LostRun } from "../../src/store/event-log.ts";
 import { AlreadyAnswered } from "../../src/store/interaction-store.ts";
+import { addInbox } from "../../src/store/migrations.ts";
 import { Sealer } from "../../src/store/sealer.ts";
 import { Store } from "../../src/store/store.ts";
 import { DEFAULT_PROJECT as project } from "../../src/store/tables.ts";
@@ -94,6 +95,43 @@ export function describeStore(fresh, connect) {
     await emit({ type: "finished", status: "completed" });
     await expect(emit({ type: "nudge", text: "late" })).rejects.toBeInstanceOf(LostRun);
     expect(await store.events.lastSeq("a")).toBe(2);
+  });
+
+  const cancel = (reason) => ({ type: "cancel", reason });
+
+  test("messages from two connections wait for whoever owns the run, until it ends or is deleted", async () => {
+    const { path, db, store } = await open();
+    const other = await open(path);
+    for (const id of ["a", "b"]) await addRun(store, id);
+    await Promise.all(Array.from({ length: 10 }, (_, n) => (n % 2 ? store : other.store).inbox.send("a", cancel("x"))));
+    await other.store.inbox.send("a", cancel("last \0"));
+    await store.inbox.send("b", cancel("b"));
+    const run = await store.interactions.claim({ id: "a", owner: "first" }, "second");
+    expect(await store.inbox.pending({ owner: "first" })).toEqual([{ runId: "b", ...cancel("b") }]);
+    const reasons = (await store.inbox.pending({ owner: "second" })).map(({ reason }) => reason);
+    expect(reasons).toEqual([...Array(10).fill("x"), "last \0"]);
+
+    const emit = await store.events.writer(run);
+    await Promise.all([emit({ type: "finished", status: "cancelled" }), other.store.inbox.send("a", cancel("racing"))]);
+    await store.inbox.send("a", cancel("late"));
+    await store.interactions.delete("b");
+    expect(await db.selectFrom("inbox").selectAll().execute()).toEqual([]);
+  });
+
+  test("a cancel that was stored before there was an inbox is carried over, unless its run has ended", async () => {
+    const { path, db, store } = await open();
+    const [ended] = [await addRun(store, "ended"), await addRun(store, "cancelled"), await addRun(store, "running")];
+    await ended({ type: "finished", status: "cancelled" });
+    await db.schema.dropTable("inbox").execute();
+    await db.schema.alterTable("interactions").addColumn("cancel_reason", "text").execute();
+    await db.updateTable("interactions").set({ cancel_reason: 'Said "stop".' }).where("id", "!=", "running").execute();
+    await addInbox(db);
+
+    const later = await open(path);
+    expect(await later.store.inbox.pending({ owner: "first" })).toEqual([
+      { runId: "cancelled", ...cancel('Said "stop".') },
+    ]);
+    expect(await later.db.selectFrom("inbox").select("interaction_id").execute()).toHaveLength(1);
   });
 
   test("a parent that was deleted meanwhile takes no child", async () => {

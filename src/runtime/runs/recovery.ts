@@ -49,7 +49,7 @@ export class Recovery {
 
   /** Any process may close an abandoned run that would not go on anyway. Returns true if it did. */
   async closeIfAbandoned(run: InteractionRecord): Promise<boolean> {
-    if (run.status !== "in_progress" || !endingOf(run) || this.runner.has(run.id)) return false;
+    if (run.status !== "in_progress" || this.runner.has(run.id) || !(await this.endingOf(run))) return false;
     if (!this.isAbandoned(run, await this.ownership.living())) return false;
     await this.takeOver(run);
     return true;
@@ -68,7 +68,7 @@ export class Recovery {
       const emit = await this.runner.writer(run);
       for (const event of closing) await emit(event);
 
-      const ending = endingOf(run) ?? (resumes >= MAX_FRUITLESS_RESUMES ? INTERRUPTED : undefined);
+      const ending = (await this.endingOf(run)) ?? (resumes >= MAX_FRUITLESS_RESUMES ? INTERRUPTED : undefined);
       if (!ending) {
         const message = "Berth was stopped during the run. It goes on.";
         if (abandoned.owner !== NOBODY) await emit({ type: "notice", code: "resumed", message });
@@ -79,9 +79,11 @@ export class Recovery {
       return undefined;
     });
   }
-}
 
-function endingOf({ cancelReason, request }: InteractionRecord): Outcome | undefined {
-  if (cancelReason !== null) return cancelled(cancelReason);
-  return request.background ? undefined : INTERRUPTED;
+  /** Returns undefined for a run that should go on. */
+  private async endingOf({ id, request }: InteractionRecord): Promise<Outcome | undefined> {
+    const cancel = (await this.store.inbox.pending({ id })).findLast(({ type }) => type === "cancel");
+    if (cancel) return cancelled(cancel.reason);
+    return request.background ? undefined : INTERRUPTED;
+  }
 }

@@ -4,6 +4,7 @@ import { BerthError } from "../../protocol/errors.ts";
 import type { Emit, Outcome } from "../../protocol/events.ts";
 import { SandboxError } from "../../sandbox/sandbox.ts";
 import { LostRun } from "../../store/event-log.ts";
+import type { InboxMessage } from "../../store/inbox.ts";
 import type { InteractionRecord } from "../../store/interaction-store.ts";
 import type { Log } from "../log.ts";
 import type { RunWatch, Telemetry } from "../telemetry/telemetry.ts";
@@ -12,8 +13,8 @@ import type { Ownership } from "./ownership.ts";
 import { RunQueue } from "./run-queue.ts";
 import { cancelled, INTERRUPTED, RunStop, timedOut } from "./run-stop.ts";
 
-/** How often to look for cancels that were sent to another process. */
-const CANCEL_POLL_MS = 250;
+/** The inbox is read this often, for messages that other processes sent. */
+const INBOX_POLL_MS = 250;
 /** This is enough to store a run. One that takes longer is fetching its sources, which can take many minutes. */
 const ACQUIRE_GRACE_MS = 2000;
 
@@ -32,7 +33,7 @@ export class Runner {
   isDraining = false;
   private readonly active = new Map<string, ActiveRun>();
   private readonly queue: RunQueue;
-  private readonly cancelPoll = setInterval(() => this.obeyCancels().catch(() => {}), CANCEL_POLL_MS).unref();
+  private readonly inboxPoll = setInterval(() => this.readInbox().catch(() => {}), INBOX_POLL_MS).unref();
 
   constructor(
     private readonly parts: RunParts,
@@ -88,6 +89,12 @@ export class Runner {
       write(event).then(() => this.telemetry.metrics.event(event, run.request.agent_config.model ?? ""));
   }
 
+  /** Records the message in the database, because another process may own the run. Our own runs get it at once. */
+  async send(id: string, message: InboxMessage): Promise<void> {
+    await this.parts.store.inbox.send(id, message);
+    await this.receive(id, message);
+  }
+
   /** Resolves when the run has ended, or at once if it is not ours. */
   async stop(id: string, outcome: Outcome | undefined): Promise<void> {
     const run = this.active.get(id);
@@ -106,7 +113,7 @@ export class Runner {
       await Promise.all(due.map(([id, run]) => interrupt(id, run)));
       if (Date.now() >= deadline + ACQUIRE_GRACE_MS) this.abandonUnstored();
     }
-    clearInterval(this.cancelPoll);
+    clearInterval(this.inboxPoll);
   }
 
   private abandonUnstored(): void {
@@ -154,10 +161,17 @@ export class Runner {
     }
   }
 
-  private async obeyCancels(): Promise<void> {
+  private async readInbox(): Promise<void> {
     if (this.active.size === 0) return;
-    for (const { id, cancel_reason } of await this.parts.store.interactions.cancelRequests(this.ownership.id)) {
-      void this.stop(id, cancelled(cancel_reason ?? ""));
+    const messages = await this.parts.store.inbox.pending({ owner: this.ownership.id });
+    for (const message of messages) void this.receive(message.runId, message);
+  }
+
+  /** A message comes again at each poll until its effect is in the log. */
+  private receive(id: string, message: InboxMessage): Promise<void> {
+    switch (message.type) {
+      case "cancel":
+        return this.stop(id, cancelled(message.reason));
     }
   }
 
