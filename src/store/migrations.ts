@@ -3,7 +3,7 @@ import { BerthError } from "../protocol/errors.ts";
 import { type Database, DEFAULT_PROJECT } from "./tables.ts";
 
 /** Append only: a released migration never changes. The schema's version is the number applied. */
-const MIGRATIONS: ((db: Database) => Promise<void>)[] = [createFirstTables, addKeptEnvironments];
+const MIGRATIONS: ((db: Database) => Promise<void>)[] = [createFirstTables, addKeptEnvironments, addInbox];
 
 /** One transaction, so that two processes starting at once, or a crash, cannot leave half a schema. */
 export async function migrate(database: Database, lock?: RawBuilder<unknown>): Promise<void> {
@@ -161,4 +161,16 @@ async function addKeptEnvironments(db: Database): Promise<void> {
   await sql`alter table environments add column kept integer not null default 0`.execute(db);
   await sql`update environments set kept = 1
     where installed != '{}' or id in (select environment_id from interactions where origin is not null)`.execute(db);
+}
+
+/** The inbox replaces `cancel_reason`, and takes over the cancels that no owner has acted on yet. */
+export async function addInbox(db: Database): Promise<void> {
+  const columns = { interaction_id: "text", seq: "integer", type: "text", payload: "text" } as const;
+  await createTable(db, "inbox", ["interaction_id", "seq"], columns);
+  const pending = sql<{ project: string; id: string; reason: string }>`select project, id, cancel_reason as reason
+    from interactions where status = 'in_progress' and cancel_reason is not null`;
+  for (const { project, id, reason } of (await pending.execute(db)).rows) {
+    await sql`insert into inbox values (${project}, ${id}, 1, 'cancel', ${JSON.stringify({ reason })})`.execute(db);
+  }
+  await sql`alter table interactions drop column cancel_reason`.execute(db);
 }

@@ -5,6 +5,7 @@ import { DocumentStore } from "./document-store.ts";
 import { EnvironmentStore } from "./environment-store.ts";
 import { EventLog } from "./event-log.ts";
 import { flush } from "./flush.ts";
+import { Inbox } from "./inbox.ts";
 import { InteractionStore } from "./interaction-store.ts";
 import { KeyStore } from "./key-store.ts";
 import { LooseDiskStore } from "./loose-disk-store.ts";
@@ -28,6 +29,7 @@ export class Store {
   readonly credentials: CredentialStore;
   readonly environments: EnvironmentStore;
   readonly events: EventLog;
+  readonly inbox: Inbox;
   readonly interactions: InteractionStore;
   readonly looseDisks: LooseDiskStore;
   readonly owners: OwnerStore;
@@ -55,6 +57,7 @@ export class Store {
     this.credentials = new DocumentStore(db, sealer, "credentials");
     this.environments = new EnvironmentStore(db, sealer);
     this.events = new EventLog(db);
+    this.inbox = new Inbox(db);
     this.interactions = new InteractionStore(db, sealer);
     this.looseDisks = new LooseDiskStore(db);
     this.owners = new OwnerStore(db);

@@ -60,7 +60,6 @@ export interface Tables extends Record<DocumentTable, DocumentRow> {
     title: string;
     tokens: number;
     owner: string;
-    cancel_reason: string | null;
     /** 1 for a deleted interaction that is kept as its children's history, and for one that is not to be stored. */
     hidden: number;
   };
@@ -93,6 +92,7 @@ export interface Tables extends Record<DocumentTable, DocumentRow> {
     access: Sealed | null;
     agent_files: Json | null;
   };
+  inbox: { project: string; interaction_id: string; seq: number; type: string; payload: Json };
   events: { project: string; interaction_id: string; seq: number; at: number; type: string; payload: Json };
 }
 

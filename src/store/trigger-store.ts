@@ -139,7 +139,7 @@ export class TriggerStore {
           row("run.id", "is", null),
           row("run.status", "!=", "in_progress"),
           row.and([
-            row("run.cancel_reason", "is", null),
+            row("run.id", "not in", this.db.selectFrom("inbox").select("interaction_id").where("type", "=", "cancel")),
             row(row("run.created_at", "+", row.ref("execution.timeout_ms")), "<=", Date.now()),
           ]),
         ]),

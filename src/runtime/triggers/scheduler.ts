@@ -62,7 +62,7 @@ export class Scheduler {
     const run = await interactions.find(project, execution.runId);
     if (run?.status === "in_progress") {
       const isLate = Date.now() >= run.createdAt + execution.timeoutSeconds * 1000;
-      if (isLate) await interactions.requestCancel(run.id, TIMED_OUT);
+      if (isLate) await this.parts.store.inbox.send(run.id, { type: "cancel", reason: TIMED_OUT });
     } else if (run) await this.end(project, withRun(execution, run), await this.verdictOn(run));
     else if (!execution.shown.interaction_id) await this.launch(project, execution);
     else await this.end(project, execution, { status: "failed", error: "Its interaction was deleted." });
@@ -97,12 +97,12 @@ export class Scheduler {
     await store.triggers.saveExecution(project, withRun(execution, run));
   }
 
-  private async verdictOn({ id, status, cancelReason, updatedAt }: InteractionRecord): Promise<Verdict> {
+  private async verdictOn({ id, status, updatedAt }: InteractionRecord): Promise<Verdict> {
     const end_time = timeText(updatedAt);
     if (status === "completed") return { status, end_time };
     const [last] = await this.parts.store.events.ofTypes(id, ["finished"]);
     const cause = last?.type === "finished" ? last.error : undefined;
-    const isLate = cancelReason === TIMED_OUT || cause?.code === "deadline_exceeded";
+    const isLate = cause?.message === TIMED_OUT || cause?.code === "deadline_exceeded";
     return {
       status: isLate ? "timed_out" : "failed",
       end_time,
