@@ -1,4 +1,4 @@
-import { builtInTool } from "../harness/tools/built-in.ts";
+import { builtInTool, subjectOf } from "../harness/tools/built-in.ts";
 import { type ToolCall, textOf, toolCallsOf } from "../protocol/conversation.ts";
 import { deniesCall, type EventType, type HookVerdict, opensCall, type RunEvent } from "../protocol/events.ts";
 import { paint, plain, tell } from "./terminal.ts";
@@ -81,10 +81,9 @@ export function warn(message: string): void {
   tell(`${paint("yellow", "note:")} ${plain(message)}`);
 }
 
-export function callText({ name, arguments: args }: ToolCall): string {
-  const { language: label = name, code, subject = code } = builtInTool(name)?.display(args) ?? {};
-  const shown = (subject && args[subject]) ?? JSON.stringify(args);
-  return `${paint("bold", plain(label))} ${excerpt(String(shown), "  ").trimStart()}`;
+export function callText(call: ToolCall): string {
+  const label = builtInTool(call.name)?.display(call.arguments).language ?? call.name;
+  return `${paint("bold", plain(label))} ${excerpt(subjectOf(call), "  ").trimStart()}`;
 }
 
 function excerpt(text: string, indent: string): string {

@@ -1,5 +1,5 @@
 import { BUILT_IN_TOOLS, builtInTool } from "../../harness/tools/built-in.ts";
-import type { ForeignView, ToolDefinition } from "../../harness/tools/define-tool.ts";
+import type { HookView, ToolDefinition } from "../../harness/tools/define-tool.ts";
 
 export interface ToolIdentity {
   name: string;
@@ -13,17 +13,17 @@ export function googleNamesOf({ name, mcp }: ToolIdentity): string[] {
   return [name, renamed?.name ?? [], hooks?.aliases ?? []].flat();
 }
 
-export function foreignViewOf({ name, mcp }: ToolIdentity): ForeignView {
-  if (!mcp) return builtInTool(name)?.hooks?.foreign ?? { names: [name], copilot: name };
+export function hookViewOf({ name, mcp }: ToolIdentity): HookView {
+  if (!mcp) return builtInTool(name)?.hooks ?? { foreignNames: [name], copilotName: name };
   const { server, tool } = mcp;
-  const names = [`mcp__${server}__${tool}`, `mcp_${server}_${tool}`, `MCP:${tool}`, tool];
-  return { names, copilot: `${server}-${tool}`, cursorEvent: "beforeMCPExecution" };
+  const foreignNames = [`mcp__${server}__${tool}`, `mcp_${server}_${tool}`, `MCP:${tool}`, tool];
+  return { foreignNames, copilotName: `${server}-${tool}`, cursorEvent: "beforeMCPExecution" };
 }
 
 /** Lists every name by which a rule can match a tool. */
 export function allNamesOf(tool: ToolIdentity): string[] {
-  const { names, copilot } = foreignViewOf(tool);
-  return [...googleNamesOf(tool), ...names, copilot];
+  const { foreignNames, copilotName } = hookViewOf(tool);
+  return [...googleNamesOf(tool), ...foreignNames, copilotName];
 }
 
 export function builtInToolsFor(match: Matcher): ToolDefinition[] {

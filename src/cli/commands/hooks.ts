@@ -1,5 +1,7 @@
 import { existsSync } from "node:fs";
+import * as z from "zod";
 import { builtInTool } from "../../harness/tools/built-in.ts";
+import type { ToolDefinition } from "../../harness/tools/define-tool.ts";
 import { BerthError, messageOf } from "../../protocol/errors.ts";
 import type { HookVerdict } from "../../protocol/events.ts";
 import { type HookSimulation, toolNamed } from "../../runtime/simulate-hooks.ts";
@@ -42,10 +44,10 @@ function namesFolder(words: string[]): boolean {
   return words.length > 2 || (words.length === 2 && !builtInTool(first) && existsSync(first));
 }
 
-function argumentsOf(tool: string, text: string | undefined): Record<string, unknown> {
-  const shortForm = builtInTool(tool)?.hooks?.fromText;
+function argumentsOf(name: string, text: string | undefined): Record<string, unknown> {
+  const tool = builtInTool(name);
   // A shell group starts with a brace too, but not with a brace and a quote.
-  if (shortForm && !/^\s*\{\s*(["'}]|\w+:)/.test(text ?? "")) return shortForm(text ?? "");
+  if (tool && !/^\s*\{\s*(["'}]|\w+:)/.test(text ?? "")) return shortForm(tool, text ?? "");
   try {
     const value = JSON.parse(text ?? "{}");
     if (value?.constructor !== Object) throw new Error("it is another kind of value");
@@ -54,6 +56,13 @@ function argumentsOf(tool: string, text: string | undefined): Record<string, unk
     const message = `The arguments are not a JSON object (${messageOf(cause)}). Write them as '{"key": "value"}'.`;
     throw new BerthError("invalid_request", message);
   }
+}
+
+/** Plain text stands for a tool's first required argument. Any other that it requires is left empty. */
+function shortForm({ parameters }: ToolDefinition, text: string): Record<string, unknown> {
+  const { required: [first = "", ...rest] = [], properties } = z.toJSONSchema(parameters, { io: "input" });
+  const value = Object(properties?.[first]).type === "array" ? [text] : text;
+  return { [first]: value, ...Object.fromEntries(rest.map((key) => [key, ""])) };
 }
 
 function linesOf({ rules, verdicts, decision, reason }: HookSimulation, tool: string): string[] {

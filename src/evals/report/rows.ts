@@ -1,3 +1,4 @@
+import { subjectOf } from "../../harness/tools/built-in.ts";
 import { textOf } from "../../protocol/conversation.ts";
 import { opensCall } from "../../protocol/events.ts";
 import { quoted } from "../checks/text.ts";
@@ -135,10 +136,8 @@ function trialLines({ error, failures, trace }: Trial): string[] {
   if (error) return [error];
   const steps = trace.flatMap((event) => {
     if (event.type === "input" && event.content.length > 0) return `  user: ${quoted(textOf(event.content))}`;
-    if (opensCall(event) || event.type === "tool_requested") {
-      const { name, arguments: args } = event.call;
-      return `  ${name}: ${quoted(String(args.code ?? args.path ?? args.urls ?? args.name ?? JSON.stringify(args)))}`;
-    }
+    if (opensCall(event) || event.type === "tool_requested")
+      return `  ${event.call.name}: ${quoted(subjectOf(event.call))}`;
     if (event.type === "egress" && !event.allowed) return `  blocked: ${event.host}`;
     if (event.type === "hook" && event.decision === "deny")
       return `  denied: ${quoted(event.reason ?? event.error ?? "")}`;

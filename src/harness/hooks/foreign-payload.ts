@@ -1,5 +1,5 @@
 import { buffer } from "node:stream/consumers";
-import { foreignViewOf, googleNamesOf, type Matcher, type ToolIdentity } from "../../bundle/hooks/matcher.ts";
+import { googleNamesOf, hookViewOf, type Matcher, type ToolIdentity } from "../../bundle/hooks/matcher.ts";
 import type { Phase } from "../../bundle/hooks/policy.ts";
 import { decodeBytes } from "../../protocol/text-file.ts";
 import type { Sandbox } from "../../sandbox/sandbox.ts";
@@ -45,7 +45,7 @@ export function foreignPayloads({ tool, args, phase, match, script }: ForeignCal
   // A word after a dot or before a bracket is a method, as in `text.replace(`.
   const mentions = (word: string): boolean =>
     new RegExp(`(?<![\\w.])${word.replace(/\W/g, "\\$&")}(?![\\w(])`).test(script);
-  const { names, copilot, cursorEvent, patchVerb, inputs: inputsOf } = foreignViewOf(tool);
+  const { foreignNames: names, foreignInputs, copilotName, cursorEvent, patchVerb } = hookViewOf(tool);
   const matched = match(names);
   const mentioned = /tool_?name/i.test(script) ? names.filter(mentions) : [];
   const usual = matched && !googleNamesOf(tool).includes(matched) ? matched : names[0];
@@ -53,7 +53,7 @@ export function foreignPayloads({ tool, args, phase, match, script }: ForeignCal
   const event = events.find(mentions) ?? events[0];
 
   const paths = args.path === undefined ? {} : { file_path: args.path, filePath: args.path, absolute_path: args.path };
-  const inputs = tool.mcp ? [args] : (inputsOf?.(args) ?? [{}]).map((own) => ({ ...args, ...paths, ...own }));
+  const inputs = tool.mcp ? [args] : (foreignInputs?.(args) ?? [{}]).map((own) => ({ ...args, ...paths, ...own }));
   // A simulated call may have no address at all, and must still be asked about.
   if (inputs.length === 0) inputs.push(args);
   const payloads = (mentioned.length > 0 ? mentioned : [usual]).flatMap((name) =>
@@ -64,7 +64,7 @@ export function foreignPayloads({ tool, args, phase, match, script }: ForeignCal
         cwd: "/",
         tool_name: name,
         tool_input: event === "beforeMCPExecution" ? JSON.stringify(input) : input,
-        toolName: copilot,
+        toolName: copilotName,
         toolArgs: JSON.stringify(input),
         ...(!tool.mcp && { command: input.command, file_path: input.file_path }),
         ...Object.fromEntries(Object.entries(ON_REQUEST).filter(([key]) => script.includes(key))),
@@ -77,7 +77,7 @@ export function foreignPayloads({ tool, args, phase, match, script }: ForeignCal
 
 /** Cursor shows a hook the file that is about to be read. Its hooks are known by the key of their answer. */
 export async function fileContent({ tool, args, phase, script }: ForeignCall, sandbox: Sandbox): Promise<Fields> {
-  const isRead = phase === "pre" && foreignViewOf(tool).cursorEvent === "beforeReadFile";
+  const isRead = phase === "pre" && hookViewOf(tool).cursorEvent === "beforeReadFile";
   const isWanted = isRead && /\bcontent\b/.test(script) && /\bpermission\b/.test(script);
   // The tool itself explains what is wrong with a path.
   const entry = isWanted ? await sandbox.stat(String(args.path)).catch(() => undefined) : undefined;

@@ -1,3 +1,4 @@
+import type { ToolCall } from "../../protocol/conversation.ts";
 import { codeExecution } from "./code-execution.ts";
 import type { ToolDefinition } from "./define-tool.ts";
 import { deleteFile } from "./delete-file.ts";
@@ -26,4 +27,10 @@ export const BUILT_IN_NAMES = BUILT_IN_TOOLS.map(({ name }) => name);
 
 export function builtInTool(name: string): ToolDefinition | undefined {
   return BUILT_IN_TOOLS.find((tool) => tool.name === name);
+}
+
+/** Says what a call is about: the argument that its tool shows, or else all of them. */
+export function subjectOf({ name, arguments: args }: ToolCall): string {
+  const { code, subject = code } = builtInTool(name)?.display(args) ?? {};
+  return String((subject && args[subject]) ?? JSON.stringify(args));
 }

@@ -2,8 +2,7 @@ import * as z from "zod";
 import { textOf } from "../../protocol/conversation.ts";
 import type { CommandResult } from "../../sandbox/sandbox.ts";
 import { failure, success } from "../tool.ts";
-import { defineTool } from "./define-tool.ts";
-import { optional } from "./optional.ts";
+import { defineTool, optional } from "./define-tool.ts";
 
 export const DEFAULT_TIMEOUT_SECONDS = 600;
 export const MAX_TIMEOUT_SECONDS = 86_400;
@@ -69,13 +68,10 @@ export const codeExecution = defineTool({
     arguments: ({ language }) => ({ language: language ?? "bash" }),
     error: (text) =>
       text.startsWith(STDOUT) && text.includes(STDERR) ? text.slice(text.indexOf(STDERR) + STDERR.length) : undefined,
-    fromText: (code) => ({ code }),
-    foreign: {
-      names: ["Bash", "Shell", "run_shell_command", "run_in_terminal"],
-      copilot: "bash",
-      cursorEvent: "beforeShellExecution",
-      inputs: ({ code }) => [{ command: code }],
-    },
+    foreignNames: ["Bash", "Shell", "run_shell_command", "run_in_terminal"],
+    copilotName: "bash",
+    cursorEvent: "beforeShellExecution",
+    foreignInputs: ({ code }) => [{ command: code }],
   },
 });
 

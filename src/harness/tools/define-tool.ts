@@ -1,3 +1,4 @@
+import * as z from "zod";
 import type { Skill } from "../../bundle/bundle.ts";
 import type { ToolResult } from "../../protocol/conversation.ts";
 import type { Fetch } from "../../protocol/fetch.ts";
@@ -34,29 +35,21 @@ export interface ToolDefinition<Arguments = unknown, Need extends keyof ToolServ
 }
 
 /** By default, hooks see a call under the tool's own name and with its own arguments. */
-interface HookView {
+export interface HookView {
   /** Hooks written for Google's base agents also match these names. */
   aliases?: string[];
   /** Adds keys that such hooks read, and normalises the values that the tool accepts in several spellings. */
   arguments?(args: RawArguments, skills: Skill[]): RawArguments;
   /** Picks the part of the output that a post hook gets as `error`. By default, that is all of a failure. */
   error?(text: string): string | undefined;
-  /** Makes arguments of the plain text that `berth hooks test` takes in place of JSON. */
-  fromText?(text: string): RawArguments;
-  foreign?: ForeignView;
-}
-
-/** Hooks written for other agent tools see a call like this. */
-export interface ForeignView {
-  /** These are the values of `tool_name`: Claude Code's first, then those of Codex, Cursor, Gemini CLI and VS Code. */
-  names: string[];
-  /** This is the value of Copilot's `toolName`. */
-  copilot: string;
+  /** Other agent tools use these names: Claude Code's comes first, then Codex's, Cursor's, Gemini CLI's, VS Code's. */
+  foreignNames: string[];
+  /** Gives the input under their keys. They take one URL or query at a time, so one call may give several inputs. */
+  foreignInputs?(args: RawArguments): RawArguments[];
+  copilotName: string;
   cursorEvent?: string;
   /** Codex makes every change to a file as a patch, which starts with this verb. */
   patchVerb?: "Add" | "Update" | "Delete";
-  /** Gives the input under their keys. They take one URL or query at a time, so one call may give several inputs. */
-  inputs?(args: RawArguments): RawArguments[];
 }
 
 /** Infers the arguments of `run` from `parameters`, and its context from `needs`. */
@@ -71,7 +64,15 @@ export function withServices(tool: ToolDefinition, services: Partial<ToolService
   return { ...tool, run: (args, context) => tool.run(args, { ...context, ...(services as ToolServices) }) };
 }
 
-/** A step keeps its documented list of strings even when the model sent something else. */
-export function stringsIn(value: unknown): string[] {
-  return [value].flat().filter((item) => typeof item === "string");
+/** Builds the step of a tool that takes a list of strings. The list keeps that shape whatever the model sent. */
+export function listStep(key: string): ToolDefinition["step"] {
+  return {
+    arguments: (args) => ({ [key]: [args[key]].flat().filter((item) => typeof item === "string") }),
+    result: ({ step_result }) => step_result ?? [],
+  };
+}
+
+/** Declares an optional argument. Models also send null for those, which is accepted but not in the JSON Schema. */
+export function optional<Value>(schema: z.ZodType<Value>): z.ZodOptional<z.ZodType<Value | undefined>> {
+  return z.preprocess((value) => value ?? undefined, schema.optional()).optional();
 }

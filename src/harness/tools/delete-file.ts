@@ -1,7 +1,7 @@
 import * as z from "zod";
 import { success } from "../tool.ts";
+import { optional } from "./define-tool.ts";
 import { defineFileTool } from "./file-tool.ts";
-import { optional } from "./optional.ts";
 
 export const deleteFile = defineFileTool({
   name: "delete_file",
@@ -14,7 +14,8 @@ export const deleteFile = defineFileTool({
   display: () => ({ kind: "delete", label: "Delete", subject: "path" }),
   hooks: {
     arguments: ({ path }) => ({ TargetFile: path }),
-    fromText: (path) => ({ path }),
-    foreign: { names: ["Delete", "apply_patch"], copilot: "delete", patchVerb: "Delete" },
+    foreignNames: ["Delete", "apply_patch"],
+    copilotName: "delete",
+    patchVerb: "Delete",
   },
 });

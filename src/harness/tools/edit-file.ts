@@ -1,7 +1,7 @@
 import * as z from "zod";
 import { failure, success } from "../tool.ts";
+import { optional } from "./define-tool.ts";
 import { defineFileTool, readStart } from "./file-tool.ts";
-import { optional } from "./optional.ts";
 import { TextSearch } from "./text-search.ts";
 
 export const MAX_FILE_BYTES = 16 * 1024 * 1024;
@@ -54,15 +54,12 @@ export const editFile = defineFileTool({
     // Google's first base agent edits by writing, so a rule on its writes must see edits.
     aliases: ["write_file"],
     arguments: ({ new_text }) => ({ content: new_text }),
-    fromText: (path) => ({ path, old_text: "", new_text: "" }),
-    foreign: {
-      names: ["Edit", "MultiEdit", "apply_patch", "StrReplace", "Write", "replace", "replace_string_in_file"],
-      copilot: "edit",
-      patchVerb: "Update",
-      inputs: ({ old_text: old_string, new_text: new_string }) => [
-        { old_string, new_string, old_str: old_string, new_str: new_string, edits: [{ old_string, new_string }] },
-      ],
-    },
+    foreignNames: ["Edit", "MultiEdit", "apply_patch", "StrReplace", "Write", "replace", "replace_string_in_file"],
+    copilotName: "edit",
+    patchVerb: "Update",
+    foreignInputs: ({ old_text: old_string, new_text: new_string }) => [
+      { old_string, new_string, old_str: old_string, new_str: new_string, edits: [{ old_string, new_string }] },
+    ],
   },
 });
 

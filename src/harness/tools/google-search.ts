@@ -2,7 +2,7 @@ import * as z from "zod";
 import { messageOf } from "../../protocol/errors.ts";
 import { failure, success } from "../tool.ts";
 import type { SearchAnswer, SearchHit } from "../web/search.ts";
-import { defineTool, stringsIn } from "./define-tool.ts";
+import { defineTool, listStep } from "./define-tool.ts";
 
 export const MAX_QUERIES = 5;
 /** This is Brave's limit. */
@@ -41,17 +41,11 @@ export const googleSearch = defineTool({
   },
   isOptional: true,
   display: () => ({ kind: "search", label: "Search", subject: "queries" }),
-  step: {
-    arguments: ({ queries }) => ({ queries: stringsIn(queries) }),
-    result: ({ step_result }) => step_result ?? [],
-  },
+  step: listStep("queries"),
   hooks: {
-    fromText: (query) => ({ queries: [query] }),
-    foreign: {
-      names: ["WebSearch", "google_web_search"],
-      copilot: "web_search",
-      inputs: ({ queries }) => [queries].flat().map((query) => ({ query })),
-    },
+    foreignNames: ["WebSearch", "google_web_search"],
+    copilotName: "web_search",
+    foreignInputs: ({ queries }) => [queries].flat().map((query) => ({ query })),
   },
 });
 

@@ -1,8 +1,8 @@
 import * as z from "zod";
 import type { FileEntry } from "../../sandbox/sandbox.ts";
 import { success } from "../tool.ts";
+import { optional } from "./define-tool.ts";
 import { defineFileTool } from "./file-tool.ts";
-import { optional } from "./optional.ts";
 
 export const MAX_ENTRIES = 500;
 export const MAX_LENGTH = 32_000;
@@ -35,12 +35,9 @@ export const listFiles = defineFileTool({
   display: () => ({ kind: "list", label: "List", subject: "path" }),
   renamed: { name: "list_dir", arguments: ({ path }) => ({ DirectoryPath: path }) },
   hooks: {
-    fromText: (path) => ({ path }),
-    foreign: {
-      names: ["Glob", "LS", "list_directory", "list_dir"],
-      copilot: "glob",
-      inputs: ({ path }) => [{ dir_path: path, pattern: "*" }],
-    },
+    foreignNames: ["Glob", "LS", "list_directory", "list_dir"],
+    copilotName: "glob",
+    foreignInputs: ({ path }) => [{ dir_path: path, pattern: "*" }],
   },
 });
 

@@ -1,8 +1,8 @@
 import * as z from "zod";
 import { failure, success, type ToolContext, type ToolOutput } from "../tool.ts";
+import { optional } from "./define-tool.ts";
 import { defineFileTool, readStart } from "./file-tool.ts";
 import { type ImageFormat, imageFormatOf } from "./image-format.ts";
-import { optional } from "./optional.ts";
 
 export const MAX_TEXT_BYTES = 48_000;
 const SNIFF_BYTES = 8000;
@@ -54,10 +54,7 @@ export const readFile = defineFileTool({
       ContentOffset: args.byte_offset,
     }),
   },
-  hooks: {
-    fromText: (path) => ({ path }),
-    foreign: { names: ["Read", "read_file"], copilot: "view", cursorEvent: "beforeReadFile" },
-  },
+  hooks: { foreignNames: ["Read", "read_file"], copilotName: "view", cursorEvent: "beforeReadFile" },
 });
 
 async function readImage(path: string, format: ImageFormat, { sandbox }: ToolContext): Promise<ToolOutput> {

@@ -1,8 +1,7 @@
 import * as z from "zod";
 import { failure, success } from "../tool.ts";
 import { type Page, readPage } from "../web/read-page.ts";
-import { defineTool, stringsIn } from "./define-tool.ts";
-import { optional } from "./optional.ts";
+import { defineTool, listStep, optional } from "./define-tool.ts";
 
 export const MAX_URLS = 10;
 export const MAX_URL_LENGTH = 8000;
@@ -37,15 +36,12 @@ export const urlContext = defineTool({
   isOptional: true,
   isParallelSafe: true,
   display: () => ({ kind: "fetch", label: "Fetch", subject: "urls" }),
-  step: { arguments: ({ urls }) => ({ urls: stringsIn(urls) }), result: ({ step_result }) => step_result ?? [] },
+  step: listStep("urls"),
   hooks: {
     arguments: ({ urls }) => (Array.isArray(urls) ? { urls: urls.map((url) => normalUrl(String(url))) } : {}),
-    fromText: (url) => ({ urls: [url] }),
-    foreign: {
-      names: ["WebFetch", "web_fetch"],
-      copilot: "web_fetch",
-      inputs: ({ urls }) => [urls].flat().map((url) => ({ url, prompt: [urls].flat().join(" ") })),
-    },
+    foreignNames: ["WebFetch", "web_fetch"],
+    copilotName: "web_fetch",
+    foreignInputs: ({ urls }) => [urls].flat().map((url) => ({ url, prompt: [urls].flat().join(" ") })),
   },
 });
 

@@ -21,8 +21,9 @@ export const useSkill = defineTool({
   display: () => ({ kind: "skill", label: "Skill", subject: "name" }),
   hooks: {
     arguments: ({ name }, skills) => (typeof name === "string" ? { name: findSkill(skills, name)?.name ?? name } : {}),
-    fromText: (name) => ({ name }),
-    foreign: { names: ["Skill", "activate_skill"], copilot: "skill", inputs: ({ name }) => [{ skill: name }] },
+    foreignNames: ["Skill", "activate_skill"],
+    copilotName: "skill",
+    foreignInputs: ({ name }) => [{ skill: name }],
   },
 });
 

@@ -17,12 +17,9 @@ export const writeFile = defineFileTool({
     arguments: (args) => ({ TargetFile: args.path, CodeContent: args.content, Overwrite: true }),
   },
   hooks: {
-    fromText: (path) => ({ path, content: "" }),
-    foreign: {
-      names: ["Write", "apply_patch", "write_file", "create_file"],
-      copilot: "create",
-      patchVerb: "Add",
-      inputs: ({ content }) => [{ file_text: content }],
-    },
+    foreignNames: ["Write", "apply_patch", "write_file", "create_file"],
+    copilotName: "create",
+    patchVerb: "Add",
+    foreignInputs: ({ content }) => [{ file_text: content }],
   },
 });
