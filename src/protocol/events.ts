@@ -1,12 +1,5 @@
-import {
-  type Message,
-  NO_TOKENS,
-  type Part,
-  type ReplyPart,
-  type TokenUsage,
-  type ToolCall,
-  type ToolResult,
-} from "./conversation.ts";
+import type { Message, Part, ReplyPart, TokenUsage, ToolCall, ToolResult } from "./conversation.ts";
+import { NO_TOKENS } from "./conversation.ts";
 import type { RunError, Status } from "./interaction.ts";
 
 export interface Outcome {
@@ -68,25 +61,14 @@ export interface Memo {
   skills: { name: string; text: string }[];
 }
 
-interface Declaration<Payload, InHistory extends boolean> {
-  /** Only the type checker sees this. */
-  payload?: Payload;
-  inHistory: InHistory;
-  hasUsage?: true;
-}
-
+/** Only the type checker sees `payload`. */
+type Declaration<Payload, InHistory> = { payload?: Payload; inHistory: InHistory; hasUsage?: true };
 /** The type checker demands this argument for a payload with `usage`, and refuses it for any other. */
 type UsageFlag<Payload> = Payload extends { usage: TokenUsage } ? [{ hasUsage: true }] : [];
 
-/** Declares an event from which the model's history is rebuilt. */
-function inHistory<Payload>(...[flag]: UsageFlag<Payload>): Declaration<Payload, true> {
-  return { ...flag, inHistory: true };
-}
-
-/** Declares an event that the model never sees. */
-function logOnly<Payload>(...[flag]: UsageFlag<Payload>): Declaration<Payload, false> {
-  return { ...flag, inHistory: false };
-}
+/** The model's history is rebuilt from the `inHistory` events. It never sees the `logOnly` ones. */
+const inHistory = <P>(...[flag]: UsageFlag<P>): Declaration<P, true> => ({ ...flag, inHistory: true });
+const logOnly = <P>(...[flag]: UsageFlag<P>): Declaration<P, false> => ({ ...flag, inHistory: false });
 
 /** A run puts out only these. Steps, streams, history and the terminal are views of them. They are a stored format. */
 const EVENTS = {

@@ -1,12 +1,13 @@
 import { allNamesOf, type ToolIdentity } from "../bundle/hooks/matcher.ts";
-import type { OnError, Phase } from "../bundle/hooks/policy.ts";
+import type { OnError } from "../bundle/hooks/policy.ts";
 import type { LocalFile } from "../bundle/local-file.ts";
-import { labelOf, type Match } from "../harness/hooks/hook-guard.ts";
+import { labelOf } from "../harness/hooks/hook-guard.ts";
 import { BUILT_IN_NAMES, builtInTool } from "../harness/tools/built-in.ts";
 import type { ToolCall } from "../protocol/conversation.ts";
 import type { EnvironmentConfig } from "../protocol/environment.ts";
 import { BerthError } from "../protocol/errors.ts";
 import type { Emit, HookVerdict } from "../protocol/events.ts";
+import type { Simulation } from "../protocol/hook-simulation.ts";
 import { validate } from "../protocol/validate.ts";
 import type { Blueprint } from "../store/agent-store.ts";
 import type { Bundles } from "./bundles.ts";
@@ -20,28 +21,12 @@ export interface HookSubject {
   files?: LocalFile[];
 }
 
-export interface HookSimulation {
-  decision: "allow" | "deny";
-  reason?: string;
-  /** The rules of both phases that match are listed. */
-  rules: {
-    group: string;
-    phase: Phase;
-    line: number;
-    matcher: string;
-    handlers: string[];
-    payload: Match["payload"];
-  }[];
-  /** Each pre-tool handler that ran gives one. */
-  verdicts: HookVerdict[];
-}
-
 export type SimulateHooks = (
   project: string,
   subject: HookSubject,
   call: { tool: string; arguments: ToolCall["arguments"] },
   signal: AbortSignal,
-) => Promise<HookSimulation>;
+) => Promise<Simulation>;
 
 /** Runs the real pre-tool handlers on a call, in an environment that is then removed. The tool itself never runs. */
 export function hookSimulator(environments: Environments, bundles: Bundles, onError: OnError): SimulateHooks {

@@ -3,8 +3,8 @@ import * as z from "zod";
 import { builtInTool } from "../../harness/tools/built-in.ts";
 import type { ToolDefinition } from "../../harness/tools/define-tool.ts";
 import { BerthError, messageOf } from "../../protocol/errors.ts";
-import type { HookVerdict } from "../../protocol/events.ts";
-import { type HookSimulation, toolNamed } from "../../runtime/simulate-hooks.ts";
+import type { Simulation } from "../../protocol/hook-simulation.ts";
+import { toolNamed } from "../../runtime/simulate-hooks.ts";
 import type { Settings } from "../../settings/settings.ts";
 import { loadCheckedFolder } from "../checked-folder.ts";
 import { EXIT } from "../exit-codes.ts";
@@ -65,7 +65,7 @@ function shortForm({ parameters }: ToolDefinition, text: string): Record<string,
   return { [first]: value, ...Object.fromEntries(rest.map((key) => [key, ""])) };
 }
 
-function linesOf({ rules, verdicts, decision, reason }: HookSimulation, tool: string): string[] {
+function linesOf({ rules, verdicts, decision, reason }: Simulation, tool: string): string[] {
   const lines = rules.flatMap(({ group, phase, line, matcher, handlers }) => [
     `hooks.json:${line}: ${group}, ${phase}_tool_execution, matcher "${matcher}"`,
     ...handlers.flatMap((handler) => {
@@ -78,7 +78,7 @@ function linesOf({ rules, verdicts, decision, reason }: HookSimulation, tool: st
   return [...lines, decision === "allow" ? "Allowed." : `Denied: ${reason}`];
 }
 
-function describe({ decision, error }: HookVerdict): string {
+function describe({ decision, error }: Simulation["verdicts"][number]): string {
   return error ? `${decision}, because ${error}` : decision;
 }
 

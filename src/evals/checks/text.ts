@@ -1,4 +1,5 @@
 import { oneLine, shorten } from "../../bundle/text.ts";
+import { tryParseJson } from "../../protocol/json.ts";
 import type { TextChecks } from "../format/expectations.ts";
 import { compilePattern, compileSchema } from "../format/values.ts";
 
@@ -23,17 +24,9 @@ export function textProblems(text: string, checks: TextChecks): string[] {
 }
 
 function schemaProblems(text: string, schema: Record<string, unknown>): string[] {
-  const value = jsonIn(text);
+  // Models put JSON in a code fence whether or not they were asked to.
+  const value = tryParseJson(text.trim().replace(/^```\w*\n(.*)\n```$/s, "$1"));
   if (value === undefined) return ["is not JSON"];
   const problem = compileSchema(schema)(value);
   return problem ? [`does not fit the schema: ${problem}`] : [];
-}
-
-/** Models put JSON in a code fence whether or not they were asked to. */
-function jsonIn(text: string): unknown {
-  try {
-    return JSON.parse(text.trim().replace(/^```\w*\n(.*)\n```$/s, "$1"));
-  } catch {
-    return undefined;
-  }
 }

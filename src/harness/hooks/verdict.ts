@@ -1,6 +1,7 @@
 import { isDeepStrictEqual } from "node:util";
 import type { Phase } from "../../bundle/hooks/policy.ts";
 import { oneLine, shorten } from "../../bundle/text.ts";
+import { tryParseJson } from "../../protocol/json.ts";
 
 export const MAX_ANSWER_BYTES = 64 * 1024;
 export const MAX_REASON_LENGTH = 4000;
@@ -97,9 +98,5 @@ function fieldsOf(value: unknown): Fields {
 }
 
 function objectIn(text: string): Fields | undefined {
-  try {
-    return text.trimStart().startsWith("{") ? JSON.parse(text) : undefined;
-  } catch {
-    return undefined;
-  }
+  return text.trimStart().startsWith("{") ? (tryParseJson(text) as Fields | undefined) : undefined;
 }

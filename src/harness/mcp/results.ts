@@ -1,14 +1,13 @@
 import type { CallToolResult, ContentBlock } from "@modelcontextprotocol/client";
 import { type Part, textOf } from "../../protocol/conversation.ts";
+import { tryParseJson } from "../../protocol/json.ts";
 import type { ToolOutput } from "../tool.ts";
 import { imageFormatOf } from "../tools/image-format.ts";
+import { MAX_IMAGE_BYTES, MAX_IMAGE_SIDE } from "../tools/read-file.ts";
 
 export const MAX_TEXT_BYTES = 48_000;
 export const MAX_STEP_JSON_BYTES = 1_000_000;
 export const MAX_IMAGES = 4;
-/** Every provider accepts an image of this size. */
-const MAX_IMAGE_BYTES = 3_750_000;
-const MAX_IMAGE_SIDE = 8000;
 
 /** Builds what the model is told, and the step's result object. */
 export function outputOf(result: CallToolResult): ToolOutput {
@@ -65,12 +64,7 @@ function leftOut(what: string): Part {
 
 /** Servers are told to repeat structured content as text. The model needs it once. */
 function isJsonOf(text: string, value: unknown): boolean {
-  if (text === Object(value).result) return true;
-  try {
-    return JSON.stringify(JSON.parse(text)) === JSON.stringify(value);
-  } catch {
-    return false;
-  }
+  return text === Object(value).result || JSON.stringify(tryParseJson(text)) === JSON.stringify(value);
 }
 
 function capped(text: string): string {

@@ -1,9 +1,9 @@
 import { setTimeout as sleep } from "node:timers/promises";
 import * as z from "zod";
 import { messageOf } from "../../protocol/errors.ts";
-import type { Fetch } from "../../protocol/fetch.ts";
+import { type Fetch, readBody } from "../../protocol/fetch.ts";
+import { tryParseJson } from "../../protocol/json.ts";
 import { withDeadline } from "./deadline.ts";
-import { readBody } from "./read-body.ts";
 
 export const TIMEOUT_SECONDS = 60;
 export const MAX_REPLY_BYTES = 4 * 2 ** 20;
@@ -45,7 +45,7 @@ export async function askEngine<Reply>(
       // A redirect would take the key along, and SearXNG answers a query like `!!g cats` with one to another site.
       const response = await engine.fetch(url, { ...init, redirect: "manual", signal });
       const { bytes, cut } = await readBody(response, MAX_REPLY_BYTES);
-      const json = parseJson(bytes);
+      const json = tryParseJson(bytes.toString());
       await engine.onAnswer?.({ ok: response.ok, json, size: bytes.length });
       if (cut && response.ok) throw new Error("Its answer is over 4 MiB. Try a narrower query.");
       return { status: response.status, json };
@@ -76,12 +76,4 @@ export function endpoint(base: string, path: string, query: Record<string, strin
   url.pathname = url.pathname.replace(/\/*$/, "") + path;
   for (const [name, value] of Object.entries(query)) url.searchParams.set(name, value);
   return url.href;
-}
-
-function parseJson(bytes: Buffer): unknown {
-  try {
-    return JSON.parse(bytes.toString());
-  } catch {
-    return undefined;
-  }
 }

@@ -1,9 +1,8 @@
 import { BerthError, messageOf } from "../../protocol/errors.ts";
-import type { Fetch } from "../../protocol/fetch.ts";
+import { type Fetch, readBody } from "../../protocol/fetch.ts";
 import { withDeadline } from "./deadline.ts";
 import { decodeText } from "./decode-text.ts";
 import { htmlToMarkdown } from "./html-to-markdown.ts";
-import { readBody } from "./read-body.ts";
 
 export const MAX_MEBIBYTES = 5;
 export const TIMEOUT_SECONDS = 30;
