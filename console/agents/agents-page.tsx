@@ -6,8 +6,8 @@ import { useList } from "../api/queries.ts";
 import type { Agent } from "../api/types.ts";
 import { Code } from "../ui/code.tsx";
 import { Page } from "../ui/page.tsx";
-import { Empty, Loaded } from "../ui/states.tsx";
-import { type Column, Table } from "../ui/table.tsx";
+import { Empty } from "../ui/states.tsx";
+import { type Column, ListTable } from "../ui/table.tsx";
 
 const COLUMNS: Column<Agent>[] = [
   {
@@ -33,18 +33,12 @@ export function AgentsPage(): ReactNode {
   const list = useList<Agent>("/v1beta/agents", "agents");
   return (
     <Page title="Agents" lead="Saved agents, with their instructions, skills and guards.">
-      <Loaded query={list}>
-        {(agents) =>
-          agents.length > 0 ? (
-            <Table label="Agents" items={agents} keyOf={({ id }) => id} columns={COLUMNS} list={list} />
-          ) : (
-            <Empty icon={Bot} title="No saved agents yet">
-              <p>An agent is a folder of Markdown. Make one, and deploy it to this server:</p>
-              <Code text={"berth init my-agent\nberth deploy my-agent"} />
-            </Empty>
-          )
-        }
-      </Loaded>
+      <ListTable label="Agents" columns={COLUMNS} list={list}>
+        <Empty icon={Bot} title="No saved agents yet">
+          <p>An agent is a folder of Markdown. Make one, and deploy it to this server:</p>
+          <Code text={"berth init my-agent\nberth deploy my-agent"} />
+        </Empty>
+      </ListTable>
     </Page>
   );
 }

@@ -6,6 +6,7 @@ import type { AgentVersion, Change } from "../api/types.ts";
 import { Badge } from "../ui/badge.tsx";
 import { Code } from "../ui/code.tsx";
 import { ActionDialog } from "../ui/dialog.tsx";
+import { Select } from "../ui/form.tsx";
 import { shortId } from "../ui/format.ts";
 import { useParam } from "../ui/hooks.ts";
 import { Card } from "../ui/page.tsx";
@@ -84,21 +85,14 @@ function Comparison({ id, numbers }: { id: string; numbers: string[] }): ReactNo
   const [askedTo, setTo] = useParam("to");
   const [from, to] = [askedFrom || numbers[1], askedTo || numbers[0]];
   const query = useGet<{ changes: Change[] }>(withQuery(path`/berth/v1/agents/${id}/changes`, { from, to }));
-  const picker = (label: string, value: string | undefined, set: (value: string) => void): ReactNode => (
-    <select aria-label={label} value={value} onChange={(event) => set(event.target.value)}>
-      {numbers.map((number) => (
-        <option key={number} value={number}>
-          Version {number}
-        </option>
-      ))}
-    </select>
-  );
+  const options = numbers.map((number) => [number, `Version ${number}`] as const);
   return (
     <Card
       title="Changes"
       aside={
         <span className="row">
-          {picker("From", from, setFrom)} to {picker("To", to, setTo)}
+          <Select aria-label="From" options={options} value={from} onChange={setFrom} /> to{" "}
+          <Select aria-label="To" options={options} value={to} onChange={setTo} />
         </span>
       }
     >

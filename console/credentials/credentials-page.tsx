@@ -5,10 +5,10 @@ import { useList } from "../api/queries.ts";
 import type { Credential } from "../api/types.ts";
 import { StatusBadge } from "../ui/badge.tsx";
 import { ActionDialog } from "../ui/dialog.tsx";
-import { Field, textIn } from "../ui/form.tsx";
+import { Field, Select, textIn } from "../ui/form.tsx";
 import { Page } from "../ui/page.tsx";
-import { Empty, Loaded } from "../ui/states.tsx";
-import { type Column, Table } from "../ui/table.tsx";
+import { Empty } from "../ui/states.tsx";
+import { type Column, ListTable } from "../ui/table.tsx";
 import { Time } from "../ui/time.tsx";
 import { CredentialFields, credentialIn, TYPES } from "./credential-fields.tsx";
 
@@ -51,20 +51,13 @@ export function CredentialsPage(): ReactNode {
       lead="Secrets that an agent uses but never sees. Once saved, they are never shown."
       actions={add}
     >
-      <Loaded query={list}>
-        {(items) =>
-          items.length > 0 ? (
-            <Table label="Credentials" items={items} keyOf={({ id }) => id} columns={columns} list={list} />
-          ) : (
-            <Empty icon={KeyRound} title="No credentials yet">
-              <p>
-                Add a token, then name it in an agent's allowlist. Berth adds it to requests after they leave the
-                sandbox.
-              </p>
-            </Empty>
-          )
-        }
-      </Loaded>
+      <ListTable label="Credentials" columns={columns} list={list}>
+        <Empty icon={KeyRound} title="No credentials yet">
+          <p>
+            Add a token, then name it in an agent's allowlist. Berth adds it to requests after they leave the sandbox.
+          </p>
+        </Empty>
+      </ListTable>
       <p className="muted" role="status">
         {news}
       </p>
@@ -74,19 +67,14 @@ export function CredentialsPage(): ReactNode {
 
 function NewCredential(): ReactNode {
   const [type, setType] = useState<Credential["type"]>("bearer_token");
+  const options = Object.entries(TYPES).map(([value, { label }]) => [value, label] as const);
   return (
     <>
       <Field label="Name" hint="Letters, digits and hyphens.">
         <input name="id" required autoComplete="off" spellCheck={false} />
       </Field>
       <Field label="Type">
-        <select name="type" value={type} onChange={(event) => setType(event.target.value as Credential["type"])}>
-          {Object.entries(TYPES).map(([value, { label }]) => (
-            <option key={value} value={value}>
-              {label}
-            </option>
-          ))}
-        </select>
+        <Select name="type" options={options} value={type} onChange={(value) => setType(value as Credential["type"])} />
       </Field>
       <CredentialFields type={type} />
     </>

@@ -6,8 +6,8 @@ import type { Environment } from "../api/types.ts";
 import { StatusBadge } from "../ui/badge.tsx";
 import { bytes, shortId, whole } from "../ui/format.ts";
 import { Page } from "../ui/page.tsx";
-import { Empty, Loaded } from "../ui/states.tsx";
-import { type Column, Table } from "../ui/table.tsx";
+import { Empty } from "../ui/states.tsx";
+import { type Column, ListTable } from "../ui/table.tsx";
 import { Time } from "../ui/time.tsx";
 import { useEnvironments } from "./use-environments.ts";
 
@@ -43,28 +43,19 @@ const COLUMNS: Column<Environment>[] = [
 
 export function EnvironmentsPage(): ReactNode {
   const [count, setCount] = useState(BATCH);
+  const { data: all, error, refetch } = useEnvironments();
+  const hasMore = count < (all?.length ?? 0);
+  const list = { data: all?.slice(0, count), error, refetch, hasMore, loadMore: () => setCount(count + BATCH) };
   return (
     <Page title="Environments" lead="Sandboxes and their files. Sizes count what differs from the base image.">
-      <Loaded query={useEnvironments()}>
-        {(items) =>
-          items.length > 0 ? (
-            <Table
-              label="Environments"
-              items={items.slice(0, count)}
-              keyOf={({ id }) => id}
-              columns={COLUMNS}
-              list={{ hasMore: count < items.length, loadMore: () => setCount(count + BATCH) }}
-            />
-          ) : (
-            <Empty icon={Box} title="No environments yet">
-              <p>A run makes one, and leaves its files in it.</p>
-              <Link className="button" href="/playground">
-                Open the playground
-              </Link>
-            </Empty>
-          )
-        }
-      </Loaded>
+      <ListTable label="Environments" columns={COLUMNS} list={list}>
+        <Empty icon={Box} title="No environments yet">
+          <p>A run makes one, and leaves its files in it.</p>
+          <Link className="button" href="/playground">
+            Open the playground
+          </Link>
+        </Empty>
+      </ListTable>
     </Page>
   );
 }

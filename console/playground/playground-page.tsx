@@ -7,7 +7,7 @@ import { runUrl } from "../api/runs.ts";
 import type { Agent, RunSummary } from "../api/types.ts";
 import { useEnvironments } from "../environments/use-environments.ts";
 import { useStickToEnd } from "../runs/use-stick-to-end.ts";
-import { Field } from "../ui/form.tsx";
+import { Field, Select } from "../ui/form.tsx";
 import { fromNow, shortId } from "../ui/format.ts";
 import { useParam } from "../ui/hooks.ts";
 import { AgentLink, BASE_AGENT, EnvironmentLink } from "../ui/links.tsx";
@@ -72,7 +72,9 @@ function Setup({ agents, agent, isLasting }: { agents: Agent[]; agent: string; i
   const [, setAgent] = useParam("agent");
   const [environment, setEnvironment] = useParam("environment");
   const { data = [] } = useEnvironments();
-  const labels = new Map(environment ? [[environment, shortId(environment)]] : []);
+  const ids = [...new Set([BASE_AGENT, ...agents.map(({ id }) => id), agent])];
+  const labels = new Map([["", isLasting ? "The agent's lasting sandbox" : "A fresh sandbox"]]);
+  if (environment) labels.set(environment, shortId(environment));
   for (const { id, status, last_accessed } of data.slice(0, MAX_SANDBOXES)) {
     if (status === "active") labels.set(id, `${shortId(id)}, used ${fromNow(last_accessed)}`);
   }
@@ -83,24 +85,13 @@ function Setup({ agents, agent, isLasting }: { agents: Agent[]; agent: string; i
   return (
     <div className="card pair">
       <Field label="Agent" hint={about}>
-        <select value={agent} onChange={(event) => setAgent(event.target.value)}>
-          {[...new Set([BASE_AGENT, ...agents.map(({ id }) => id), agent])].map((id) => (
-            <option key={id}>{id}</option>
-          ))}
-        </select>
+        <Select options={ids.map((id) => [id, id])} value={agent} onChange={setAgent} />
       </Field>
       <Field
         label="Sandbox"
         hint={environment && "It keeps its own AGENTS.md, skills, hooks and network rules; the agent's do not apply."}
       >
-        <select value={environment} onChange={(event) => setEnvironment(event.target.value)}>
-          <option value="">{isLasting ? "The agent's lasting sandbox" : "A fresh sandbox"}</option>
-          {[...labels].map(([id, label]) => (
-            <option key={id} value={id}>
-              {label}
-            </option>
-          ))}
-        </select>
+        <Select options={[...labels]} value={environment} onChange={setEnvironment} />
       </Field>
     </div>
   );

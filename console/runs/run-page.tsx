@@ -6,6 +6,7 @@ import { useGet } from "../api/queries.ts";
 import { runUrl } from "../api/runs.ts";
 import type { RunSummary } from "../api/types.ts";
 import { StatusBadge } from "../ui/badge.tsx";
+import { Select } from "../ui/form.tsx";
 import { plural } from "../ui/format.ts";
 import { useParam } from "../ui/hooks.ts";
 import { Page } from "../ui/page.tsx";
@@ -18,6 +19,7 @@ import { useRun } from "./use-run.ts";
 import { useStickToEnd } from "./use-stick-to-end.ts";
 
 const PARENT = { href: "/runs", label: "Runs" };
+const FILTERS = Object.entries(STEP_FILTERS).map(([value, { label }]) => [value, label] as const);
 
 export function RunPage({ id }: { id: string }): ReactNode {
   return (
@@ -61,14 +63,12 @@ function Run({ run }: { run: RunSummary }): ReactNode {
               value={words}
               onChange={(event) => setWords(event.target.value)}
             />
-            <select aria-label="Steps to show" value={filter} onChange={(event) => setFilter(event.target.value)}>
-              <option value="">All steps</option>
-              {Object.entries(STEP_FILTERS).map(([value, { label }]) => (
-                <option key={value} value={value}>
-                  {label}
-                </option>
-              ))}
-            </select>
+            <Select
+              aria-label="Steps to show"
+              options={[["", "All steps"], ...FILTERS]}
+              value={filter}
+              onChange={setFilter}
+            />
             <span className="muted grow count">
               {steps.length < state.steps.length && `${steps.length} of `}
               {plural(state.steps.length, "step")}

@@ -5,6 +5,7 @@ import { withQuery } from "../api/http.ts";
 import { useGet, useList } from "../api/queries.ts";
 import type { Agent, DailyUsage, RunSummary, Status } from "../api/types.ts";
 import { STATUSES } from "../ui/badge.tsx";
+import { Select } from "../ui/form.tsx";
 import { useParam } from "../ui/hooks.ts";
 import { BASE_AGENT, EnvironmentLink } from "../ui/links.tsx";
 import { Page } from "../ui/page.tsx";
@@ -29,9 +30,9 @@ export function RunsPage(): ReactNode {
   const runs = useList<RunSummary>(url, "interactions", { poll: true, keepOld: true, size: 250 });
   const usage = useGet<{ usage: DailyUsage[] }>(`/berth/v1/usage?days=${DAYS}`, { poll: true }).data?.usage ?? [];
   const saved = useList<Agent>("/v1beta/agents", "agents", { size: 1000 }).data ?? [];
-  const agents = new Set(
-    [BASE_AGENT, agent, ...saved.map(({ id }) => id), ...usage.map((day) => day.agent)].filter(Boolean),
-  );
+  const ids = [BASE_AGENT, agent, ...saved.map(({ id }) => id), ...usage.map((day) => day.agent)].filter(Boolean);
+  const agents = [...new Set(ids.sort())].map((id) => [id, id] as const);
+  const statuses = RUN_STATUSES.map((value) => [value, STATUSES[value][0]] as const);
 
   const newRun = (
     <Link className="button primary" href="/playground">
@@ -51,20 +52,8 @@ export function RunsPage(): ReactNode {
           value={search}
           onChange={(event) => setSearch(event.target.value)}
         />
-        <select aria-label="Agent" value={agent} onChange={(event) => setAgent(event.target.value)}>
-          <option value="">All agents</option>
-          {[...agents].sort().map((id) => (
-            <option key={id}>{id}</option>
-          ))}
-        </select>
-        <select aria-label="Status" value={status} onChange={(event) => setStatus(event.target.value)}>
-          <option value="">Any status</option>
-          {RUN_STATUSES.map((value) => (
-            <option key={value} value={value}>
-              {STATUSES[value][0]}
-            </option>
-          ))}
-        </select>
+        <Select aria-label="Agent" options={[["", "All agents"], ...agents]} value={agent} onChange={setAgent} />
+        <Select aria-label="Status" options={[["", "Any status"], ...statuses]} value={status} onChange={setStatus} />
       </search>
       {environment_id && (
         <p className="muted">

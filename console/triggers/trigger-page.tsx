@@ -10,7 +10,7 @@ import { dateTime, duration, plural } from "../ui/format.ts";
 import { AgentLink, EnvironmentLink, RunLink } from "../ui/links.tsx";
 import { Card, Facts, Page } from "../ui/page.tsx";
 import { Empty, Loaded, Problem } from "../ui/states.tsx";
-import { type Column, Table } from "../ui/table.tsx";
+import { type Column, ListTable } from "../ui/table.tsx";
 import { Time } from "../ui/time.tsx";
 import { scheduleInWords } from "./schedule-words.ts";
 
@@ -92,23 +92,11 @@ function TriggerView({ trigger }: { trigger: Trigger }): ReactNode {
               text={textOf((interaction.input as { content: Part[] }[]).flatMap(({ content }) => content))}
             />
           </Card>
-          <Loaded query={history}>
-            {(items) =>
-              items.length > 0 ? (
-                <Table
-                  label="History"
-                  items={items}
-                  keyOf={(execution) => execution.id}
-                  columns={COLUMNS}
-                  list={history}
-                />
-              ) : (
-                <Empty icon={History} title="It has not run yet">
-                  <p>Wait for its next time, or choose Run now.</p>
-                </Empty>
-              )
-            }
-          </Loaded>
+          <ListTable label="History" columns={COLUMNS} list={history}>
+            <Empty icon={History} title="It has not run yet">
+              <p>Wait for its next time, or choose Run now.</p>
+            </Empty>
+          </ListTable>
         </div>
         <div className="stack">
           <Card title="Next times">

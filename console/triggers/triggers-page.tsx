@@ -7,8 +7,8 @@ import type { Trigger } from "../api/types.ts";
 import { StatusBadge } from "../ui/badge.tsx";
 import { Code } from "../ui/code.tsx";
 import { Page } from "../ui/page.tsx";
-import { Empty, Loaded } from "../ui/states.tsx";
-import { type Column, Table } from "../ui/table.tsx";
+import { Empty } from "../ui/states.tsx";
+import { type Column, ListTable } from "../ui/table.tsx";
 import { Time } from "../ui/time.tsx";
 import { scheduleInWords } from "./schedule-words.ts";
 
@@ -34,18 +34,12 @@ export function TriggersPage(): ReactNode {
   const list = useList<Trigger>("/v1beta/triggers", "triggers", { poll: true });
   return (
     <Page title="Triggers" lead="Agents that run on a schedule.">
-      <Loaded query={list}>
-        {(items) =>
-          items.length > 0 ? (
-            <Table label="Triggers" items={items} keyOf={({ id }) => id} columns={COLUMNS} list={list} />
-          ) : (
-            <Empty icon={CalendarClock} title="No triggers yet">
-              <p>Create one from an SDK, or on the command line:</p>
-              <Code text="berth triggers create --help" />
-            </Empty>
-          )
-        }
-      </Loaded>
+      <ListTable label="Triggers" columns={COLUMNS} list={list}>
+        <Empty icon={CalendarClock} title="No triggers yet">
+          <p>Create one from an SDK, or on the command line:</p>
+          <Code text="berth triggers create --help" />
+        </Empty>
+      </ListTable>
     </Page>
   );
 }

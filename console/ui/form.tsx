@@ -17,6 +17,23 @@ export function Field({ label, hint, children }: FieldProps): ReactNode {
   );
 }
 
+interface SelectProps extends Omit<ComponentProps<"select">, "onChange"> {
+  options: (readonly [value: string, label: string])[];
+  onChange(value: string): void;
+}
+
+export function Select({ options, onChange, ...props }: SelectProps): ReactNode {
+  return (
+    <select {...props} onChange={(event) => onChange(event.target.value)}>
+      {options.map(([value, label]) => (
+        <option key={value} value={value}>
+          {label}
+        </option>
+      ))}
+    </select>
+  );
+}
+
 interface FormProps {
   onSubmit(values: FormData): void;
   /** It then ignores a second submit. Its buttons stay enabled, so that they keep the focus. */

@@ -1,5 +1,6 @@
 import type { ReactNode } from "react";
 import type { List } from "../api/queries.ts";
+import { Loaded } from "./states.tsx";
 
 export interface Column<Item> {
   name: string;
@@ -35,6 +36,20 @@ export function Table<Item>({ label, items, keyOf, columns, list }: TableProps<I
         </button>
       )}
     </div>
+  );
+}
+
+interface ListTableProps<Item> extends Pick<TableProps<Item>, "label" | "columns"> {
+  list: Omit<List<Item>, "isFetching">;
+  /** These are shown in place of an empty table. */
+  children: ReactNode;
+}
+
+export function ListTable<Item extends { id: string }>({ children, ...table }: ListTableProps<Item>): ReactNode {
+  return (
+    <Loaded query={table.list}>
+      {(items) => (items.length > 0 ? <Table {...table} items={items} keyOf={({ id }) => id} /> : children)}
+    </Loaded>
   );
 }
 
