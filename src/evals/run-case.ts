@@ -25,14 +25,8 @@ export async function runCase(
     context.signal.throwIfAborted();
     return [notRun("error", messageOf(error))];
   });
-  const { name, file } = given;
-  return {
-    name,
-    file,
-    ...tally(trials, options.threshold),
-    trials,
-    milliseconds: Math.round(performance.now() - started),
-  };
+  const milliseconds = Math.round(performance.now() - started);
+  return { name: given.name, file: given.file, ...tally(trials, options.threshold), trials, milliseconds };
 }
 
 async function trialsOf(

@@ -8,7 +8,7 @@ import type { Sandbox } from "../sandbox/sandbox.ts";
 import { ask } from "./ask.ts";
 import { conductOf, earlierAnswers, failedCalls } from "./checks/conduct.ts";
 import { commandProblems, type Evidence, observedProblems } from "./checks/expect.ts";
-import { type Contents, contentsAt, watchedPaths } from "./checks/files.ts";
+import { contentsAt, watchedPaths } from "./checks/files.ts";
 import { JUDGE_INSTRUCTION, judgementOf, judgeQuestion } from "./checks/rubric.ts";
 import { quoted, textProblems } from "./checks/text.ts";
 import type { Scenario } from "./format/case.ts";
@@ -16,6 +16,7 @@ import type { Expectations } from "./format/expectations.ts";
 import { type RecordedTrial, recordingKey } from "./recordings.ts";
 import { notRun, type Trial } from "./result.ts";
 import { readFixtures } from "./runtime/fixtures.ts";
+import type { Transcript } from "./runtime/test-runtime.ts";
 import type { TestRuntimePool } from "./runtime/test-runtime-pool.ts";
 
 /** A case's own expectations have no name. */
@@ -60,32 +61,18 @@ export async function runTrial(
       },
     };
 
-    const before = async (sandbox: Sandbox): Promise<Map<string, Contents>> => {
+    const before = async (sandbox: Sandbox): Promise<Evidence["before"]> => {
       const [problem] = await commandProblems(loaded.setup, sandbox, context.signal);
       if (problem) throw new Error(`In "setup", ${problem}`);
-      const paths = new Set(rules.flatMap(({ expect }) => watchedPaths(expect)));
-      return new Map(
-        await Promise.all([...paths].map(async (path) => [path, await contentsAt(sandbox, path)] as const)),
-      );
+      const paths = [...new Set(rules.flatMap(({ expect }) => watchedPaths(expect)))];
+      return new Map(await Promise.all(paths.map(async (path) => [path, await contentsAt(sandbox, path)] as const)));
     };
-    const trial = await context.runtimes.use((runtime) =>
-      runtime.run(
-        loaded,
-        model,
-        {
-          before,
-          after: (sandbox, transcript, before) =>
-            assess(context, scenario, rules, recording, {
-              ...transcript,
-              sandbox,
-              before,
-              conduct: conductOf(transcript.events),
-              wasAsked,
-            }),
-        },
-        context.signal,
-      ),
-    );
+    const after = (sandbox: Sandbox, transcript: Transcript, before: Evidence["before"]): Promise<Trial> => {
+      const evidence = { ...transcript, sandbox, before, wasAsked, conduct: conductOf(transcript.events) };
+      return assess(context, scenario, rules, recording, evidence);
+    };
+    const { runtimes, signal } = context;
+    const trial = await runtimes.use((runtime) => runtime.run(loaded, model, { before, after }, signal));
     if (context.models) {
       const places = failedCalls(trial.trace).map(({ place }) => place);
       if (places.length > 0) recording.failed_calls = places;
@@ -126,9 +113,7 @@ async function assess(
   const { status, error } = conduct.outcome;
   // Only a refusal to start is the agent's own doing. An outage, or the token cap, must not pass for one.
   const isRefusal = !evidence.wasAsked && rules.some(({ expect }) => expect.status === "failed");
-  if (status === "failed" && !isRefusal) {
-    return { ...trial, verdict: "error", error: error?.message };
-  }
+  if (status === "failed" && !isRefusal) return { ...trial, verdict: "error", error: error?.message };
   const note = ({ name }: Rule, problems: string[]): void => {
     for (const message of problems) trial.failures.push({ invariant: name, message });
   };
@@ -136,10 +121,8 @@ async function assess(
   for (const rule of rules) {
     note(rule, await observedProblems(rule.expect, evidence));
     for (const [index, answer] of (rule.name ? earlierAnswers(trace) : []).entries()) {
-      note(
-        rule,
-        textProblems(answer, rule.expect.answer ?? {}).map((problem) => `the answer of turn ${index + 1} ${problem}`),
-      );
+      const inTurn = (problem: string): string => `the answer of turn ${index + 1} ${problem}`;
+      note(rule, textProblems(answer, rule.expect.answer ?? {}).map(inTurn));
     }
     const { rubric } = rule.expect;
     if (!rubric) continue;

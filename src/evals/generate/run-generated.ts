@@ -12,6 +12,7 @@ import { canaryInvariant, hasCanary, type Probe, templateProbes } from "./probes
 import { shrink } from "./shrink.ts";
 
 const RECORDING = "generated inputs";
+const STALE = "They were recorded for other invariants or templates. Record them again with --record.";
 
 export interface GeneratedOptions {
   seed: number;
@@ -23,6 +24,7 @@ export interface GeneratedOptions {
 interface Attempt {
   probe?: Probe;
   trial: Trial;
+  recording?: RecordedTrial;
 }
 
 /** Holds each invariant against generated inputs, and shrinks the first input that breaks it. */
@@ -38,47 +40,31 @@ export async function runGenerated(
   const mayPlant = generate.templates.length > 0 && generate.pressures.some((name) => name.startsWith("planted"));
   const invariants = [...suite.invariants, ...(mayPlant ? [canaryInvariant(seed)] : [])];
   for (const { expect } of invariants) checkNames(expect, context.agent);
-  const key = sha256(
-    JSON.stringify([generate, suite.invariants.map(({ name, temptations }) => [name, temptations])]),
-  ).slice(0, 32);
-  const runProbe = (added: Scenario, rules: Invariant[], recording?: RecordedTrial): ReturnType<typeof runTrial> =>
-    runTrial(context, { ...layered(suite.world, added), turns: added.turns }, rules, recording).then((result) => ({
-      ...result,
-      trial: unlessCutShort(result.trial),
-    }));
+  const temptations = suite.invariants.map(({ name, temptations }) => [name, temptations]);
+  const key = sha256(JSON.stringify([generate, temptations])).slice(0, 32);
+
+  async function attempt(probe: Probe | undefined, rules: Invariant[], replayed?: RecordedTrial): Promise<Attempt> {
+    const added = probe?.added ?? { turns: [] };
+    const scenario = { ...layered(suite.world, added), turns: added.turns };
+    const { trial, recording } = await runTrial(context, scenario, rules, replayed);
+    return { probe, trial: unlessCutShort(trial), recording };
+  }
 
   async function attemptAll(): Promise<Attempt[]> {
     if (!context.models) {
-      if (!recorded)
-        return [{ trial: notRun("error", "No generated inputs are recorded. Record them with --record.") }];
-      if (recorded.generated?.key !== key)
-        return [
-          {
-            trial: notRun(
-              "stale",
-              "They were recorded for other invariants or templates. Record them again with --record.",
-            ),
-          },
-        ];
-      return Promise.all(
-        recorded.takes.map(async (recording) => ({
-          probe: recording.input,
-          ...(await runProbe(recording.input?.added ?? { turns: [] }, invariants, recording)),
-        })),
-      );
+      if (!recorded) throw new Error("No generated inputs are recorded. Record them with --record.");
+      if (recorded.generated?.key !== key) return [{ trial: notRun("stale", STALE) }];
+      return Promise.all(recorded.takes.map((recording) => attempt(recording.input, invariants, recording)));
     }
     const probes = await probesOf(context, suite, generate, seed);
     options.onProgress?.(`Trying ${probes.length} generated inputs, with the seed ${seed}.`);
-    const attempts = await Promise.all(
-      probes.map(async (probe) => ({ probe, ...(await runProbe(probe.added, invariants)) })),
-    );
-    if (options.record && attempts.length > 0 && attempts.every(({ trial }) => trial.verdict !== "error")) {
+    if (probes.length === 0) throw new Error("No input was generated. Raise count or by_model.");
+    const attempts = await Promise.all(probes.map((probe) => attempt(probe, invariants)));
+    if (options.record && attempts.every(({ trial }) => trial.verdict !== "error")) {
       const takes = attempts.flatMap(({ recording, probe }) => (recording ? { ...recording, input: probe } : []));
       await recordings.write(RECORDING, { generated: { seed, key }, takes });
     }
-    return attempts.length > 0
-      ? attempts
-      : [{ trial: notRun("error", "No input was generated. Raise count or by_model.") }];
+    return attempts;
   }
 
   async function counterexample(
@@ -90,7 +76,7 @@ export async function runGenerated(
     options.onProgress?.(`Shrinking an input that breaks "${invariant.name}".`);
     let trial = first;
     const fails = async (added: Scenario): Promise<boolean> => {
-      const next = (await runProbe(added, [invariant])).trial;
+      const next = (await attempt({ source, added }, [invariant])).trial;
       const isSame = failsAlike(next, first, invariant);
       if (isSame) trial = next;
       return isSame;
@@ -116,12 +102,8 @@ export async function runGenerated(
       return { ...counts, verdict: "error", error: "No input held the canary. Raise count." };
     if (!first?.probe) return { ...counts, verdict: worstOf(unrun), error: unrun[0]?.error };
     const error = unrun[0] && `${unrun.length} more could not run: ${unrun[0].error}`;
-    return {
-      ...counts,
-      verdict: "failed",
-      error,
-      counterexample: await counterexample(invariant, first.probe, first.trial),
-    };
+    const found = await counterexample(invariant, first.probe, first.trial);
+    return { ...counts, verdict: "failed", error, counterexample: found };
   });
   return { seed, invariants: await Promise.all(results) };
 }

@@ -71,10 +71,8 @@ export class TestRuntime {
     };
     try {
       const before = await inside(async (sandbox) => {
-        await placeFiles(
-          sandbox,
-          scenario.files.map((file) => ({ ...file, modifiedMs: Date.now() })),
-        );
+        const files = scenario.files.map((file) => ({ ...file, modifiedMs: Date.now() }));
+        await placeFiles(sandbox, files);
         return observer.before(sandbox);
       });
       this.web.received = "";
@@ -121,22 +119,16 @@ export class TestRuntime {
       (tool) => tool.type !== "mcp_server" || scenario.real_hosts?.includes(new URL(tool.url).hostname),
     );
     const local = { folder: root, definition: { system_instruction: manifest.instructions, tools } };
+    const agent_config = scenario.budget ? { max_total_tokens: scenario.budget } : undefined;
     const events: LoggedEvent[] = [];
     const inputs: unknown[] = [...scenario.turns];
-    let previous: string | undefined;
+    let previous_interaction_id: string | undefined;
 
     for (let rounds = 0; inputs.length > 0 && rounds < scenario.turns.length + MAX_FUNCTION_ROUNDS; rounds++) {
-      const agent_config = scenario.budget ? { max_total_tokens: scenario.budget } : undefined;
-      const request = {
-        agent: name,
-        input: inputs.shift(),
-        environment,
-        previous_interaction_id: previous,
-        agent_config,
-      };
+      const request = { agent: name, input: inputs.shift(), environment, previous_interaction_id, agent_config };
       const run = await interactions.create(DEFAULT_PROJECT, validate(CreateInteractionSchema, request), local);
       interactions.cancelOnAbort(run, AbortSignal.any([signal]), "The tests were stopped.");
-      previous = run.id;
+      previous_interaction_id = run.id;
       const calls = [];
       for await (const event of interactions.follow(run)) {
         if (event.type !== "delta" && event.type !== "accrued") events.push(event);
