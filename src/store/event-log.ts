@@ -20,6 +20,8 @@ import { WebhookOutbox } from "./webhook-outbox.ts";
 const PAGE_SIZE = 64;
 const MAX_ATTEMPTS = 3;
 
+type Row = Tables["events"];
+
 interface RunKey {
   project: string;
   id: string;
@@ -33,11 +35,11 @@ interface OwnedRun extends RunKey {
 /** The run has ended or has another owner, so this process may not write to it. */
 export class LostRun extends Error {}
 
-export function eventRow(run: RunKey, seq: number, { type, ...payload }: RunEvent): Tables["events"] {
+export function eventRow(run: RunKey, seq: number, { type, ...payload }: RunEvent): Row {
   return { project: run.project, interaction_id: run.id, seq, at: Date.now(), type, payload: JSON.stringify(payload) };
 }
 
-function eventOf(row: Tables["events"]): LoggedEvent {
+function eventOf(row: Row): LoggedEvent {
   return { seq: row.seq, at: row.at, type: row.type, ...JSON.parse(row.payload) };
 }
 
@@ -140,29 +142,19 @@ export class EventLog {
   }
 
   /** A write that lost its connection may or may not have been stored, so it looks before it tries again. */
-  private async appendOnce(run: OwnedRun, row: Tables["events"], event: RunEvent): Promise<void> {
+  private async appendOnce(run: OwnedRun, row: Row, event: RunEvent): Promise<void> {
     for (let attempt = 1; ; attempt++) {
       try {
         return await this.append(run, row, event);
       } catch (error) {
         if (!isCutOff(error) || attempt === MAX_ATTEMPTS) throw error;
       }
-      if (
-        await this.db
-          .selectFrom("events")
-          .select("seq")
-          .where((stored) => stored.and(row))
-          .executeTakeFirst()
-      )
-        return;
+      const events = this.db.selectFrom("events").select("seq");
+      if (await events.where((stored) => stored.and(row)).executeTakeFirst()) return;
     }
   }
 
-  private async append(
-    { project, id, owner, request }: OwnedRun,
-    row: Tables["events"],
-    event: RunEvent,
-  ): Promise<void> {
+  private async append({ project, id, owner, request }: OwnedRun, row: Row, event: RunEvent): Promise<void> {
     const tokens = costOf(usageOf(event));
     const status = event.type === "finished" ? event.status : undefined;
     await this.db.transaction().execute(async (db) => {

@@ -1,4 +1,4 @@
-import { type Selectable, type SelectQueryBuilder, sql } from "kysely";
+import { type SelectQueryBuilder, sql } from "kysely";
 import type { AgentConfig, BaseAgent } from "../protocol/agent.ts";
 import { BerthError } from "../protocol/errors.ts";
 import type { RunEvent } from "../protocol/events.ts";
@@ -56,7 +56,8 @@ export interface InteractionRecord {
 /** A run has this owner while it waits for any replica to take it. */
 export const NOBODY = "";
 
-type Rows = SelectQueryBuilder<Tables, "interactions", Selectable<Tables["interactions"]>>;
+type Row = Tables["interactions"];
+type Rows = SelectQueryBuilder<Tables, "interactions", Row>;
 
 export class InteractionStore {
   constructor(
@@ -79,29 +80,9 @@ export class InteractionStore {
           });
         }
       }
-      await db
-        .insertInto("interactions")
-        .values({
-          project: run.project,
-          id: run.id,
-          created_at: run.createdAt,
-          updated_at: run.updatedAt,
-          parent_id: run.parentId,
-          environment_id: run.environmentId,
-          status: run.status,
-          request: this.sealer.seal(run.request),
-          origin: run.origin,
-          agent: run.request.agent,
-          title: run.title,
-          tokens: 0,
-          owner: run.owner,
-          hidden: Number(run.request.store === false),
-        })
-        .execute();
-      await db
-        .insertInto("events")
-        .values(eventRow(run, 1, input))
-        .execute();
+      const first = eventRow(run, 1, input);
+      await db.insertInto("interactions").values(this.rowOf(run)).execute();
+      await db.insertInto("events").values(first).execute();
     });
   }
 
@@ -111,13 +92,12 @@ export class InteractionStore {
     return (await this.db.transaction().execute((db) => this.writeAnswer(db, id, count)))?.clients ?? 0;
   }
 
-  async find(project: string, id: string): Promise<InteractionRecord | undefined> {
-    return (await this.records(this.visible(project).where("id", "=", id)))[0];
+  find(project: string, id: string): Promise<InteractionRecord | undefined> {
+    return this.first(this.visible(project).where("id", "=", id));
   }
 
-  async latestFrom(project: string, origin: string): Promise<InteractionRecord | undefined> {
-    const runs = this.visible(project).where("origin", "=", origin);
-    return (await this.records(runs.orderBy("created_at", "desc").limit(1)))[0];
+  latestFrom(project: string, origin: string): Promise<InteractionRecord | undefined> {
+    return this.first(this.visible(project).where("origin", "=", origin).orderBy("created_at", "desc"));
   }
 
   /** The newest run comes first. */
@@ -212,25 +192,23 @@ export class InteractionStore {
     return this.db.selectFrom("interactions").selectAll().where("project", "=", project).where("hidden", "=", 0);
   }
 
-  private async records(query: Rows): Promise<InteractionRecord[]> {
-    return (await query.execute()).map((row) => this.recordOf(row));
+  private async first(query: Rows): Promise<InteractionRecord | undefined> {
+    const row = await query.limit(1).executeTakeFirst();
+    return row && this.recordOf(row);
   }
 
-  private recordOf(row: Selectable<Tables["interactions"]>): InteractionRecord {
-    return {
-      project: row.project,
-      id: row.id,
-      createdAt: row.created_at,
-      updatedAt: row.updated_at,
-      parentId: row.parent_id,
-      environmentId: row.environment_id,
-      status: row.status,
-      request: this.sealer.open(row.request),
-      origin: row.origin,
-      title: row.title,
-      tokens: row.tokens,
-      owner: row.owner,
-    };
+  private rowOf({ createdAt, updatedAt, parentId, environmentId, request, ...same }: InteractionRecord): Row {
+    const times = { created_at: createdAt, updated_at: updatedAt };
+    const derived = { agent: request.agent, hidden: Number(request.store === false), tokens: 0 };
+    const sealed = this.sealer.seal(request);
+    return { ...same, ...times, ...derived, parent_id: parentId, environment_id: environmentId, request: sealed };
+  }
+
+  private recordOf(row: Row): InteractionRecord {
+    const { created_at, updated_at, parent_id, environment_id, agent: _, hidden: __, ...same } = row;
+    const times = { createdAt: created_at, updatedAt: updated_at };
+    const request = this.sealer.open<StoredRequest>(same.request);
+    return { ...same, ...times, parentId: parent_id, environmentId: environment_id, request };
   }
 }
 

@@ -75,7 +75,7 @@ export class HookGuard implements Guard {
   }
 
   async after(call: ToolCall, output: ToolOutput, context: Context): Promise<void> {
-    await this.runAll("post", call, context, this.handlerRunner(context, errorOf(context.tool, output)));
+    await this.runAll("post", call, context, this.runner(context, errorOf(context.tool, output)));
   }
 
   /** Returns the same call on the file that its path leads to, if that has another name. */
@@ -89,18 +89,13 @@ export class HookGuard implements Guard {
   }
 
   /** A denial stops no later handler, so that an audit hook sees the attempt. */
-  private async runAll(
-    phase: Phase,
-    call: ToolCall,
-    context: Context,
-    runHandler = this.handlerRunner(context),
-  ): Promise<Outcome[]> {
+  private async runAll(phase: Phase, call: ToolCall, context: Context, run = this.runner(context)): Promise<Outcome[]> {
     const outcomes: Outcome[] = [];
     for (const matched of this.matches(call, context.tool).filter(({ rule }) => rule.phase === phase)) {
       const { rule } = matched;
       for (const handler of rule.handlers) {
         context.signal.throwIfAborted();
-        const outcome = await runHandler(handler, matched).catch((cause) => this.failure(rule, handler, cause));
+        const outcome = await run(handler, matched).catch((cause) => this.failure(rule, handler, cause));
         // A handler that a cancel cut short has not failed, and must not fail open.
         context.signal.throwIfAborted();
         const about = { call_id: call.id, tool: call.name, phase, group: rule.group, handler: labelOf(handler) };
@@ -112,7 +107,7 @@ export class HookGuard implements Guard {
   }
 
   /** `error` is what a post hook is told of the call. */
-  private handlerRunner(context: Context, error?: string): (handler: Handler, match: Match) => Promise<Outcome> {
+  private runner(context: Context, error?: string): (handler: Handler, match: Match) => Promise<Outcome> {
     const { files, fetch, environmentId: session_id } = this.parts;
     return async (handler, { rule: { phase }, match, payload }) => {
       const script = this.scripts.get(handler) ?? scriptText(handler, files);

@@ -21,6 +21,13 @@ const refusal = z.object({
   ]),
 });
 
+export interface EngineOptions {
+  key: string;
+  fetch: Fetch;
+  /** This is the host, without the API's own path. */
+  url?: string;
+}
+
 export interface Engine<Reply> {
   name: string;
   fetch: Fetch;

@@ -1,6 +1,5 @@
 import * as z from "zod";
-import type { Fetch } from "../../protocol/fetch.ts";
-import { askEngine, endpoint } from "./ask-engine.ts";
+import { askEngine, type EngineOptions, endpoint } from "./ask-engine.ts";
 import type { Search } from "./search.ts";
 
 export const MAX_WORDS = 50;
@@ -19,14 +18,7 @@ const checkKey = "The operator should check BERTH_BRAVE_KEY.";
 // A wrong key is a 422.
 const advice = { 401: checkKey, 403: checkKey, 422: checkKey };
 
-interface Options {
-  key: string;
-  fetch: Fetch;
-  /** This is the host, without `/res/v1`. */
-  url?: string;
-}
-
-export function braveSearch({ key, fetch, url = "https://api.search.brave.com" }: Options): Search {
+export function braveSearch({ key, fetch, url = "https://api.search.brave.com" }: EngineOptions): Search {
   const engine = { name: "Brave Search", fetch, reply, advice, key };
   const headers = { accept: "application/json", "x-subscription-token": key };
   return async (q, signal) => {

@@ -1,10 +1,10 @@
 import * as z from "zod";
 import { BYTES_PER_TOKEN, textTokens } from "../../models/tokens.ts";
 import { NO_TOKENS, type TokenUsage } from "../../protocol/conversation.ts";
-import type { Fetch } from "../../protocol/fetch.ts";
-import { askEngine, type Engine, endpoint } from "./ask-engine.ts";
+import { askEngine, type Engine, type EngineOptions, endpoint } from "./ask-engine.ts";
 import type { Search } from "./search.ts";
 
+const DEFAULT_URL = "https://generativelanguage.googleapis.com";
 const INSTRUCTION =
   "The user's message is a web search query. Always search for it with Google, then report briefly what the results " +
   "say, with names, figures and dates. Add nothing from memory.";
@@ -39,21 +39,8 @@ const counts = z.object({
   }),
 });
 
-interface Options {
-  key: string;
-  /** This is Google's own name for the model, without `google/`. */
-  model: string;
-  fetch: Fetch;
-  /** This is the host, without `/v1beta`. */
-  url?: string;
-}
-
-export function geminiSearch({
-  key,
-  model,
-  fetch,
-  url = "https://generativelanguage.googleapis.com",
-}: Options): Search {
+/** `model` is Google's own name for the model, without `google/`. */
+export function geminiSearch({ key, model, fetch, url = DEFAULT_URL }: EngineOptions & { model: string }): Search {
   const engine = { name: "Gemini", fetch, reply, key };
   const address = endpoint(url, `/v1beta/models/${encodeURIComponent(model)}:generateContent`);
   const headers = { "content-type": "application/json", "x-goog-api-key": key };

@@ -73,9 +73,12 @@ export class RunTrace {
   }
 
   add(operation: Operation): void {
-    const { name, ...options } = operation.type === "model" ? this.chat(operation) : executeTool(operation);
+    const isModel = operation.type === "model";
+    const name = isModel ? `chat ${this.model}` : `execute_tool ${operation.name}`;
+    const attributes = isModel ? { ...this.modelAttributes, ...chatAttributes(operation) } : toolAttributes(operation);
+    const kind = isModel ? SpanKind.CLIENT : SpanKind.INTERNAL;
     const parent = trace.setSpan(ROOT_CONTEXT, this.root());
-    const span = this.tracer.startSpan(name, { ...options, startTime: millisToHrTime(operation.start) }, parent);
+    const span = this.tracer.startSpan(name, { kind, attributes, startTime: millisToHrTime(operation.start) }, parent);
     endSpan(span, operation.error, operation.end);
   }
 
@@ -100,33 +103,20 @@ export class RunTrace {
     this.span ??= this.tracer.startSpan(`invoke_agent ${request.agent}`, { attributes, startTime }, this.caller);
     return this.span;
   }
-
-  private chat({ usage }: ModelCall): SpanPlan {
-    const attributes = {
-      "gen_ai.operation.name": "chat",
-      ...this.modelAttributes,
-      "gen_ai.usage.input_tokens": usage.input,
-      "gen_ai.usage.cache_read.input_tokens": usage.cached,
-      "gen_ai.usage.output_tokens": writtenIn(usage),
-      "gen_ai.usage.reasoning.output_tokens": usage.thought,
-    };
-    return { name: `chat ${this.model}`, kind: SpanKind.CLIENT, attributes };
-  }
 }
 
-interface SpanPlan {
-  name: string;
-  kind: SpanKind;
-  attributes: Attributes;
-}
-
-function executeTool({ name, callId }: ToolRun): SpanPlan {
-  const attributes = {
-    "gen_ai.operation.name": "execute_tool",
-    "gen_ai.tool.name": name,
-    "gen_ai.tool.call.id": callId,
+function chatAttributes({ usage }: ModelCall): Attributes {
+  return {
+    "gen_ai.operation.name": "chat",
+    "gen_ai.usage.input_tokens": usage.input,
+    "gen_ai.usage.cache_read.input_tokens": usage.cached,
+    "gen_ai.usage.output_tokens": writtenIn(usage),
+    "gen_ai.usage.reasoning.output_tokens": usage.thought,
   };
-  return { name: `execute_tool ${name}`, kind: SpanKind.INTERNAL, attributes };
+}
+
+function toolAttributes({ name, callId }: ToolRun): Attributes {
+  return { "gen_ai.operation.name": "execute_tool", "gen_ai.tool.name": name, "gen_ai.tool.call.id": callId };
 }
 
 function endSpan(span: Span, error: string | undefined, end: number): void {
