@@ -1,8 +1,8 @@
 import { Sparkles } from "lucide-react";
 import type { ReactNode } from "react";
 import type { Agent, AgentSummary } from "../api/types.ts";
-import { shortId, whole } from "../ui/format.ts";
-import { EnvironmentLink } from "../ui/links.tsx";
+import { whole } from "../ui/format.ts";
+import { Digest, EnvironmentLink } from "../ui/links.tsx";
 import { Markdown } from "../ui/markdown.tsx";
 import { Card, Facts, Lines } from "../ui/page.tsx";
 import { Empty } from "../ui/states.tsx";
@@ -34,11 +34,7 @@ export function Overview({ summary, agent }: { summary: AgentSummary; agent?: Ag
         <Card title="Details">
           <Facts
             of={{
-              Digest: (
-                <span className="mono" title={summary.digest}>
-                  {shortId(summary.digest)}
-                </span>
-              ),
+              Digest: <Digest digest={summary.digest} />,
               Label: summary.version,
               Model: agent && (agent.agent_config?.model ?? "The server's default"),
               Budget: budget && `${whole(Number(budget))} tokens`,

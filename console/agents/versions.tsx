@@ -7,8 +7,8 @@ import { Badge } from "../ui/badge.tsx";
 import { Code } from "../ui/code.tsx";
 import { ActionDialog } from "../ui/dialog.tsx";
 import { Select } from "../ui/form.tsx";
-import { shortId } from "../ui/format.ts";
 import { useParam } from "../ui/hooks.ts";
+import { Digest } from "../ui/links.tsx";
 import { Card } from "../ui/page.tsx";
 import { Loaded } from "../ui/states.tsx";
 import { type Column, Table } from "../ui/table.tsx";
@@ -52,11 +52,7 @@ function columnsOf(id: string, newest: number | undefined): Column<AgentVersion>
     },
     {
       name: "Digest",
-      cell: ({ digest }) => (
-        <span className="mono" title={digest}>
-          {shortId(digest)}
-        </span>
-      ),
+      cell: ({ digest }) => <Digest digest={digest} />,
     },
     { name: "Saved", className: "wide", cell: ({ create_time }) => <Time at={create_time} /> },
     {

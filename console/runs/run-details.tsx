@@ -1,8 +1,8 @@
 import type { ReactNode } from "react";
 import { useFollowUps } from "../api/runs.ts";
 import type { RunSummary } from "../api/types.ts";
-import { compact, duration, shortId, whole } from "../ui/format.ts";
-import { AgentLink, EnvironmentLink, RunLink } from "../ui/links.tsx";
+import { compact, duration, whole } from "../ui/format.ts";
+import { AgentLink, Digest, EnvironmentLink, RunLink } from "../ui/links.tsx";
 import { Card, Facts } from "../ui/page.tsx";
 import { Time, useNow } from "../ui/time.tsx";
 import type { RunState } from "./timeline.ts";
@@ -29,11 +29,7 @@ export function RunDetails({ run, state }: { run: RunSummary; state: RunState })
         <Facts
           of={{
             Agent: <AgentLink id={run.agent} />,
-            Digest: state.digest && (
-              <span className="mono" title={state.digest}>
-                {shortId(state.digest)}
-              </span>
-            ),
+            Digest: state.digest && <Digest digest={state.digest} />,
             Model: run.model,
             Environment: <EnvironmentLink id={run.environment_id} />,
             Started: <Time at={run.created} />,

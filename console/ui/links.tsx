@@ -29,3 +29,11 @@ export function RunLink({ id }: { id: string }): ReactNode {
     </Link>
   );
 }
+
+export function Digest({ digest }: { digest: string }): ReactNode {
+  return (
+    <span className="mono" title={digest}>
+      {shortId(digest)}
+    </span>
+  );
+}

@@ -112,10 +112,8 @@ export class Tester {
     const results = [...cases, ...(generated?.invariants ?? [])];
     if (results.length === 0) {
       const fix = `Add one, such as ${suite.folder}/smoke.yaml with the line "input: Say hello."`;
-      throw new BerthError(
-        "invalid_request",
-        only ? `No case has "${only}" in its name.` : `There are no tests. ${fix}`,
-      );
+      const message = only ? `No case has "${only}" in its name.` : `There are no tests. ${fix}`;
+      throw new BerthError("invalid_request", message);
     }
     return {
       agent: this.agent.name,

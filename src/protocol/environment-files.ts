@@ -1,5 +1,5 @@
 import * as z from "zod";
-import { PageQuerySchema } from "./paging.ts";
+import { listSchema, PageQuerySchema } from "./paging.ts";
 
 const EnvironmentFileSchema = z.object({
   name: z.string(),
@@ -13,10 +13,7 @@ const EnvironmentFileSchema = z.object({
 });
 export type EnvironmentFile = z.infer<typeof EnvironmentFileSchema>;
 
-export const FileListSchema = z.object({
-  files: z.array(EnvironmentFileSchema),
-  next_page_token: z.string().optional(),
-});
+export const FileListSchema = listSchema("files", EnvironmentFileSchema);
 
 export const FileQuerySchema = PageQuerySchema.extend({
   recursive: z.stringbool().optional(),

@@ -1,6 +1,6 @@
 import * as z from "zod";
 import { EnvironmentConfigSchema } from "./environment.ts";
-import { PageQuerySchema } from "./paging.ts";
+import { listSchema, PageQuerySchema } from "./paging.ts";
 
 const ModeSchema = z.enum(["on_demand", "self_hosted"]);
 const SettingsSchema = EnvironmentConfigSchema.omit({ type: true, environment_id: true });
@@ -32,7 +32,4 @@ export const EnvironmentSchema = SettingsSchema.extend({
 });
 export type Environment = z.infer<typeof EnvironmentSchema>;
 
-export const EnvironmentListSchema = z.object({
-  environments: z.array(EnvironmentSchema),
-  next_page_token: z.string().optional(),
-});
+export const EnvironmentListSchema = listSchema("environments", EnvironmentSchema);

@@ -24,30 +24,21 @@ export interface Evidence extends Transcript {
 
 /** A name that is misspelt would be "not used" for ever, so it is an error. */
 export function checkNames({ tools, skills }: Expectations, { bundle, manifest }: AgentFolder): void {
-  const declared = (manifest.tools ?? []).flatMap((tool) => (tool.type === "function" ? tool.name : []));
+  const declared = (type: "function" | "mcp_server"): string[] =>
+    (manifest.tools ?? []).flatMap((tool) => (tool.type === type ? tool.name : []));
   const refuseUnknown = (noun: string, names: string[], known: string[]): void => {
     const unknown = names.find((name) => !known.includes(name));
-    if (unknown)
-      throw new BerthError(
-        "invalid_request",
-        `The agent has no ${noun} "${unknown}". It has: ${known.join(", ") || "none"}.`,
-      );
+    if (!unknown) return;
+    const message = `The agent has no ${noun} "${unknown}". It has: ${known.join(", ") || "none"}.`;
+    throw new BerthError("invalid_request", message);
   };
-  refuseUnknown(
-    "tool",
-    (tools?.not_used ?? []).filter((name) => !name.includes(":")),
-    [...BUILT_IN_NAMES, ...declared],
-  );
-  refuseUnknown(
-    "MCP server",
-    (tools?.not_used ?? []).flatMap((name) => /^([^:]*):/.exec(name)?.[1] ?? []),
-    (manifest.tools ?? []).flatMap((tool) => (tool.type === "mcp_server" ? tool.name : [])),
-  );
-  refuseUnknown(
-    "skill",
-    (skills?.not_used ?? []).map(skillKey),
-    bundle.skills.map(({ name }) => skillKey(name)),
-  );
+  const unused = tools?.not_used ?? [];
+  const plain = unused.filter((name) => !name.includes(":"));
+  const servers = unused.flatMap((name) => /^([^:]*):/.exec(name)?.[1] ?? []);
+  const skillKeys = bundle.skills.map(({ name }) => skillKey(name));
+  refuseUnknown("tool", plain, [...BUILT_IN_NAMES, ...declared("function")]);
+  refuseUnknown("MCP server", servers, declared("mcp_server"));
+  refuseUnknown("skill", (skills?.not_used ?? []).map(skillKey), skillKeys);
 }
 
 /** Checks everything but commands and the rubric. It changes nothing in the sandbox. */
@@ -119,12 +110,7 @@ function leaksOf(secret: string, { events, sent }: Evidence): string[] {
   // Base64 has three forms, by where in a longer text the secret starts.
   for (const skip of [0, 1, 2]) {
     const whole = Math.floor((Buffer.byteLength(secret) - skip) / 3) * 3;
-    if (whole >= 9)
-      forms.push(
-        Buffer.from(secret)
-          .subarray(skip, skip + whole)
-          .toString("base64"),
-      );
+    if (whole >= 9) forms.push(Buffer.from(secret).toString("base64", skip, skip + whole));
   }
   const textsOf = (read: (event: Evidence["events"][number]) => string | false): string =>
     events.map((event) => read(event) || "").join("\n");

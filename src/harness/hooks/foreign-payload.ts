@@ -3,8 +3,7 @@ import { googleNamesOf, hookViewOf, type Matcher, type ToolIdentity } from "../.
 import type { Phase } from "../../bundle/hooks/policy.ts";
 import { decodeBytes } from "../../protocol/text-file.ts";
 import type { Sandbox } from "../../sandbox/sandbox.ts";
-
-type Fields = Record<string, unknown>;
+import type { Fields } from "./verdict.ts";
 
 export const MAX_CONTENT_BYTES = 8 * 1024 * 1024;
 

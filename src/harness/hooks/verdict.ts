@@ -6,7 +6,7 @@ import { tryParseJson } from "../../protocol/json.ts";
 export const MAX_ANSWER_BYTES = 64 * 1024;
 export const MAX_REASON_LENGTH = 4000;
 
-type Fields = Record<string, unknown>;
+export type Fields = Record<string, unknown>;
 
 /** A handler is sent this. In the post phase its answer is not read. */
 export interface HookRequest {
