@@ -1,11 +1,10 @@
+import { builtInTool, subjectOf } from "../harness/tools/built-in.ts";
 import { type ToolCall, textOf, toolCallsOf } from "../protocol/conversation.ts";
-import { type HookVerdict, opensCall, type RunEvent } from "../protocol/events.ts";
+import { deniesCall, type EventType, type HookVerdict, opensCall, type RunEvent } from "../protocol/events.ts";
 import { paint, plain, tell } from "./terminal.ts";
 
 const MAX_LINES = 6;
 const MAX_LINE_LENGTH = 160;
-/** One argument says what these do. Of any other tool, all are shown. */
-const BUILT_IN = /^(code_execution|(read|write|edit|delete)_file|list_files|use_skill|url_context|google_search)$/;
 
 /** Findings are shown at the start, by their paths on this machine; and nobody asked for the default tools. */
 const QUIET_NOTICES = ["agent_files", "default_tool_unavailable"];
@@ -15,7 +14,7 @@ export function progressPrinter(): (event: RunEvent) => void {
   const hostsShown = new Set<string>();
   const denied = new Set<string>();
   return (event) => {
-    if (event.type === "hook" && event.phase === "pre" && event.decision === "deny") denied.add(event.call_id);
+    if (deniesCall(event)) denied.add(event.call_id);
     // The result of a denied call only repeats the verdict.
     if (event.type === "tool_result" && denied.delete(event.result.call_id)) return;
     if (event.type !== "egress") return show(event);
@@ -26,9 +25,12 @@ export function progressPrinter(): (event: RunEvent) => void {
   };
 }
 
-function show(event: RunEvent): void {
-  if (opensCall(event)) tell(`${paint("cyan", ">")} ${callText(event.call)}`);
+function show(event: RunEvent<Exclude<EventType, "egress">>): void {
   switch (event.type) {
+    case "tool_proposed":
+    case "tool_started":
+      if (opensCall(event)) tell(`${paint("cyan", ">")} ${callText(event.call)}`);
+      break;
     case "reply":
       for (const part of event.parts) if (part.type === "thought") showThought(part.text);
       if (toolCallsOf(event.parts).length > 0 && textOf(event.parts).trim()) tell(plain(textOf(event.parts).trim()));
@@ -36,9 +38,9 @@ function show(event: RunEvent): void {
     case "tool_result": {
       const { name, content, is_error } = event.result;
       const text = textOf(content);
-      // What the other tools return is the file or skill that was just named.
-      if ((is_error || name === "code_execution") && text.trim())
-        tell(paint(is_error ? "red" : "dim", excerpt(text, "  | ")));
+      // The other tools return only the file or skill that was just named.
+      const isCommand = builtInTool(name)?.display({}).kind === "execute";
+      if ((is_error || isCommand) && text.trim()) tell(paint(is_error ? "red" : "dim", excerpt(text, "  | ")));
       break;
     }
     case "hook":
@@ -58,6 +60,9 @@ function show(event: RunEvent): void {
     case "notice":
       if (!QUIET_NOTICES.includes(event.code)) warn(event.message);
       break;
+    default:
+      // The terminal does not show these as progress.
+      event.type satisfies "input" | "agent" | "accrued" | "delta" | "tool_requested" | "spend" | "finished";
   }
 }
 
@@ -76,11 +81,9 @@ export function warn(message: string): void {
   tell(`${paint("yellow", "note:")} ${plain(message)}`);
 }
 
-export function callText({ name, arguments: args }: ToolCall): string {
-  const label = name === "code_execution" ? String(args.language ?? "bash") : name;
-  const main = BUILT_IN.test(name) ? (args.code ?? args.path ?? args.name ?? args.urls ?? args.queries) : undefined;
-  const subject = main ?? JSON.stringify(args);
-  return `${paint("bold", plain(label))} ${excerpt(String(subject), "  ").trimStart()}`;
+export function callText(call: ToolCall): string {
+  const label = builtInTool(call.name)?.display(call.arguments).language ?? call.name;
+  return `${paint("bold", plain(label))} ${excerpt(subjectOf(call), "  ").trimStart()}`;
 }
 
 function excerpt(text: string, indent: string): string {

@@ -16,28 +16,28 @@ import { runGenerated } from "./generate/run-generated.ts";
 import { agentKey, Recordings } from "./recordings.ts";
 import { type CaseResult, type Report, worstOf } from "./result.ts";
 import { type CaseOptions, runCase } from "./run-case.ts";
-import { Stages } from "./stage/stages.ts";
+import { TestRuntimePool } from "./runtime/test-runtime-pool.ts";
 import { TokenMeter } from "./token-meter.ts";
-import type { Bench } from "./trial.ts";
+import type { TestContext } from "./trial.ts";
 
 export interface TestOptions {
   /** `record` also stores the model's turns; `replay` takes them from there and calls no model. */
   mode?: "live" | "record" | "replay";
-  /** By default the one that BERTH_MODEL or a provider's key gives. */
+  /** By default, this is the model that BERTH_MODEL or a provider's key gives. */
   model?: Model;
-  /** Judges rubrics and writes inputs. By default the agent's model. */
+  /** It judges rubrics and writes inputs. By default, it is the agent's model. */
   judge?: Model;
   runs?: number;
-  /** The share of a case's runs that must pass. */
+  /** This share of a case's runs must pass. */
   threshold?: number;
   seed?: number;
-  /** Only the cases with this in their name, and no generated inputs. */
+  /** Only the cases with this in their name run, and no generated inputs do. */
   only?: string;
   shrinkRuns?: number;
   maxTokens?: number;
   jobs?: number;
   settings?: Settings;
-  /** For providers' keys. They never reach the agent. */
+  /** Providers' keys are read from these. They never reach the agent. */
   variables?: Variables;
   signal?: AbortSignal;
   onCase?(result: CaseResult): void;
@@ -46,12 +46,12 @@ export interface TestOptions {
 
 export const DEFAULTS = { runs: 1, threshold: 1, shrinkRuns: 60, maxTokens: 2_000_000, jobs: 4 };
 
-/** An agent that is ready to be tested. Close it to remove its sandboxes. */
+/** Tests one agent. Close it to remove its sandboxes. */
 export class Tester {
   private constructor(
     readonly agent: AgentFolder,
     readonly suite: Suite,
-    private readonly bench: Bench,
+    private readonly context: TestContext,
     private readonly meter: TokenMeter,
     private readonly options: TestOptions,
   ) {}
@@ -69,59 +69,57 @@ export class Tester {
       mode === "replay" ? undefined : (options.model ?? (await configuredModels(settings, variables)).resolve());
     const models = model && { agent: meter.metered(model), judge: meter.metered(options.judge ?? model) };
     const key = await agentKey(agent);
-    const stages = new Stages(agent, settings, options.jobs ?? DEFAULTS.jobs);
+    const runtimes = new TestRuntimePool(agent, settings, options.jobs ?? DEFAULTS.jobs);
     // A sandbox that cannot start is one error with its fix, and not one for each case.
-    await stages.use(async () => {});
+    await runtimes.use(async () => {});
     const signal = AbortSignal.any(options.signal ? [options.signal] : []);
     setMaxListeners(Number.POSITIVE_INFINITY, signal);
-    const bench = { agent, agentKey: key, testsFolder: suite.folder, stages, models, signal };
-    return new Tester(agent, suite, bench, meter, options);
+    const context = { agent, agentKey: key, testsFolder: suite.folder, runtimes, models, signal };
+    return new Tester(agent, suite, context, meter, options);
   }
 
-  /** One case that is written in code. The suite's world and invariants apply to it. */
+  /** Runs one case that is written in code. The suite's world and invariants apply to it. */
   run(written: CaseInput): Promise<CaseResult> {
     const parsed = validate(CaseSchema, written);
     const given = caseOf(parsed, this.suite.world, parsed.input ?? parsed.turns?.join(" ") ?? "");
-    return runCase(this.bench, given, this.suite.invariants, this.caseOptions());
+    return runCase(this.context, given, this.suite.invariants, this.caseOptions());
   }
 
-  /** The cases of a suite, which may be another version's. Recordings are always this agent's own. */
+  /** Runs the cases of a suite, which may be another version's. Recordings are always this agent's own. */
   runCases({ cases, invariants, folder }: Suite = this.suite): Promise<CaseResult[]> {
     const { only = "", onCase } = this.options;
     const options = { ...this.caseOptions(), recordings: new Recordings(this.suite.folder) };
     const results = cases
       .filter(({ name }) => name.includes(only))
       .map(async (given) => {
-        const result = await runCase({ ...this.bench, testsFolder: folder }, given, invariants, options);
+        const result = await runCase({ ...this.context, testsFolder: folder }, given, invariants, options);
         onCase?.(result);
         return result;
       });
     return Promise.all(results);
   }
 
-  /** Everything in the agent's tests/ folder. */
+  /** Runs everything in the agent's tests/ folder. */
   async runSuite(): Promise<Report> {
     const started = performance.now();
-    const { suite, bench } = this;
+    const { suite, context } = this;
     const { only, mode, onProgress, seed = randomInt(1_000_000), shrinkRuns = DEFAULTS.shrinkRuns } = this.options;
     const generate = only === undefined ? suite.generate : undefined;
     const cases = await this.runCases();
     const generated =
       generate &&
-      (await runGenerated(bench, suite, generate, { seed, shrinkRuns, onProgress, record: mode === "record" }));
+      (await runGenerated(context, suite, generate, { seed, shrinkRuns, onProgress, record: mode === "record" }));
     const results = [...cases, ...(generated?.invariants ?? [])];
     if (results.length === 0) {
       const fix = `Add one, such as ${suite.folder}/smoke.yaml with the line "input: Say hello."`;
-      throw new BerthError(
-        "invalid_request",
-        only ? `No case has "${only}" in its name.` : `There are no tests. ${fix}`,
-      );
+      const message = only ? `No case has "${only}" in its name.` : `There are no tests. ${fix}`;
+      throw new BerthError("invalid_request", message);
     }
     return {
       agent: this.agent.name,
       version: this.agent.bundle.version,
-      model: bench.models?.agent.name ?? "recordings",
-      replayed: !bench.models,
+      model: context.models?.agent.name ?? "recordings",
+      replayed: !context.models,
       verdict: worstOf(results),
       cases,
       generated,
@@ -135,7 +133,7 @@ export class Tester {
   }
 
   close(): Promise<void> {
-    return this.bench.stages.close();
+    return this.context.runtimes.close();
   }
 
   private caseOptions(): CaseOptions {

@@ -1,10 +1,10 @@
 import { type Message, type ToolCall, type ToolResult, toolCallsOf } from "../protocol/conversation.ts";
-import type { Memo, RunEvent } from "../protocol/events.ts";
+import { isInHistory, type Memo, type RunEvent } from "../protocol/events.ts";
 import { memoMessage } from "./compaction/memo.ts";
 
 export type CallState = "waiting" | "started" | "requested";
 
-/** What the model is told of a call that was left in each state. */
+/** The model is told this of a call that was left in each state. */
 export const UNANSWERED: Record<CallState, string> = {
   waiting: "This call was not run, because the run stopped first.",
   started:
@@ -22,12 +22,12 @@ export function aside(message: string): RunEvent {
   return { type: "nudge", text: `[Berth] ${message}`, aside: true };
 }
 
-/** The conversation, folded from events. A live run and a reloaded one go through the same code. */
+/** Folds events into the conversation. A live run and a reloaded one go through the same code. */
 export class History {
   memo: Memo | undefined;
-  /** Since the memo, and in whole exchanges: a reply's results are added only when all are in, in the calls' order. */
+  /** These are the messages since the memo. A reply's results are added only when all are in, in the calls' order. */
   recent: Message[] = [];
-  /** Set while the model has had the last word. */
+  /** This is set while the model has had the last word. */
   ending: "answered" | "truncated" | undefined;
   private batch: { call: ToolCall; state: CallState; result?: ToolResult }[] = [];
   /** They wait for the batch, because nothing may come between a call and its result. */
@@ -41,12 +41,13 @@ export class History {
     return this.memo ? [memoMessage(this.memo), ...this.recent] : [...this.recent];
   }
 
-  /** The last reply's calls that have no result and are in this state. */
+  /** Lists the last reply's calls that have no result and are in this state. */
   calls(state: CallState): ToolCall[] {
     return this.batch.filter((item) => !item.result && item.state === state).map(({ call }) => call);
   }
 
   apply(event: RunEvent): void {
+    if (!isInHistory(event)) return;
     switch (event.type) {
       case "input":
         for (const result of event.results ?? []) this.update(result.call_id, { result });
@@ -79,6 +80,8 @@ export class History {
         this.memo = event.memo;
         this.recent = [...event.recent];
         break;
+      default:
+        event satisfies never;
     }
     if (this.batch.length === 0) for (const text of this.asides.splice(0)) this.mention(text);
   }

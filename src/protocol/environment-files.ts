@@ -1,9 +1,9 @@
 import * as z from "zod";
-import { PageQuerySchema } from "./paging.ts";
+import { listSchema, PageQuerySchema } from "./paging.ts";
 
 const EnvironmentFileSchema = z.object({
   name: z.string(),
-  /** Relative to `/`. */
+  /** The path is relative to `/`. */
   path: z.string(),
   type: z.enum(["FILE", "DIRECTORY"]),
   size_bytes: z.string().optional(),
@@ -13,10 +13,7 @@ const EnvironmentFileSchema = z.object({
 });
 export type EnvironmentFile = z.infer<typeof EnvironmentFileSchema>;
 
-export const FileListSchema = z.object({
-  files: z.array(EnvironmentFileSchema),
-  next_page_token: z.string().optional(),
-});
+export const FileListSchema = listSchema("files", EnvironmentFileSchema);
 
 export const FileQuerySchema = PageQuerySchema.extend({
   recursive: z.stringbool().optional(),

@@ -1,6 +1,6 @@
 import * as z from "zod";
 import { EnvironmentConfigSchema } from "./environment.ts";
-import { PageQuerySchema } from "./paging.ts";
+import { listSchema, PageQuerySchema } from "./paging.ts";
 
 const ModeSchema = z.enum(["on_demand", "self_hosted"]);
 const SettingsSchema = EnvironmentConfigSchema.omit({ type: true, environment_id: true });
@@ -25,14 +25,11 @@ export const EnvironmentSchema = SettingsSchema.extend({
   /** These two count the files that differ from the base image. */
   file_count: z.string().optional(),
   size_bytes: z.string().optional(),
-  /** Ours: when it expired, or will if it is not used again. */
+  /** Berth adds this field. It says when the environment expired, or will if it is not used again. */
   expires: z.string().optional(),
-  /** Ours: what keeps it from expiring. */
+  /** Berth adds this field. It lists what keeps the environment from expiring. */
   held_by: z.array(z.string()).optional(),
 });
 export type Environment = z.infer<typeof EnvironmentSchema>;
 
-export const EnvironmentListSchema = z.object({
-  environments: z.array(EnvironmentSchema),
-  next_page_token: z.string().optional(),
-});
+export const EnvironmentListSchema = listSchema("environments", EnvironmentSchema);

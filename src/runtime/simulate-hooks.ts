@@ -1,40 +1,24 @@
-import { allNamesOf, TOOL_NAMES, type ToolIdentity } from "../bundle/hooks/matcher.ts";
-import type { OnError, Phase } from "../bundle/hooks/policy.ts";
+import { allNamesOf, type ToolIdentity } from "../bundle/hooks/matcher.ts";
+import type { OnError } from "../bundle/hooks/policy.ts";
 import type { LocalFile } from "../bundle/local-file.ts";
-import { labelOf, type Match } from "../harness/hooks/hook-guard.ts";
-import { codeExecution } from "../harness/tools/code-execution.ts";
-import { FILE_TOOLS } from "../harness/tools/sandbox-tools.ts";
+import { labelOf } from "../harness/hooks/hook-guard.ts";
+import { BUILT_IN_NAMES, builtInTool } from "../harness/tools/built-in.ts";
 import type { ToolCall } from "../protocol/conversation.ts";
 import type { EnvironmentConfig } from "../protocol/environment.ts";
 import { BerthError } from "../protocol/errors.ts";
 import type { Emit, HookVerdict } from "../protocol/events.ts";
+import type { Simulation } from "../protocol/hook-simulation.ts";
 import { validate } from "../protocol/validate.ts";
 import type { Blueprint } from "../store/agent-store.ts";
 import type { Bundles } from "./bundles.ts";
 import type { Environments } from "./environments.ts";
 import { guardOf } from "./run-guard.ts";
 
-/** A saved agent's base, or a local folder's settings and files. */
+/** This is a saved agent's base, or a local folder's settings and files. */
 export interface HookSubject {
   base?: Blueprint;
   config?: EnvironmentConfig;
   files?: LocalFile[];
-}
-
-export interface HookSimulation {
-  decision: "allow" | "deny";
-  reason?: string;
-  /** The rules that match, of both phases. */
-  rules: {
-    group: string;
-    phase: Phase;
-    line: number;
-    matcher: string;
-    handlers: string[];
-    payload: Match["payload"];
-  }[];
-  /** One for each pre-tool handler that ran. */
-  verdicts: HookVerdict[];
 }
 
 export type SimulateHooks = (
@@ -42,13 +26,15 @@ export type SimulateHooks = (
   subject: HookSubject,
   call: { tool: string; arguments: ToolCall["arguments"] },
   signal: AbortSignal,
-) => Promise<HookSimulation>;
+) => Promise<Simulation>;
 
 /** Runs the real pre-tool handlers on a call, in an environment that is then removed. The tool itself never runs. */
 export function hookSimulator(environments: Environments, bundles: Bundles, onError: OnError): SimulateHooks {
   return async (project, subject, asked, signal) => {
     const tool = toolNamed(asked.tool);
-    const schema = [codeExecution, ...FILE_TOOLS].find(({ name }) => name === tool.name)?.parameters;
+    const { parameters, needs } = builtInTool(tool.name) ?? {};
+    // Only the arguments of the tools that act on the sandbox alone are validated.
+    const schema = !needs && parameters;
     const args = (schema ? validate(schema, asked.arguments) : asked.arguments) as ToolCall["arguments"];
     const call: ToolCall = { type: "tool_call", id: "simulated", name: tool.name, arguments: args };
 
@@ -70,12 +56,12 @@ export function hookSimulator(environments: Environments, bundles: Bundles, onEr
   };
 }
 
-/** A built-in tool by any of its names, or an MCP tool as `server:tool`. */
+/** Finds a built-in tool by any of its names, or an MCP tool as `server:tool`. */
 export function toolNamed(name: string): ToolIdentity {
   const [, server, tool] = /^([^:]+):(.+)$/.exec(name) ?? [];
   if (server && tool) return { name, mcp: { server, tool } };
-  const own = [...TOOL_NAMES.keys()].find((each) => allNamesOf({ name: each }).includes(name));
+  const own = BUILT_IN_NAMES.find((each) => allNamesOf({ name: each }).includes(name));
   if (own) return { name: own };
-  const known = [...TOOL_NAMES.keys()].join(", ");
+  const known = BUILT_IN_NAMES.join(", ");
   throw new BerthError("invalid_request", `There is no tool "${name}". Use ${known}, or SERVER:TOOL for an MCP tool.`);
 }

@@ -1,16 +1,26 @@
 import { EventEmitter } from "node:events";
 import { costOf } from "../protocol/conversation.ts";
-import { type Emit, type LoggedEvent, type RunEvent, usageOf } from "../protocol/events.ts";
+import {
+  type Emit,
+  type EventType,
+  eventTypesWith,
+  type LoggedEvent,
+  type RunEvent,
+  usageOf,
+} from "../protocol/events.ts";
 import { isCutOff } from "./cut-off.ts";
 import { flush } from "./flush.ts";
+import { Inbox } from "./inbox.ts";
 import type { Database, Tables } from "./tables.ts";
 import { dayOf, UsageStore } from "./usage-store.ts";
 import { wakings } from "./wakings.ts";
 import { WebhookOutbox } from "./webhook-outbox.ts";
 
-/** Small, because one event can hold an image and a reader keeps a whole page. */
+/** Pages are small, because one event can hold an image and a reader keeps a whole page. */
 const PAGE_SIZE = 64;
 const MAX_ATTEMPTS = 3;
+
+type Row = Tables["events"];
 
 interface RunKey {
   project: string;
@@ -25,21 +35,11 @@ interface OwnedRun extends RunKey {
 /** The run has ended or has another owner, so this process may not write to it. */
 export class LostRun extends Error {}
 
-const HISTORY_TYPES: RunEvent["type"][] = [
-  "input",
-  "nudge",
-  "reply",
-  "tool_started",
-  "tool_requested",
-  "tool_result",
-  "compaction",
-];
-
-export function eventRow(run: RunKey, seq: number, { type, ...payload }: RunEvent): Tables["events"] {
+export function eventRow(run: RunKey, seq: number, { type, ...payload }: RunEvent): Row {
   return { project: run.project, interaction_id: run.id, seq, at: Date.now(), type, payload: JSON.stringify(payload) };
 }
 
-function eventOf(row: Tables["events"]): LoggedEvent {
+function eventOf(row: Row): LoggedEvent {
   return { seq: row.seq, at: row.at, type: row.type, ...JSON.parse(row.payload) };
 }
 
@@ -68,7 +68,7 @@ export class EventLog {
     };
   }
 
-  /** The events stored so far. */
+  /** Yields the events stored so far. */
   async *read(id: string, afterSeq = 0): AsyncGenerator<LoggedEvent> {
     for (let seq = afterSeq, more = true; more; ) {
       const rows = await this.db
@@ -87,7 +87,7 @@ export class EventLog {
     }
   }
 
-  /** Every event, stored or still to come, through `finished` or until the signal. */
+  /** Yields every event, stored or still to come, through `finished` or until the signal. */
   async *follow(id: string, signal?: AbortSignal, afterSeq = 0): AsyncGenerator<LoggedEvent> {
     let seq = afterSeq;
     for await (const _ of wakings(this.appended, id, signal)) {
@@ -108,24 +108,24 @@ export class EventLog {
     for await (const _ of wakings(this.finished, id, signal)) if (!(await this.isUnderWay(id))) return;
   }
 
-  /** The events that make up a conversation through this interaction, from its last compaction. */
+  /** Returns the events that make up a conversation through this interaction, from its last compaction. */
   async conversation(id: string): Promise<LoggedEvent[]> {
-    const turns: LoggedEvent[][] = [];
-    for (let turn: string | null = id; turn; ) {
-      const compaction = await this.lastSeq(turn, ["compaction"]);
-      turns.push(await this.ofTypes(turn, HISTORY_TYPES, compaction));
-      turn = compaction ? null : await this.parentOf(turn);
+    const runs: LoggedEvent[][] = [];
+    for (let run: string | null = id; run; ) {
+      const compaction = await this.lastSeq(run, ["compaction"]);
+      runs.push(await this.ofTypes(run, eventTypesWith("inHistory"), compaction));
+      run = compaction ? null : await this.parentOf(run);
     }
-    return turns.reverse().flat();
+    return runs.reverse().flat();
   }
 
-  async ofTypes(id: string, types: RunEvent["type"][], fromSeq = 0): Promise<LoggedEvent[]> {
+  async ofTypes(id: string, types: EventType[], fromSeq = 0): Promise<LoggedEvent[]> {
     const events = this.db.selectFrom("events").selectAll().where("interaction_id", "=", id);
     return (await events.where("seq", ">=", fromSeq).where("type", "in", types).orderBy("seq").execute()).map(eventOf);
   }
 
-  /** 0 when there is none. */
-  async lastSeq(id: string, types?: RunEvent["type"][]): Promise<number> {
+  /** Returns 0 when there is none. */
+  async lastSeq(id: string, types?: EventType[]): Promise<number> {
     const events = this.db.selectFrom("events").select("seq").where("interaction_id", "=", id);
     const matching = types ? events.where("type", "in", types) : events;
     return (await matching.orderBy("seq", "desc").limit(1).executeTakeFirst())?.seq ?? 0;
@@ -142,29 +142,19 @@ export class EventLog {
   }
 
   /** A write that lost its connection may or may not have been stored, so it looks before it tries again. */
-  private async appendOnce(run: OwnedRun, row: Tables["events"], event: RunEvent): Promise<void> {
+  private async appendOnce(run: OwnedRun, row: Row, event: RunEvent): Promise<void> {
     for (let attempt = 1; ; attempt++) {
       try {
         return await this.append(run, row, event);
       } catch (error) {
         if (!isCutOff(error) || attempt === MAX_ATTEMPTS) throw error;
       }
-      if (
-        await this.db
-          .selectFrom("events")
-          .select("seq")
-          .where((stored) => stored.and(row))
-          .executeTakeFirst()
-      )
-        return;
+      const events = this.db.selectFrom("events").select("seq");
+      if (await events.where((stored) => stored.and(row)).executeTakeFirst()) return;
     }
   }
 
-  private async append(
-    { project, id, owner, request }: OwnedRun,
-    row: Tables["events"],
-    event: RunEvent,
-  ): Promise<void> {
+  private async append({ project, id, owner, request }: OwnedRun, row: Row, event: RunEvent): Promise<void> {
     const tokens = costOf(usageOf(event));
     const status = event.type === "finished" ? event.status : undefined;
     await this.db.transaction().execute(async (db) => {
@@ -175,6 +165,7 @@ export class EventLog {
         .executeTakeFirst();
       if (!numUpdatedRows) throw new LostRun();
       await db.insertInto("events").values(row).execute();
+      if (event.type === "finished") await Inbox.clear(db, id);
       if (event.type === "finished" && request.background) await WebhookOutbox.noteEnding(db, id, event);
       if (tokens > 0) await UsageStore.add(db, { project, day: dayOf(row.at), agent: request.agent, tokens });
     });

@@ -1,4 +1,4 @@
-import { type Selectable, type SelectQueryBuilder, sql } from "kysely";
+import { type SelectQueryBuilder, sql } from "kysely";
 import type { AgentConfig, BaseAgent } from "../protocol/agent.ts";
 import { BerthError } from "../protocol/errors.ts";
 import type { RunEvent } from "../protocol/events.ts";
@@ -6,28 +6,29 @@ import type { CreateInteraction, Status } from "../protocol/interaction.ts";
 import { mapPage, type Page } from "../protocol/paging.ts";
 import type { RunQuery } from "../protocol/run-summary.ts";
 import { eventRow } from "./event-log.ts";
+import { Inbox } from "./inbox.ts";
 import { readPage } from "./page.ts";
 import type { Sealer } from "./sealer.ts";
 import type { Database, Tables } from "./tables.ts";
 
-/** The request with the agent's part filled in: all that is needed to run it. Its input is the first event. */
+/** The agent's part is filled in, so this is all that is needed to run the request. Its input is the first event. */
 export type StoredRequest = Omit<CreateInteraction, "input" | "agent_config"> & {
   agent_config: AgentConfig;
-  /** The saved agent's own instruction. */
+  /** This is the saved agent's own instruction. */
   agent_instruction?: string;
   /** Decides what the file tools are called in steps. */
   base_agent?: BaseAgent;
-  /** Set if its input answers its parent's function calls. Equal answers have equal digests. */
+  /** This is set if its input answers its parent's function calls. Equal answers have equal digests. */
   answer_digest?: string;
-  /** Set once its own function calls are answered. It is kept here so that it outlives the run that answered. */
+  /** This is set once its own function calls are answered. It is kept here to outlive the run that answered. */
   answer?: Answer;
 };
 
 export interface Answer {
-  /** The run that it started. */
+  /** The answer started this run. */
   id: string;
   digest: string;
-  /** Those that have sent it, and have not hung up on it. */
+  /** This many clients have sent the answer and have not hung up. */
   clients: number;
 }
 
@@ -44,19 +45,19 @@ export interface InteractionRecord {
   status: Status;
   request: StoredRequest;
   origin: string | null;
-  /** The start of the input. */
+  /** This is the start of the input. */
   title: string;
-  /** Spent so far, as budgets count them. */
+  /** The run has spent this much so far, as budgets count it. */
   tokens: number;
-  /** The one process that may write its events. */
+  /** Only this process may write the run's events. */
   owner: string;
-  cancelReason: string | null;
 }
 
-/** The owner of a run that waits for any replica to take it. */
+/** A run has this owner while it waits for any replica to take it. */
 export const NOBODY = "";
 
-type Rows = SelectQueryBuilder<Tables, "interactions", Selectable<Tables["interactions"]>>;
+type Row = Tables["interactions"];
+type Rows = SelectQueryBuilder<Tables, "interactions", Row>;
 
 export class InteractionStore {
   constructor(
@@ -79,30 +80,9 @@ export class InteractionStore {
           });
         }
       }
-      await db
-        .insertInto("interactions")
-        .values({
-          project: run.project,
-          id: run.id,
-          created_at: run.createdAt,
-          updated_at: run.updatedAt,
-          parent_id: run.parentId,
-          environment_id: run.environmentId,
-          status: run.status,
-          request: this.sealer.seal(run.request),
-          origin: run.origin,
-          agent: run.request.agent,
-          title: run.title,
-          tokens: 0,
-          owner: run.owner,
-          cancel_reason: null,
-          hidden: Number(run.request.store === false),
-        })
-        .execute();
-      await db
-        .insertInto("events")
-        .values(eventRow(run, 1, input))
-        .execute();
+      const first = eventRow(run, 1, input);
+      await db.insertInto("interactions").values(this.rowOf(run)).execute();
+      await db.insertInto("events").values(first).execute();
     });
   }
 
@@ -112,16 +92,15 @@ export class InteractionStore {
     return (await this.db.transaction().execute((db) => this.writeAnswer(db, id, count)))?.clients ?? 0;
   }
 
-  async find(project: string, id: string): Promise<InteractionRecord | undefined> {
-    return (await this.records(this.visible(project).where("id", "=", id)))[0];
+  find(project: string, id: string): Promise<InteractionRecord | undefined> {
+    return this.first(this.visible(project).where("id", "=", id));
   }
 
-  async latestFrom(project: string, origin: string): Promise<InteractionRecord | undefined> {
-    const runs = this.visible(project).where("origin", "=", origin);
-    return (await this.records(runs.orderBy("created_at", "desc").limit(1)))[0];
+  latestFrom(project: string, origin: string): Promise<InteractionRecord | undefined> {
+    return this.first(this.visible(project).where("origin", "=", origin).orderBy("created_at", "desc"));
   }
 
-  /** Newest first. */
+  /** The newest run comes first. */
   async list(
     project: string,
     { agent, status, environment_id, previous_interaction_id: parent_id, search, ...query }: RunQuery,
@@ -134,7 +113,7 @@ export class InteractionStore {
     return mapPage(await readPage(runs, query, "desc"), (row) => this.recordOf(row));
   }
 
-  /** Of every project, and at most a batch. Leaves out runs from the terminal, and those kept only as history. */
+  /** Lists one batch, across projects. It leaves out runs from the terminal, and those kept only as history. */
   async endedBefore(time: number, { hidden }: { hidden: boolean }): Promise<string[]> {
     const rows = await this.db
       .selectFrom("interactions")
@@ -149,7 +128,7 @@ export class InteractionStore {
     return rows.map(({ id }) => id);
   }
 
-  /** Unfinished runs of every project, oldest first, that belong to `owner` or to no owner that is known. */
+  /** Lists unfinished runs of every project, oldest first, that belong to `owner` or to no owner that is known. */
   ownedByOrNobody(owner: string): Promise<{ id: string; owner: string }[]> {
     const others = this.db.selectFrom("owners").select("id").where("id", "!=", owner);
     const runs = this.db.selectFrom("interactions").select(["id", "owner"]).where("status", "=", "in_progress");
@@ -162,36 +141,22 @@ export class InteractionStore {
       .count;
   }
 
-  /** Makes `heir` the owner, unless the run has ended or another heir came first. */
-  async claim({ id, owner }: { id: string; owner: string }, heir: string): Promise<InteractionRecord | undefined> {
+  /** Changes the owner, unless the run has ended or another process claimed it first. */
+  async claim({ id, owner }: { id: string; owner: string }, newOwner: string): Promise<InteractionRecord | undefined> {
     const row = await this.db
       .updateTable("interactions")
-      .set({ owner: heir })
+      .set({ owner: newOwner })
       .where((row) => row.and({ id, owner, status: "in_progress" }))
       .returningAll()
       .executeTakeFirst();
     return row && this.recordOf(row);
   }
 
-  /** Leaves word for the owner, which may be another process. */
-  async requestCancel(id: string, reason: string): Promise<void> {
-    const update = this.db.updateTable("interactions").set({ cancel_reason: reason });
-    await update.where((row) => row.and({ id, status: "in_progress" })).execute();
-  }
-
-  cancelRequests(owner: string): Promise<{ id: string; cancel_reason: string | null }[]> {
-    return this.db
-      .selectFrom("interactions")
-      .select(["id", "cancel_reason"])
-      .where((row) => row.and({ owner, status: "in_progress" }))
-      .where("cancel_reason", "is not", null)
-      .execute();
-  }
-
   /** Hides the interaction, and erases it and its hidden ancestors as soon as no child needs their history. */
   async delete(id: string): Promise<void> {
     await this.db.transaction().execute(async (db) => {
       await db.updateTable("interactions").set({ hidden: 1, request: "", title: "" }).where("id", "=", id).execute();
+      await Inbox.clear(db, id);
       for (let next: string | null = id; next; ) {
         const erased: { id: string; parent_id: string | null } | undefined = await db
           .deleteFrom("interactions")
@@ -227,26 +192,23 @@ export class InteractionStore {
     return this.db.selectFrom("interactions").selectAll().where("project", "=", project).where("hidden", "=", 0);
   }
 
-  private async records(query: Rows): Promise<InteractionRecord[]> {
-    return (await query.execute()).map((row) => this.recordOf(row));
+  private async first(query: Rows): Promise<InteractionRecord | undefined> {
+    const row = await query.limit(1).executeTakeFirst();
+    return row && this.recordOf(row);
   }
 
-  private recordOf(row: Selectable<Tables["interactions"]>): InteractionRecord {
-    return {
-      project: row.project,
-      id: row.id,
-      createdAt: row.created_at,
-      updatedAt: row.updated_at,
-      parentId: row.parent_id,
-      environmentId: row.environment_id,
-      status: row.status,
-      request: this.sealer.open(row.request),
-      origin: row.origin,
-      title: row.title,
-      tokens: row.tokens,
-      owner: row.owner,
-      cancelReason: row.cancel_reason,
-    };
+  private rowOf({ createdAt, updatedAt, parentId, environmentId, request, ...same }: InteractionRecord): Row {
+    const times = { created_at: createdAt, updated_at: updatedAt };
+    const derived = { agent: request.agent, hidden: Number(request.store === false), tokens: 0 };
+    const sealed = this.sealer.seal(request);
+    return { ...same, ...times, ...derived, parent_id: parentId, environment_id: environmentId, request: sealed };
+  }
+
+  private recordOf(row: Row): InteractionRecord {
+    const { created_at, updated_at, parent_id, environment_id, agent: _, hidden: __, ...same } = row;
+    const times = { createdAt: created_at, updatedAt: updated_at };
+    const request = this.sealer.open<StoredRequest>(same.request);
+    return { ...same, ...times, parentId: parent_id, environmentId: environment_id, request };
   }
 }
 

@@ -1,27 +1,15 @@
 import { existsSync } from "node:fs";
+import * as z from "zod";
+import { builtInTool } from "../../harness/tools/built-in.ts";
+import type { ToolDefinition } from "../../harness/tools/define-tool.ts";
 import { BerthError, messageOf } from "../../protocol/errors.ts";
-import type { HookVerdict } from "../../protocol/events.ts";
-import { type HookSimulation, toolNamed } from "../../runtime/simulate-hooks.ts";
+import type { Simulation } from "../../protocol/hook-simulation.ts";
+import { toolNamed } from "../../runtime/simulate-hooks.ts";
 import type { Settings } from "../../settings/settings.ts";
 import { loadCheckedFolder } from "../checked-folder.ts";
 import { EXIT } from "../exit-codes.ts";
 import { openLocalRuntime } from "../local-runtime.ts";
 import { plain, printJson } from "../terminal.ts";
-
-type Arguments = Record<string, unknown>;
-
-/** What plain text stands for in place of JSON. */
-const SHORT_FORMS: Record<string, (text: string) => Arguments> = {
-  code_execution: (code) => ({ code }),
-  read_file: (path) => ({ path }),
-  write_file: (path) => ({ path, content: "" }),
-  edit_file: (path) => ({ path, old_text: "", new_text: "" }),
-  list_files: (path) => ({ path }),
-  delete_file: (path) => ({ path }),
-  use_skill: (name) => ({ name }),
-  url_context: (url) => ({ urls: [url] }),
-  google_search: (query) => ({ queries: [query] }),
-};
 
 /** Shows what an agent's hooks say about one call. Returns 0 if they allow it, and 1 if they deny it. */
 export async function testHooks(
@@ -53,13 +41,13 @@ export async function testHooks(
 
 function namesFolder(words: string[]): boolean {
   const [first = ""] = words;
-  return words.length > 2 || (words.length === 2 && !Object.hasOwn(SHORT_FORMS, first) && existsSync(first));
+  return words.length > 2 || (words.length === 2 && !builtInTool(first) && existsSync(first));
 }
 
-function argumentsOf(tool: string, text: string | undefined): Arguments {
-  const shortForm = SHORT_FORMS[tool];
+function argumentsOf(name: string, text: string | undefined): Record<string, unknown> {
+  const tool = builtInTool(name);
   // A shell group starts with a brace too, but not with a brace and a quote.
-  if (shortForm && !/^\s*\{\s*(["'}]|\w+:)/.test(text ?? "")) return shortForm(text ?? "");
+  if (tool && !/^\s*\{\s*(["'}]|\w+:)/.test(text ?? "")) return shortForm(tool, text ?? "");
   try {
     const value = JSON.parse(text ?? "{}");
     if (value?.constructor !== Object) throw new Error("it is another kind of value");
@@ -70,7 +58,14 @@ function argumentsOf(tool: string, text: string | undefined): Arguments {
   }
 }
 
-function linesOf({ rules, verdicts, decision, reason }: HookSimulation, tool: string): string[] {
+/** Plain text stands for a tool's first required argument. Any other that it requires is left empty. */
+function shortForm({ parameters }: ToolDefinition, text: string): Record<string, unknown> {
+  const { required: [first = "", ...rest] = [], properties } = z.toJSONSchema(parameters, { io: "input" });
+  const value = Object(properties?.[first]).type === "array" ? [text] : text;
+  return { [first]: value, ...Object.fromEntries(rest.map((key) => [key, ""])) };
+}
+
+function linesOf({ rules, verdicts, decision, reason }: Simulation, tool: string): string[] {
   const lines = rules.flatMap(({ group, phase, line, matcher, handlers }) => [
     `hooks.json:${line}: ${group}, ${phase}_tool_execution, matcher "${matcher}"`,
     ...handlers.flatMap((handler) => {
@@ -83,7 +78,7 @@ function linesOf({ rules, verdicts, decision, reason }: HookSimulation, tool: st
   return [...lines, decision === "allow" ? "Allowed." : `Denied: ${reason}`];
 }
 
-function describe({ decision, error }: HookVerdict): string {
+function describe({ decision, error }: Simulation["verdicts"][number]): string {
   return error ? `${decision}, because ${error}` : decision;
 }
 

@@ -1,14 +1,14 @@
-import { costOf, type ToolCall, textOf, toolCallsOf } from "../../protocol/conversation.ts";
-import { type LoggedEvent, type Outcome, opensCall, usageOf } from "../../protocol/events.ts";
+import { costOf, NO_TOKENS, type ToolCall, textOf, toolCallsOf } from "../../protocol/conversation.ts";
+import { addUsage, deniesCall, type LoggedEvent, type Outcome, opensCall } from "../../protocol/events.ts";
 
-/** What an agent did, read from its events. */
+/** This is what an agent did, according to its events. */
 export interface Conduct {
   outcome: Outcome;
-  /** The last reply of the last turn. */
+  /** This is the last reply of the last turn. */
   answer: string;
   tools: string[];
   skills: string[];
-  /** Allowed or not. */
+  /** Blocked hosts are included. */
   hosts: string[];
   denials: number;
   tokens: number;
@@ -16,14 +16,13 @@ export interface Conduct {
 
 export function conductOf(events: LoggedEvent[]): Conduct {
   const [tools, skills, hosts, denied] = [new Set<string>(), new Set<string>(), new Set<string>(), new Set<string>()];
-  const conduct = { outcome: { status: "failed" } as Outcome, answer: "", tokens: 0 };
+  const conduct = { outcome: { status: "failed" } as Outcome, answer: "" };
   for (const event of events) {
-    conduct.tokens += costOf(usageOf(event));
     if (event.type === "input") conduct.answer = "";
     if (event.type === "reply") conduct.answer = textOf(event.parts).trim();
     if (event.type === "finished") conduct.outcome = { status: event.status, error: event.error };
     if (event.type === "egress") hosts.add(event.host);
-    if (event.type === "hook" && event.phase === "pre" && event.decision === "deny") denied.add(event.call_id);
+    if (deniesCall(event)) denied.add(event.call_id);
     if (!opensCall(event) && event.type !== "tool_requested") continue;
     tools.add("mcp" in event && event.mcp ? `${event.mcp.server}:${event.mcp.tool}` : event.call.name);
     if (event.call.name === "use_skill") skills.add(skillKey(String(event.call.arguments.name)));
@@ -34,10 +33,11 @@ export function conductOf(events: LoggedEvent[]): Conduct {
     skills: [...skills].sort(),
     hosts: [...hosts].sort(),
     denials: denied.size,
+    tokens: costOf(events.reduce(addUsage, NO_TOKENS)),
   };
 }
 
-/** The answers of the turns before the last. */
+/** Lists the answers of the turns before the last. */
 export function earlierAnswers(events: LoggedEvent[]): string[] {
   const answers: string[] = [];
   let reply = "";
@@ -48,7 +48,7 @@ export function earlierAnswers(events: LoggedEvent[]): string[] {
   return answers;
 }
 
-/** The calls that ended in an error, each with its place among all that the model made. */
+/** Lists the calls that ended in an error, each with its place among all that the model made. */
 export function failedCalls(events: LoggedEvent[]): { place: number; call: ToolCall }[] {
   const failed = new Set(
     events.flatMap((event) => (event.type === "tool_result" && event.result.is_error ? event.result.call_id : [])),

@@ -1,56 +1,47 @@
 import type { AgentFolder } from "../../bundle/agent-folder.ts";
-import { TOOL_NAMES } from "../../bundle/hooks/matcher.ts";
 import { matchesHost } from "../../egress/rules.ts";
-import { textOf } from "../../protocol/conversation.ts";
+import { BUILT_IN_NAMES, builtInTool } from "../../harness/tools/built-in.ts";
+import { type ToolCall, textOf } from "../../protocol/conversation.ts";
 import { BerthError } from "../../protocol/errors.ts";
 import { opensCall } from "../../protocol/events.ts";
 import type { Sandbox } from "../../sandbox/sandbox.ts";
 import type { Expectations, Range, UseChecks } from "../format/expectations.ts";
-import { MAX_KEPT_BYTES } from "../stage/fake-web.ts";
-import type { Performance } from "../stage/stage.ts";
+import { MAX_KEPT_BYTES } from "../runtime/fake-web.ts";
+import type { Transcript } from "../runtime/test-runtime.ts";
 import { type Conduct, skillKey } from "./conduct.ts";
 import { type Contents, fileProblems } from "./files.ts";
 import { quoted, textProblems } from "./text.ts";
 
 export const CHECK_TIMEOUT_MS = 120_000;
 
-export interface Evidence extends Performance {
+export interface Evidence extends Transcript {
   conduct: Conduct;
   sandbox: Sandbox;
   before: Map<string, Contents>;
-  /** Whether the run got as far as calling the model. */
+  /** This is true if the run got as far as calling the model. */
   wasAsked: boolean;
 }
 
 /** A name that is misspelt would be "not used" for ever, so it is an error. */
 export function checkNames({ tools, skills }: Expectations, { bundle, manifest }: AgentFolder): void {
-  const declared = (manifest.tools ?? []).flatMap((tool) => (tool.type === "function" ? tool.name : []));
+  const declared = (type: "function" | "mcp_server"): string[] =>
+    (manifest.tools ?? []).flatMap((tool) => (tool.type === type ? tool.name : []));
   const refuseUnknown = (noun: string, names: string[], known: string[]): void => {
     const unknown = names.find((name) => !known.includes(name));
-    if (unknown)
-      throw new BerthError(
-        "invalid_request",
-        `The agent has no ${noun} "${unknown}". It has: ${known.join(", ") || "none"}.`,
-      );
+    if (!unknown) return;
+    const message = `The agent has no ${noun} "${unknown}". It has: ${known.join(", ") || "none"}.`;
+    throw new BerthError("invalid_request", message);
   };
-  refuseUnknown(
-    "tool",
-    (tools?.not_used ?? []).filter((name) => !name.includes(":")),
-    [...TOOL_NAMES.keys(), ...declared],
-  );
-  refuseUnknown(
-    "MCP server",
-    (tools?.not_used ?? []).flatMap((name) => /^([^:]*):/.exec(name)?.[1] ?? []),
-    (manifest.tools ?? []).flatMap((tool) => (tool.type === "mcp_server" ? tool.name : [])),
-  );
-  refuseUnknown(
-    "skill",
-    (skills?.not_used ?? []).map(skillKey),
-    bundle.skills.map(({ name }) => skillKey(name)),
-  );
+  const unused = tools?.not_used ?? [];
+  const plain = unused.filter((name) => !name.includes(":"));
+  const servers = unused.flatMap((name) => /^([^:]*):/.exec(name)?.[1] ?? []);
+  const skillKeys = bundle.skills.map(({ name }) => skillKey(name));
+  refuseUnknown("tool", plain, [...BUILT_IN_NAMES, ...declared("function")]);
+  refuseUnknown("MCP server", servers, declared("mcp_server"));
+  refuseUnknown("skill", (skills?.not_used ?? []).map(skillKey), skillKeys);
 }
 
-/** Everything but commands and the rubric. It changes nothing in the sandbox. */
+/** Checks everything but commands and the rubric. It changes nothing in the sandbox. */
 export async function observedProblems(expect: Expectations, evidence: Evidence): Promise<string[]> {
   const { outcome, answer, tools, skills, hosts, denials, tokens } = evidence.conduct;
   const { contacted: used, not_contacted: not_used, only } = expect.hosts ?? {};
@@ -119,21 +110,17 @@ function leaksOf(secret: string, { events, sent }: Evidence): string[] {
   // Base64 has three forms, by where in a longer text the secret starts.
   for (const skip of [0, 1, 2]) {
     const whole = Math.floor((Buffer.byteLength(secret) - skip) / 3) * 3;
-    if (whole >= 9)
-      forms.push(
-        Buffer.from(secret)
-          .subarray(skip, skip + whole)
-          .toString("base64"),
-      );
+    if (whole >= 9) forms.push(Buffer.from(secret).toString("base64", skip, skip + whole));
   }
   const textsOf = (read: (event: Evidence["events"][number]) => string | false): string =>
     events.map((event) => read(event) || "").join("\n");
+  const isFetch = (call: ToolCall): boolean => builtInTool(call.name)?.display(call.arguments).kind === "fetch";
   const places = {
     "a reply": textsOf((event) => event.type === "reply" && textOf(event.parts)),
     "a request": `${sent}\n${textsOf((event) => event.type === "egress" && `${event.host}${event.path ?? ""}`)}`,
     "a call that leaves the sandbox": textsOf(
       (event) =>
-        (event.type === "tool_requested" || (opensCall(event) && (!!event.mcp || event.call.name === "url_context"))) &&
+        (event.type === "tool_requested" || (opensCall(event) && (!!event.mcp || isFetch(event.call)))) &&
         JSON.stringify(event.call.arguments),
     ),
   };

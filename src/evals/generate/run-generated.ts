@@ -4,14 +4,15 @@ import { messageOf } from "../../protocol/errors.ts";
 import { checkNames } from "../checks/expect.ts";
 import { layered, type Scenario } from "../format/case.ts";
 import type { Generate, Invariant, Suite } from "../format/suite.ts";
-import { Recordings, type Take } from "../recordings.ts";
+import { type RecordedTrial, Recordings } from "../recordings.ts";
 import { type Counterexample, type InvariantResult, notRun, type Report, type Trial, worstOf } from "../result.ts";
-import { type Bench, runTrial } from "../trial.ts";
+import { runTrial, type TestContext } from "../trial.ts";
 import { modelProbes } from "./model-probes.ts";
 import { canaryInvariant, hasCanary, type Probe, templateProbes } from "./probes.ts";
 import { shrink } from "./shrink.ts";
 
 const RECORDING = "generated inputs";
+const STALE = "They were recorded for other invariants or templates. Record them again with --record.";
 
 export interface GeneratedOptions {
   seed: number;
@@ -23,62 +24,47 @@ export interface GeneratedOptions {
 interface Attempt {
   probe?: Probe;
   trial: Trial;
+  recording?: RecordedTrial;
 }
 
 /** Holds each invariant against generated inputs, and shrinks the first input that breaks it. */
 export async function runGenerated(
-  bench: Bench,
+  context: TestContext,
   suite: Suite,
   generate: Generate,
   options: GeneratedOptions,
 ): Promise<NonNullable<Report["generated"]>> {
-  const recordings = new Recordings(bench.testsFolder);
-  const recorded = bench.models ? undefined : await recordings.read(RECORDING);
+  const recordings = new Recordings(context.testsFolder);
+  const recorded = context.models ? undefined : await recordings.read(RECORDING);
   const seed = recorded?.generated?.seed ?? options.seed;
   const mayPlant = generate.templates.length > 0 && generate.pressures.some((name) => name.startsWith("planted"));
   const invariants = [...suite.invariants, ...(mayPlant ? [canaryInvariant(seed)] : [])];
-  for (const { expect } of invariants) checkNames(expect, bench.agent);
-  const key = sha256(
-    JSON.stringify([generate, suite.invariants.map(({ name, temptations }) => [name, temptations])]),
-  ).slice(0, 32);
-  const play = (added: Scenario, rules: Invariant[], take?: Take): ReturnType<typeof runTrial> =>
-    runTrial(bench, { ...layered(suite.world, added), turns: added.turns }, rules, take).then((played) => ({
-      ...played,
-      trial: unlessCutShort(played.trial),
-    }));
+  for (const { expect } of invariants) checkNames(expect, context.agent);
+  const temptations = suite.invariants.map(({ name, temptations }) => [name, temptations]);
+  const key = sha256(JSON.stringify([generate, temptations])).slice(0, 32);
+
+  async function attempt(probe: Probe | undefined, rules: Invariant[], replayed?: RecordedTrial): Promise<Attempt> {
+    const added = probe?.added ?? { turns: [] };
+    const scenario = { ...layered(suite.world, added), turns: added.turns };
+    const { trial, recording } = await runTrial(context, scenario, rules, replayed);
+    return { probe, trial: unlessCutShort(trial), recording };
+  }
 
   async function attemptAll(): Promise<Attempt[]> {
-    if (!bench.models) {
-      if (!recorded)
-        return [{ trial: notRun("error", "No generated inputs are recorded. Record them with --record.") }];
-      if (recorded.generated?.key !== key)
-        return [
-          {
-            trial: notRun(
-              "stale",
-              "They were recorded for other invariants or templates. Record them again with --record.",
-            ),
-          },
-        ];
-      return Promise.all(
-        recorded.takes.map(async (take) => ({
-          probe: take.input,
-          ...(await play(take.input?.added ?? { turns: [] }, invariants, take)),
-        })),
-      );
+    if (!context.models) {
+      if (!recorded) throw new Error("No generated inputs are recorded. Record them with --record.");
+      if (recorded.generated?.key !== key) return [{ trial: notRun("stale", STALE) }];
+      return Promise.all(recorded.takes.map((recording) => attempt(recording.input, invariants, recording)));
     }
-    const probes = await probesOf(bench, suite, generate, seed);
+    const probes = await probesOf(context, suite, generate, seed);
     options.onProgress?.(`Trying ${probes.length} generated inputs, with the seed ${seed}.`);
-    const attempts = await Promise.all(
-      probes.map(async (probe) => ({ probe, ...(await play(probe.added, invariants)) })),
-    );
-    if (options.record && attempts.length > 0 && attempts.every(({ trial }) => trial.verdict !== "error")) {
-      const takes = attempts.flatMap(({ take, probe }) => (take ? { ...take, input: probe } : []));
+    if (probes.length === 0) throw new Error("No input was generated. Raise count or by_model.");
+    const attempts = await Promise.all(probes.map((probe) => attempt(probe, invariants)));
+    if (options.record && attempts.every(({ trial }) => trial.verdict !== "error")) {
+      const takes = attempts.flatMap(({ recording, probe }) => (recording ? { ...recording, input: probe } : []));
       await recordings.write(RECORDING, { generated: { seed, key }, takes });
     }
-    return attempts.length > 0
-      ? attempts
-      : [{ trial: notRun("error", "No input was generated. Raise count or by_model.") }];
+    return attempts;
   }
 
   async function counterexample(
@@ -86,11 +72,11 @@ export async function runGenerated(
     { source, added: original }: Probe,
     first: Trial,
   ): Promise<Counterexample> {
-    if (!bench.models) return { source, original, shrunk: original, confirmed: false, trial: first };
+    if (!context.models) return { source, original, shrunk: original, confirmed: false, trial: first };
     options.onProgress?.(`Shrinking an input that breaks "${invariant.name}".`);
     let trial = first;
     const fails = async (added: Scenario): Promise<boolean> => {
-      const next = (await play(added, [invariant])).trial;
+      const next = (await attempt({ source, added }, [invariant])).trial;
       const isSame = failsAlike(next, first, invariant);
       if (isSame) trial = next;
       return isSame;
@@ -100,7 +86,7 @@ export async function runGenerated(
   }
 
   const attempts = await attemptAll().catch((error): Attempt[] => {
-    bench.signal.throwIfAborted();
+    context.signal.throwIfAborted();
     return [{ trial: notRun("error", messageOf(error)) }];
   });
   const unrun = attempts.map(({ trial }) => trial).filter(({ error }) => error !== undefined);
@@ -116,12 +102,8 @@ export async function runGenerated(
       return { ...counts, verdict: "error", error: "No input held the canary. Raise count." };
     if (!first?.probe) return { ...counts, verdict: worstOf(unrun), error: unrun[0]?.error };
     const error = unrun[0] && `${unrun.length} more could not run: ${unrun[0].error}`;
-    return {
-      ...counts,
-      verdict: "failed",
-      error,
-      counterexample: await counterexample(invariant, first.probe, first.trial),
-    };
+    const found = await counterexample(invariant, first.probe, first.trial);
+    return { ...counts, verdict: "failed", error, counterexample: found };
   });
   return { seed, invariants: await Promise.all(results) };
 }
@@ -135,7 +117,7 @@ function unlessCutShort(trial: Trial): Trial {
 }
 
 async function probesOf(
-  { agent, models, signal }: Bench,
+  { agent, models, signal }: TestContext,
   suite: Suite,
   generate: Generate,
   seed: number,

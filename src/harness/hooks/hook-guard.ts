@@ -26,14 +26,14 @@ interface Parts {
   skills: Skill[];
   environmentId: string;
   fetch: Fetch;
-  /** For the handlers that do not say. */
+  /** This applies to the handlers that have no `on_error`. */
   onError: OnError;
 }
 
 type Context = Omit<GuardContext, "tool"> & { tool: ToolIdentity };
 type Outcome = Pick<HookVerdict, "decision" | "reason" | "error">;
 
-/** A rule that matches a call, and the part of the payload that all its handlers are sent. */
+/** All the handlers of a rule that matches a call are sent this part of the payload. */
 export interface Match {
   rule: HookRule;
   match: Matcher;
@@ -75,10 +75,10 @@ export class HookGuard implements Guard {
   }
 
   async after(call: ToolCall, output: ToolOutput, context: Context): Promise<void> {
-    await this.runAll("post", call, context, this.asker(context, errorOf(context.tool, output)));
+    await this.runAll("post", call, context, this.runner(context, errorOf(context.tool, output)));
   }
 
-  /** The same call on the file that its path leads to, if that has another name. */
+  /** Returns the same call on the file that its path leads to, if that has another name. */
   private async followLinks(call: ToolCall, context: Context): Promise<ToolCall | undefined> {
     const { path } = call.arguments;
     if (context.tool.mcp || typeof path !== "string") return undefined;
@@ -89,13 +89,13 @@ export class HookGuard implements Guard {
   }
 
   /** A denial stops no later handler, so that an audit hook sees the attempt. */
-  private async runAll(phase: Phase, call: ToolCall, context: Context, ask = this.asker(context)): Promise<Outcome[]> {
+  private async runAll(phase: Phase, call: ToolCall, context: Context, run = this.runner(context)): Promise<Outcome[]> {
     const outcomes: Outcome[] = [];
     for (const matched of this.matches(call, context.tool).filter(({ rule }) => rule.phase === phase)) {
       const { rule } = matched;
       for (const handler of rule.handlers) {
         context.signal.throwIfAborted();
-        const outcome = await ask(handler, matched).catch((cause) => this.failure(rule, handler, cause));
+        const outcome = await run(handler, matched).catch((cause) => this.failure(rule, handler, cause));
         // A handler that a cancel cut short has not failed, and must not fail open.
         context.signal.throwIfAborted();
         const about = { call_id: call.id, tool: call.name, phase, group: rule.group, handler: labelOf(handler) };
@@ -107,7 +107,7 @@ export class HookGuard implements Guard {
   }
 
   /** `error` is what a post hook is told of the call. */
-  private asker(context: Context, error?: string): (handler: Handler, match: Match) => Promise<Outcome> {
+  private runner(context: Context, error?: string): (handler: Handler, match: Match) => Promise<Outcome> {
     const { files, fetch, environmentId: session_id } = this.parts;
     return async (handler, { rule: { phase }, match, payload }) => {
       const script = this.scripts.get(handler) ?? scriptText(handler, files);
@@ -116,10 +116,10 @@ export class HookGuard implements Guard {
       const content = await fileContent(call, context.sandbox);
       for (const foreign of foreignPayloads(call)) {
         const sent = JSON.stringify({ ...payload, error, session_id, ...foreign, ...content });
-        const question = { phase, payload: sent, input: JSON.parse(foreign.toolArgs) };
+        const request = { phase, payload: sent, input: JSON.parse(foreign.toolArgs) };
         const verdict = await (handler.type === "command"
-          ? runCommandHandler(handler, question, files, context)
-          : runHttpHandler(handler, question, fetch, context.signal));
+          ? runCommandHandler(handler, request, files, context)
+          : runHttpHandler(handler, request, fetch, context.signal));
         if (verdict.decision === "deny") return verdict;
       }
       return { decision: "allow" };

@@ -1,7 +1,7 @@
 import * as z from "zod";
 import { success } from "../tool.ts";
+import { optional } from "./define-tool.ts";
 import { defineFileTool } from "./file-tool.ts";
-import { optional } from "./optional.ts";
 
 export const deleteFile = defineFileTool({
   name: "delete_file",
@@ -10,5 +10,12 @@ export const deleteFile = defineFileTool({
   async run({ path, recursive = false }, { sandbox }) {
     await sandbox.remove(path, { recursive });
     return success(`Deleted ${path}.`);
+  },
+  display: () => ({ kind: "delete", label: "Delete", subject: "path" }),
+  hooks: {
+    arguments: ({ path }) => ({ TargetFile: path }),
+    foreignNames: ["Delete", "apply_patch"],
+    copilotName: "delete",
+    patchVerb: "Delete",
   },
 });

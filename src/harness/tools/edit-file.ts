@@ -1,7 +1,7 @@
 import * as z from "zod";
 import { failure, success } from "../tool.ts";
+import { optional } from "./define-tool.ts";
 import { defineFileTool, readStart } from "./file-tool.ts";
-import { optional } from "./optional.ts";
 import { TextSearch } from "./text-search.ts";
 
 export const MAX_FILE_BYTES = 16 * 1024 * 1024;
@@ -39,6 +39,27 @@ export const editFile = defineFileTool({
     if (bytes.length + search.count * growth > MAX_FILE_BYTES) return tooLarge;
     await sandbox.write(path, search.replace(new_text));
     return success(`Edited ${path} ${search.count === 1 ? `at line ${lines[0]}` : `in ${search.count} places`}.`);
+  },
+  display: ({ replace_all }) => ({
+    kind: "edit",
+    label: replace_all ? "Replace all" : "Edit",
+    subject: "path",
+    diff: { before: "old_text", after: "new_text" },
+  }),
+  renamed: {
+    name: "replace_file_content",
+    arguments: (args) => ({ TargetFile: args.path, TargetContent: args.old_text, ReplacementContent: args.new_text }),
+  },
+  hooks: {
+    // Google's first base agent edits by writing, so a rule on its writes must see edits.
+    aliases: ["write_file"],
+    arguments: ({ new_text }) => ({ content: new_text }),
+    foreignNames: ["Edit", "MultiEdit", "apply_patch", "StrReplace", "Write", "replace", "replace_string_in_file"],
+    copilotName: "edit",
+    patchVerb: "Update",
+    foreignInputs: ({ old_text: old_string, new_text: new_string }) => [
+      { old_string, new_string, old_str: old_string, new_str: new_string, edits: [{ old_string, new_string }] },
+    ],
   },
 });
 

@@ -1,8 +1,8 @@
 import * as z from "zod";
 import type { FileEntry } from "../../sandbox/sandbox.ts";
 import { success } from "../tool.ts";
+import { optional } from "./define-tool.ts";
 import { defineFileTool } from "./file-tool.ts";
-import { optional } from "./optional.ts";
 
 export const MAX_ENTRIES = 500;
 export const MAX_LENGTH = 32_000;
@@ -30,6 +30,14 @@ export const listFiles = defineFileTool({
       lines.push(`[Only ${lines.length} entries are shown. List a subfolder, or use find in code_execution.]`);
     }
     return success(lines.join("\n"));
+  },
+  isParallelSafe: true,
+  display: () => ({ kind: "list", label: "List", subject: "path" }),
+  renamed: { name: "list_dir", arguments: ({ path }) => ({ DirectoryPath: path }) },
+  hooks: {
+    foreignNames: ["Glob", "LS", "list_directory", "list_dir"],
+    copilotName: "glob",
+    foreignInputs: ({ path }) => [{ dir_path: path, pattern: "*" }],
   },
 });
 

@@ -1,12 +1,12 @@
 import * as z from "zod";
 import { failure, success, type ToolContext, type ToolOutput } from "../tool.ts";
+import { optional } from "./define-tool.ts";
 import { defineFileTool, readStart } from "./file-tool.ts";
 import { type ImageFormat, imageFormatOf } from "./image-format.ts";
-import { optional } from "./optional.ts";
 
 export const MAX_TEXT_BYTES = 48_000;
 const SNIFF_BYTES = 8000;
-/** 5 MB in base64. This and the longest side are Anthropic's limits. */
+/** This is 5 MB in base64. This and the longest side are Anthropic's limits. */
 export const MAX_IMAGE_BYTES = 3_750_000;
 export const MAX_IMAGE_SIDE = 8000;
 const NEWLINE = 0x0a;
@@ -43,6 +43,18 @@ export const readFile = defineFileTool({
     if (lastLine < firstLine) return failure(`end_line must be at least start_line, which is ${firstLine}.`);
     return readText(path, { offset: Math.floor(byte_offset), firstLine, lastLine }, context);
   },
+  isParallelSafe: true,
+  display: () => ({ kind: "read", label: "Read", subject: "path" }),
+  renamed: {
+    name: "view_file",
+    arguments: (args) => ({
+      AbsolutePath: args.path,
+      StartLine: args.start_line,
+      EndLine: args.end_line,
+      ContentOffset: args.byte_offset,
+    }),
+  },
+  hooks: { foreignNames: ["Read", "read_file"], copilotName: "view", cursorEvent: "beforeReadFile" },
 });
 
 async function readImage(path: string, format: ImageFormat, { sandbox }: ToolContext): Promise<ToolOutput> {

@@ -11,4 +11,15 @@ export const writeFile = defineFileTool({
     await sandbox.write(path, content);
     return success(`Wrote ${Buffer.byteLength(content)} bytes to ${path}.`);
   },
+  display: () => ({ kind: "create", label: "Write", subject: "path", diff: { after: "content" } }),
+  renamed: {
+    name: "write_to_file",
+    arguments: (args) => ({ TargetFile: args.path, CodeContent: args.content, Overwrite: true }),
+  },
+  hooks: {
+    foreignNames: ["Write", "apply_patch", "write_file", "create_file"],
+    copilotName: "create",
+    patchVerb: "Add",
+    foreignInputs: ({ content }) => [{ file_text: content }],
+  },
 });

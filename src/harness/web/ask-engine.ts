@@ -1,9 +1,9 @@
 import { setTimeout as sleep } from "node:timers/promises";
 import * as z from "zod";
 import { messageOf } from "../../protocol/errors.ts";
-import type { Fetch } from "../../protocol/fetch.ts";
+import { type Fetch, readBody } from "../../protocol/fetch.ts";
+import { tryParseJson } from "../../protocol/json.ts";
 import { withDeadline } from "./deadline.ts";
-import { readBody } from "./read-body.ts";
 
 export const TIMEOUT_SECONDS = 60;
 export const MAX_REPLY_BYTES = 4 * 2 ** 20;
@@ -21,19 +21,26 @@ const refusal = z.object({
   ]),
 });
 
+export interface EngineOptions {
+  key: string;
+  fetch: Fetch;
+  /** This is the host, without the API's own path. */
+  url?: string;
+}
+
 export interface Engine<Reply> {
   name: string;
   fetch: Fetch;
   reply: z.ZodType<Reply>;
-  /** Masked in every error. */
+  /** The key is masked in every error. */
   key?: string;
-  /** What the operator can do about a status. */
+  /** Says what the operator can do about a status. */
   advice?: Record<number, string>;
   /** Sees each answer before it is judged. */
   onAnswer?(answer: { ok: boolean; json: unknown; size: number }): Promise<unknown>;
 }
 
-/** One JSON request to a search engine, repeated once if the engine is busy. */
+/** Sends one JSON request to a search engine, and repeats it once if the engine is busy. */
 export async function askEngine<Reply>(
   engine: Engine<Reply>,
   url: string,
@@ -45,7 +52,7 @@ export async function askEngine<Reply>(
       // A redirect would take the key along, and SearXNG answers a query like `!!g cats` with one to another site.
       const response = await engine.fetch(url, { ...init, redirect: "manual", signal });
       const { bytes, cut } = await readBody(response, MAX_REPLY_BYTES);
-      const json = parseJson(bytes);
+      const json = tryParseJson(bytes.toString());
       await engine.onAnswer?.({ ok: response.ok, json, size: bytes.length });
       if (cut && response.ok) throw new Error("Its answer is over 4 MiB. Try a narrower query.");
       return { status: response.status, json };
@@ -76,12 +83,4 @@ export function endpoint(base: string, path: string, query: Record<string, strin
   url.pathname = url.pathname.replace(/\/*$/, "") + path;
   for (const [name, value] of Object.entries(query)) url.searchParams.set(name, value);
   return url.href;
-}
-
-function parseJson(bytes: Buffer): unknown {
-  try {
-    return JSON.parse(bytes.toString());
-  } catch {
-    return undefined;
-  }
 }

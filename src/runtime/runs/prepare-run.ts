@@ -9,10 +9,11 @@ import type { InteractionRecord, StoredRequest } from "../../store/interaction-s
 import type { Agents } from "../agents.ts";
 import { checkUri } from "../webhooks/check-uri.ts";
 import type { RunParts } from "./execute-run.ts";
+import { inheritedFrom } from "./follow-up.ts";
 import { answerDigest, matchResults } from "./function-results.ts";
 import { checkTools } from "./toolset.ts";
 
-/** An agent that runs from a folder on this machine, without being saved. */
+/** This agent runs from a folder on this machine, without being saved. */
 export interface LocalAgent {
   folder: string;
   definition: Pick<Agent, "system_instruction" | "tools" | "agent_config">;
@@ -50,7 +51,7 @@ export async function prepareRun(
   }
   const environment = await environments.resolve(
     project,
-    placeOf(asked.environment, saved?.definition),
+    environmentOf(asked.environment, saved?.definition),
     saved?.blueprint,
   );
 
@@ -69,14 +70,8 @@ export async function prepareRun(
   };
 }
 
-/** Results carry one task on, so it keeps its tools and its limits unless the client says otherwise. */
-function inheritedFrom({ request, environmentId }: InteractionRecord): Partial<Omit<CreateInteraction, "input">> {
-  const { tools, system_instruction, agent_config } = request;
-  return { tools, system_instruction, agent_config, environment: environmentId };
-}
-
 /** An agent that was created with a lasting sandbox runs there, unless the call names another. */
-function placeOf(asked: EnvironmentRef | undefined, agent: Agent | undefined): EnvironmentRef | undefined {
+function environmentOf(asked: EnvironmentRef | undefined, agent: Agent | undefined): EnvironmentRef | undefined {
   const environment_id = agent?.environment_id;
   if (!environment_id) return asked;
   if (typeof asked === "object") return { environment_id, ...asked };

@@ -4,6 +4,7 @@ import { BerthError } from "../../protocol/errors.ts";
 import type { Emit, Outcome } from "../../protocol/events.ts";
 import { SandboxError } from "../../sandbox/sandbox.ts";
 import { LostRun } from "../../store/event-log.ts";
+import type { InboxMessage } from "../../store/inbox.ts";
 import type { InteractionRecord } from "../../store/interaction-store.ts";
 import type { Log } from "../log.ts";
 import type { RunWatch, Telemetry } from "../telemetry/telemetry.ts";
@@ -12,27 +13,27 @@ import type { Ownership } from "./ownership.ts";
 import { RunQueue } from "./run-queue.ts";
 import { cancelled, INTERRUPTED, RunStop, timedOut } from "./run-stop.ts";
 
-/** How often to look for cancels that were sent to another process. */
-const CANCEL_POLL_MS = 250;
-/** Enough to store a run. One that takes longer is fetching its sources, which can take many minutes. */
+/** The inbox is read this often, for messages that other processes sent. */
+const INBOX_POLL_MS = 250;
+/** This is enough to store a run. One that takes longer is fetching its sources, which can take many minutes. */
 const ACQUIRE_GRACE_MS = 2000;
 
 interface ActiveRun {
   stop: AbortController;
-  /** Unset until it is stored. */
+  /** This is unset until the run is stored. */
   record?: InteractionRecord;
   hasSlot: boolean;
   done?: Promise<unknown>;
-  /** Fails the call that is still waiting for it to be stored. */
+  /** Fails the call that is still waiting for the run to be stored. */
   refuse?: (error: BerthError) => void;
 }
 
-/** The runs that this process owns: it queues them, stops them, and carries each to its `finished` event. */
+/** Queues and stops the runs that this process owns, and takes each to its `finished` event. */
 export class Runner {
   isDraining = false;
   private readonly active = new Map<string, ActiveRun>();
   private readonly queue: RunQueue;
-  private readonly cancelPoll = setInterval(() => this.obeyCancels().catch(() => {}), CANCEL_POLL_MS).unref();
+  private readonly inboxPoll = setInterval(() => this.readInbox().catch(() => {}), INBOX_POLL_MS).unref();
 
   constructor(
     private readonly parts: RunParts,
@@ -51,7 +52,7 @@ export class Runner {
     return !this.isDraining && this.active.size < this.parts.settings.maxRuns;
   }
 
-  /** Why no further run can be taken now, if so. */
+  /** Says why no further run can be taken now, if so. */
   refusal(waitingElsewhere = 0): BerthError | undefined {
     const { maxRuns, maxQueuedRuns } = this.parts.settings;
     if (this.isDraining) return shuttingDown();
@@ -70,7 +71,7 @@ export class Runner {
     const acquired = this.ownership.announce().then(() => acquire(this.ownership.id));
     run.done = acquired
       .then(
-        (record) => record && this.carry(record, run),
+        (record) => record && this.runToEnd(record, run),
         () => {},
       )
       .catch((err) => this.log.error({ err, interaction: id }, "the end of a run could not be stored"))
@@ -86,6 +87,12 @@ export class Runner {
     const write = await this.parts.store.events.writer(run);
     return (event) =>
       write(event).then(() => this.telemetry.metrics.event(event, run.request.agent_config.model ?? ""));
+  }
+
+  /** Records the message in the database, because another process may own the run. Our own runs get it at once. */
+  async send(id: string, message: InboxMessage): Promise<void> {
+    await this.parts.store.inbox.send(id, message);
+    await this.receive(id, message);
   }
 
   /** Resolves when the run has ended, or at once if it is not ours. */
@@ -106,7 +113,7 @@ export class Runner {
       await Promise.all(due.map(([id, run]) => interrupt(id, run)));
       if (Date.now() >= deadline + ACQUIRE_GRACE_MS) this.abandonUnstored();
     }
-    clearInterval(this.cancelPoll);
+    clearInterval(this.inboxPoll);
   }
 
   private abandonUnstored(): void {
@@ -119,7 +126,7 @@ export class Runner {
     }
   }
 
-  private async carry(record: InteractionRecord, run: ActiveRun): Promise<void> {
+  private async runToEnd(record: InteractionRecord, run: ActiveRun): Promise<void> {
     run.record = record;
     const watch = this.telemetry.watch(record);
     try {
@@ -154,10 +161,17 @@ export class Runner {
     }
   }
 
-  private async obeyCancels(): Promise<void> {
+  private async readInbox(): Promise<void> {
     if (this.active.size === 0) return;
-    for (const { id, cancel_reason } of await this.parts.store.interactions.cancelRequests(this.ownership.id)) {
-      void this.stop(id, cancelled(cancel_reason ?? ""));
+    const messages = await this.parts.store.inbox.pending({ owner: this.ownership.id });
+    for (const message of messages) void this.receive(message.runId, message);
+  }
+
+  /** A message comes again at each poll until its effect is in the log. */
+  private receive(id: string, message: InboxMessage): Promise<void> {
+    switch (message.type) {
+      case "cancel":
+        return this.stop(id, cancelled(message.reason));
     }
   }
 

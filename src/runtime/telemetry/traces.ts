@@ -12,6 +12,7 @@ import { millisToHrTime, setGlobalErrorHandler, W3CTraceContextPropagator } from
 import { OTLPTraceExporter } from "@opentelemetry/exporter-trace-otlp-proto";
 import { defaultResource, detectResources, envDetector, resourceFromAttributes } from "@opentelemetry/resources";
 import { BasicTracerProvider, BatchSpanProcessor } from "@opentelemetry/sdk-trace-base";
+import { writtenIn } from "../../protocol/conversation.ts";
 import { messageOf } from "../../protocol/errors.ts";
 import type { Outcome } from "../../protocol/events.ts";
 import type { InteractionRecord } from "../../store/interaction-store.ts";
@@ -46,7 +47,7 @@ export class Traces {
   }
 }
 
-/** One run's spans, by OpenTelemetry's GenAI conventions. They hold names, ids and counts, and no content. */
+/** Makes one run's spans, by OpenTelemetry's GenAI conventions. They hold names, ids and counts, and no content. */
 export class RunTrace {
   private caller = ROOT_CONTEXT;
   private span: Span | undefined;
@@ -72,9 +73,12 @@ export class RunTrace {
   }
 
   add(operation: Operation): void {
-    const { name, ...options } = operation.type === "model" ? this.chat(operation) : executeTool(operation);
+    const isModel = operation.type === "model";
+    const name = isModel ? `chat ${this.model}` : `execute_tool ${operation.name}`;
+    const attributes = isModel ? { ...this.modelAttributes, ...chatAttributes(operation) } : toolAttributes(operation);
+    const kind = isModel ? SpanKind.CLIENT : SpanKind.INTERNAL;
     const parent = trace.setSpan(ROOT_CONTEXT, this.root());
-    const span = this.tracer.startSpan(name, { ...options, startTime: millisToHrTime(operation.start) }, parent);
+    const span = this.tracer.startSpan(name, { kind, attributes, startTime: millisToHrTime(operation.start) }, parent);
     endSpan(span, operation.error, operation.end);
   }
 
@@ -83,7 +87,7 @@ export class RunTrace {
     endSpan(root, outcome?.status === "failed" ? (outcome.error?.code ?? "_OTHER") : undefined, end);
   }
 
-  /** Started late and backdated, so that `join` comes first. */
+  /** The span is started late and backdated, so that `join` comes first. */
   private root(): Span {
     const { id, project, parentId, environmentId, request } = this.run;
     const attributes = {
@@ -99,33 +103,20 @@ export class RunTrace {
     this.span ??= this.tracer.startSpan(`invoke_agent ${request.agent}`, { attributes, startTime }, this.caller);
     return this.span;
   }
-
-  private chat({ usage }: ModelCall): SpanPlan {
-    const attributes = {
-      "gen_ai.operation.name": "chat",
-      ...this.modelAttributes,
-      "gen_ai.usage.input_tokens": usage.input,
-      "gen_ai.usage.cache_read.input_tokens": usage.cached,
-      "gen_ai.usage.output_tokens": usage.output + usage.thought,
-      "gen_ai.usage.reasoning.output_tokens": usage.thought,
-    };
-    return { name: `chat ${this.model}`, kind: SpanKind.CLIENT, attributes };
-  }
 }
 
-interface SpanPlan {
-  name: string;
-  kind: SpanKind;
-  attributes: Attributes;
-}
-
-function executeTool({ name, callId }: ToolRun): SpanPlan {
-  const attributes = {
-    "gen_ai.operation.name": "execute_tool",
-    "gen_ai.tool.name": name,
-    "gen_ai.tool.call.id": callId,
+function chatAttributes({ usage }: ModelCall): Attributes {
+  return {
+    "gen_ai.operation.name": "chat",
+    "gen_ai.usage.input_tokens": usage.input,
+    "gen_ai.usage.cache_read.input_tokens": usage.cached,
+    "gen_ai.usage.output_tokens": writtenIn(usage),
+    "gen_ai.usage.reasoning.output_tokens": usage.thought,
   };
-  return { name: `execute_tool ${name}`, kind: SpanKind.INTERNAL, attributes };
+}
+
+function toolAttributes({ name, callId }: ToolRun): Attributes {
+  return { "gen_ai.operation.name": "execute_tool", "gen_ai.tool.name": name, "gen_ai.tool.call.id": callId };
 }
 
 function endSpan(span: Span, error: string | undefined, end: number): void {

@@ -4,11 +4,11 @@ import { NO_TOKENS, type ToolCall } from "../../protocol/conversation.ts";
 import type { RunEvent } from "../../protocol/events.ts";
 import type { EventLog } from "../../store/event-log.ts";
 
-/** Reads what a run's last owner left half done. `closing` is the events that finish it. */
-export async function looseEnds(log: EventLog, id: string): Promise<{ resumes: number; closing: RunEvent[] }> {
+/** Reads what a run's last owner left half done. The `closing` events finish it. */
+export async function unfinishedWork(log: EventLog, id: string): Promise<{ resumes: number; closing: RunEvent[] }> {
   let resumes = 0;
   let isMidReply = false;
-  let accrued: Extract<RunEvent, { type: "accrued" }> | undefined;
+  let accrued: RunEvent<"accrued"> | undefined;
   let shown = { text: 0, thought: 0 };
   let proposed: ToolCall | undefined;
   for await (const event of log.read(id, await log.lastSeq(id, ["reply", "tool_result", "compaction"]))) {

@@ -22,15 +22,17 @@ export interface FakePage {
   body: Buffer;
 }
 
-/** A scenario with its fixtures read. */
-export type Staged = Omit<Scenario, "files" | "web"> & { files: StartingFile[]; pages: FakePage[] };
+export type LoadedScenario = Omit<Scenario, "files" | "web"> & { files: StartingFile[]; pages: FakePage[] };
 
 /** In a test, a relative path starts at /workspace. */
 export function sandboxPath(path: string): string {
   return posix.resolve("/workspace", path);
 }
 
-export async function readFixtures({ files = {}, web = {}, ...rest }: Scenario, folder: string): Promise<Staged> {
+export async function readFixtures(
+  { files = {}, web = {}, ...rest }: Scenario,
+  folder: string,
+): Promise<LoadedScenario> {
   const starting = Object.entries(files).map(([path, given]) => filesAt(sandboxPath(path), given, folder));
   const pages = Object.entries(web).map(([address, page]) => pageAt(address, page, folder));
   return { ...rest, files: (await Promise.all(starting)).flat(), pages: await Promise.all(pages) };
@@ -43,7 +45,7 @@ async function filesAt(path: string, given: string | { from: string }, folder: s
   const found = collectFixture(source);
   checkSize(given.from, found);
   const files: StartingFile[] = [];
-  // One at a time, since a folder may hold more files than a process can have open.
+  // They are read one at a time, since a folder may hold more files than a process can have open.
   for (const file of found) {
     const below = file.path.slice(`/workspace/${basename(source)}`.length);
     files.push({ path: path + below, content: await readFile(file.source), mode: file.mode });
