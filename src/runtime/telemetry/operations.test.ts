@@ -35,14 +35,14 @@ test("a run's end closes what it cut short, and invents nothing", () => {
   expect(endAfter([{ type: "tool_started", call }], undefined)).toMatchObject({ type: "tool", error: "interrupted" });
 });
 
-test("model names are escaped, and only so many get a label", () => {
+test("model names are escaped, and only so many get a label", async () => {
   const metrics = new Metrics({ activeRuns: () => 0, queuedRuns: () => 0, sandboxes: () => 0 });
   const names = ['a"b\\c\nd', "x".repeat(101), ...Array.from({ length: 500 }, (_, index) => `model-${index}`)];
   for (const name of names) {
     metrics.event({ type: "spend", usage: usage(1) }, name);
     metrics.operation({ type: "model", start: 0, end: 1500 }, name);
   }
-  const text = metrics.text();
+  const text = await metrics.text();
   expect(text.match(/kind="input"/g)).toHaveLength(51);
   expect(text).toContain(String.raw`{model="a\"b\\c\nd",kind="input"} 1`);
   expect(text).toContain('{model="other",kind="input"} 452');

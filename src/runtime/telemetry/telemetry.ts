@@ -1,6 +1,6 @@
 import type { Outcome, RunEvent } from "../../protocol/events.ts";
 import type { InteractionRecord } from "../../store/interaction-store.ts";
-import { type Levels, Metrics } from "./metrics.ts";
+import { type Gauges, Metrics } from "./metrics.ts";
 import { type Operation, Operations } from "./operations.ts";
 import type { RunTrace, Traces } from "./traces.ts";
 
@@ -18,7 +18,7 @@ export class Telemetry {
   private readonly live = new Map<string, { isQueued: boolean; trace?: RunTrace }>();
 
   constructor(
-    sandboxes: Levels["sandboxes"],
+    sandboxes: Gauges["sandboxes"],
     private readonly traces?: Traces,
   ) {
     const queuedRuns = (): number => [...this.live.values()].filter(({ isQueued }) => isQueued).length;

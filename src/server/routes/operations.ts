@@ -33,7 +33,7 @@ export function operationRoutes({ telemetry, version, checkReady }: Runtime, all
           throw new BerthError("permission_denied", "Metrics span all projects. Send a key of the default project.");
         }
         const headers = { "content-type": "text/plain; version=0.0.4; charset=utf-8" };
-        return new Response(telemetry.metrics.text(), { headers });
+        return new Response(await telemetry.metrics.text(), { headers });
       },
     }),
     route({
