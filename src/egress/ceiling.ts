@@ -1,5 +1,5 @@
 import { BerthError, messageOf } from "../protocol/errors.ts";
-import { Refusal } from "./failures.ts";
+import { BlockedError } from "./errors.ts";
 import { checkHostPattern, normalizePattern, patternsFor } from "./rules.ts";
 
 /** The operator's list of the only hosts that anything may reach. With no list, it refuses nothing. */
@@ -17,6 +17,10 @@ export class Ceiling {
 
   check(host: string): void {
     if (patternsFor(host).some((pattern) => this.patterns.has(pattern))) return;
-    throw new Refusal(host, "it is outside this server's ceiling", "The operator can add it to BERTH_EGRESS_CEILING.");
+    throw new BlockedError(
+      host,
+      "it is outside this server's ceiling",
+      "The operator can add it to BERTH_EGRESS_CEILING.",
+    );
   }
 }

@@ -2,7 +2,7 @@ import { Duplex } from "node:stream";
 import { connect } from "node:tls";
 import fc from "fast-check";
 import { expect, test } from "vitest";
-import { parseGreeting } from "./client-hello.ts";
+import { detectProtocol } from "./client-hello.ts";
 
 const SEEDED = { seed: 5, numRuns: 200 };
 
@@ -24,8 +24,8 @@ test("the name is found however the hello is split into records, and not before 
       return fragment.length ? [Buffer.from([22, 3, 1, fragment.length >> 8, fragment.length & 255]), fragment] : [];
     });
     const data = Buffer.concat(records);
-    expect(parseGreeting(data)).toEqual({ kind: "tls", serverName: "api.test" });
-    expect(parseGreeting(data.subarray(0, cut % data.length))).toBeUndefined();
+    expect(detectProtocol(data)).toEqual({ kind: "tls", serverName: "api.test" });
+    expect(detectProtocol(data.subarray(0, cut % data.length))).toBeUndefined();
   });
   fc.assert(property, SEEDED);
 });
@@ -35,13 +35,13 @@ test("a damaged hello never throws, and any name read from it is in it", () => {
   const property = fc.property(damage, (changes) => {
     const data = Buffer.from(hello);
     for (const [at, byte] of changes) data[at] = byte;
-    expect(data.toString("latin1")).toContain(parseGreeting(data)?.serverName ?? "");
+    expect(data.toString("latin1")).toContain(detectProtocol(data)?.serverName ?? "");
   });
   fc.assert(property, { ...SEEDED, numRuns: 2000 });
 });
 
 test("a hello with no name, another protocol and an oversized hello are told apart", async () => {
-  expect(parseGreeting(await helloFor(undefined))).toEqual({ kind: "tls" });
-  expect(parseGreeting(Buffer.from("G"))).toEqual({ kind: "other" });
-  expect(parseGreeting(Buffer.from([22, 3, 1, 0, 4, 1, 255, 255, 255]))).toEqual({ kind: "malformed" });
+  expect(detectProtocol(await helloFor(undefined))).toEqual({ kind: "tls" });
+  expect(detectProtocol(Buffer.from("G"))).toEqual({ kind: "other" });
+  expect(detectProtocol(Buffer.from([22, 3, 1, 0, 4, 1, 255, 255, 255]))).toEqual({ kind: "malformed" });
 });

@@ -1,6 +1,6 @@
 import type { Duplex } from "node:stream";
 
-export type Greeting = { kind: "tls"; serverName?: string } | { kind: "other" } | { kind: "malformed" };
+export type DetectedProtocol = { kind: "tls"; serverName?: string } | { kind: "other" } | { kind: "malformed" };
 
 const HANDSHAKE_RECORD = 22;
 const CLIENT_HELLO = 1;
@@ -9,24 +9,24 @@ const MAX_HELLO_BYTES = 32 * 1024;
 const MAX_RECORDS = 512;
 
 /** Reads a client's first bytes and puts them back. Rejects if the client leaves first. */
-export function peekGreeting(client: Duplex): Promise<Greeting> {
+export function peekProtocol(client: Duplex): Promise<DetectedProtocol> {
   return new Promise((resolve, reject) => {
     let data: Buffer = Buffer.alloc(0);
-    const left = () => reject(new Error("The client left before its handshake."));
+    const onClose = () => reject(new Error("The client left before its handshake."));
     const onData = (chunk: Buffer) => {
       data = Buffer.concat([data, chunk]);
-      const greeting = parseGreeting(data);
-      if (!greeting) return;
-      client.pause().off("data", onData).off("end", left).off("close", left).unshift(data);
-      resolve(greeting);
+      const protocol = detectProtocol(data);
+      if (!protocol) return;
+      client.pause().off("data", onData).off("end", onClose).off("close", onClose).unshift(data);
+      resolve(protocol);
     };
-    if (!client.readable) return left();
-    client.on("data", onData).once("end", left).once("close", left).resume();
+    if (!client.readable) return onClose();
+    client.on("data", onData).once("end", onClose).once("close", onClose).resume();
   });
 }
 
 /** Undefined until enough has arrived. A ClientHello may be spread over any number of records. */
-export function parseGreeting(data: Buffer): Greeting | undefined {
+export function detectProtocol(data: Buffer): DetectedProtocol | undefined {
   if (data.length > 0 && data[0] !== HANDSHAKE_RECORD) return { kind: "other" };
   const fragments: Buffer[] = [];
   let [at, received, needed] = [0, 0, 4];

@@ -4,7 +4,7 @@ import { readFileSync } from "node:fs";
 import { connect, isIP, isIPv4, isIPv6, type Socket } from "node:net";
 import { connect as connectTls, createSecureContext, rootCertificates, type SecureContext } from "node:tls";
 import { isPublicAddress } from "./addresses.ts";
-import { Refusal, unreachable } from "./failures.ts";
+import { BlockedError, unreachable } from "./errors.ts";
 import { type InternalHosts, parseInternalHosts } from "./internal-hosts.ts";
 import { defaultPort, type Target } from "./target.ts";
 import { connectThrough, proxyFor, type UpstreamProxy, type UpstreamProxySettings } from "./upstream-proxy.ts";
@@ -112,9 +112,9 @@ export class Connector {
   }
 }
 
-function privateAddress(host: string): Refusal {
+function privateAddress(host: string): BlockedError {
   const fix = "If it should be reachable, the operator can declare it in BERTH_EGRESS_HOSTS.";
-  return new Refusal(host, "it is a private or local address", fix);
+  return new BlockedError(host, "it is a private or local address", fix);
 }
 
 async function resolveWithSystem(host: string): Promise<string[]> {

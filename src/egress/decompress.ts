@@ -1,7 +1,7 @@
 import { pipeline, type Readable, type Transform } from "node:stream";
 import { constants, createBrotliDecompress, createUnzip } from "node:zlib";
 import { headerValue, without } from "./headers.ts";
-import type { Incoming } from "./upstream.ts";
+import type { IncomingResponse } from "./upstream.ts";
 
 // Flushing at the end lets an empty body pass, as the answer to a HEAD has.
 const unzip = () => createUnzip({ finishFlush: constants.Z_SYNC_FLUSH });
@@ -13,7 +13,7 @@ const DECODERS = new Map<string, () => Transform>([
 ]);
 
 /** The response with its body decoded, or undefined if its encoding is one that we cannot read. */
-export function decompressed(incoming: Incoming): Incoming | undefined {
+export function decompressed(incoming: IncomingResponse): IncomingResponse | undefined {
   if (!/^(chunked)?$/i.test(headerValue(incoming.headers, "transfer-encoding") ?? "")) return undefined;
   const encoding = headerValue(incoming.headers, "content-encoding")?.toLowerCase();
   if (!encoding || encoding === "identity") return incoming;

@@ -4,12 +4,12 @@ import type { Socket } from "node:net";
 import type { Duplex } from "node:stream";
 import { TLSSocket } from "node:tls";
 import { BerthError } from "../protocol/errors.ts";
-import { type Greeting, peekGreeting } from "./client-hello.ts";
-import { Refusal } from "./failures.ts";
-import type { Gate } from "./gate.ts";
+import { type DetectedProtocol, peekProtocol } from "./client-hello.ts";
+import type { EgressFilter } from "./egress-filter.ts";
+import { BlockedError } from "./errors.ts";
 import { pairsOf, without } from "./headers.ts";
 import type { LeafCertificates } from "./leaf-certificates.ts";
-import { type Arrival, endWithFailure, relayRequest, relayWebSocket, sendToClient } from "./relay.ts";
+import { type ConnectionState, endWithError, pipeToClient, relayRequest, relayWebSocket } from "./relay.ts";
 import { normalizeHost, parseHostPort, type Target } from "./target.ts";
 import { MAX_HEADER_BYTES } from "./upstream.ts";
 
@@ -27,12 +27,12 @@ const UNKNOWN_HOST = "(unknown)";
 /** Takes a sandbox's connections, learns which host each is for, and tunnels it or reads its requests. */
 export class Doors {
   private readonly connections = new Set<Duplex>();
-  private readonly arrivals = new WeakMap<Duplex, Arrival>();
+  private readonly states = new WeakMap<Duplex, ConnectionState>();
   private readonly server = createServer({ maxHeaderSize: MAX_HEADER_BYTES, requestTimeout: 0, keepAliveTimeout: 0 });
   private requestsInFlight = 0;
 
   constructor(
-    private readonly gate: Gate,
+    private readonly filter: EgressFilter,
     private readonly certificates: LeafCertificates,
   ) {
     this.server.on("request", (request, response) => this.onRequest(request, response));
@@ -51,130 +51,127 @@ export class Doors {
       return;
     }
     const timer = setTimeout(() => client.destroy(), HANDSHAKE_TIMEOUT_MS).unref();
-    const left = new AbortController();
-    setMaxListeners(0, left.signal);
-    const arrival: Arrival = { left: left.signal, ready: () => clearTimeout(timer) };
+    const closed = new AbortController();
+    setMaxListeners(0, closed.signal);
+    const state: ConnectionState = { closed: closed.signal, clearHandshakeTimeout: () => clearTimeout(timer) };
     this.connections.add(client);
     client.once("close", () => {
       this.connections.delete(client);
       clearTimeout(timer);
-      left.abort();
+      closed.abort();
     });
-    if (door === "https") this.onDirectTls(client, arrival).catch(() => client.destroy());
-    else this.readRequests(client, arrival);
+    if (door === "https") this.onDirectTls(client, state).catch(() => client.destroy());
+    else this.readRequests(client, state);
   }
 
   close(): void {
     for (const client of this.connections) client.destroy();
   }
 
-  private async onDirectTls(client: Duplex, arrival: Arrival): Promise<void> {
-    const greeting = await peekGreeting(client);
-    const host = greeting.kind === "tls" ? normalizeHost(greeting.serverName ?? "") : undefined;
+  private async onDirectTls(client: Duplex, state: ConnectionState): Promise<void> {
+    const protocol = await peekProtocol(client);
+    const host = protocol.kind === "tls" ? normalizeHost(protocol.serverName ?? "") : undefined;
     if (host === undefined) return this.drop(client, UNKNOWN_HOST, 443, "the TLS handshake names no host");
     const target = { host, port: 443, tls: true };
     const { upstream, failure } = await this.open(target);
-    if (!upstream) return this.intercept(client, { ...arrival, target, failure });
-    arrival.ready();
-    sendToClient(upstream, upstream, client);
-    this.gate.record({ host, port: 443 });
+    if (!upstream) return this.intercept(client, { ...state, target, failure });
+    state.clearHandshakeTimeout();
+    pipeToClient(upstream, upstream, client);
+    this.filter.record({ host, port: 443 });
     client.pipe(upstream);
   }
 
   private async onConnect(request: IncomingMessage, client: Duplex): Promise<void> {
     const { host, port } = parseHostPort(request.url ?? "") ?? {};
-    const arrival = this.arrivalOf(client);
-    if (host === undefined || port === undefined || arrival.target) {
-      return endWithFailure(
-        client,
-        new BerthError("invalid_request", "CONNECT takes host:port, and cannot be nested."),
-      );
+    const state = this.stateOf(client);
+    if (host === undefined || port === undefined || state.target) {
+      return endWithError(client, new BerthError("invalid_request", "CONNECT takes host:port, and cannot be nested."));
     }
     const target = { host, port, tls: port !== 80 };
     // Plain HTTP is always read, or its Host could name another site at the same address.
     const { upstream, failure } = target.tls ? await this.open(target) : {};
-    if (failure && !HTTPS_PORTS.includes(port)) return endWithFailure(client, failure);
+    if (failure && !HTTPS_PORTS.includes(port)) return endWithError(client, failure);
     client.write("HTTP/1.1 200 Connection established\r\n\r\n");
     if (upstream) {
       // In some protocols the server speaks first.
-      upstream.once("data", arrival.ready);
-      sendToClient(upstream, upstream, client);
-      this.gate.record({ host, port });
+      upstream.once("data", state.clearHandshakeTimeout);
+      pipeToClient(upstream, upstream, client);
+      this.filter.record({ host, port });
     }
-    const greeting = await peekGreeting(client);
-    const problem = problemWith(greeting, host);
+    const protocol = await peekProtocol(client);
+    const problem = problemWith(protocol, host);
     if (problem) return this.drop(client, host, port, problem);
     if (upstream) {
-      arrival.ready();
+      state.clearHandshakeTimeout();
       return void client.pipe(upstream);
     }
-    const inside = { ...arrival, target: { ...target, tls: greeting.kind === "tls" }, failure };
+    const inside = { ...state, target: { ...target, tls: protocol.kind === "tls" }, failure };
     return inside.target.tls ? this.intercept(client, inside) : this.readRequests(client, inside);
   }
 
   /** With neither field, the host is allowed and its requests must be read. */
   private async open(target: Target): Promise<{ upstream?: Socket; failure?: unknown }> {
     try {
-      return { upstream: await this.gate.tunnel(target) };
+      return { upstream: await this.filter.tunnel(target) };
     } catch (failure) {
-      this.gate.record({ host: target.host, port: target.port }, failure);
+      this.filter.record({ host: target.host, port: target.port }, failure);
       return { failure };
     }
   }
 
-  private async intercept(client: Duplex, arrival: Arrival & { target: Target }): Promise<void> {
-    const secureContext = await this.certificates.contextFor(arrival.target.host);
+  private async intercept(client: Duplex, state: ConnectionState & { target: Target }): Promise<void> {
+    const secureContext = await this.certificates.contextFor(state.target.host);
     if (client.destroyed) return;
     const options = { isServer: true, secureContext, ALPNProtocols: ["http/1.1"], highWaterMark: WRITE_BUFFER_BYTES };
     const inside = new TLSSocket(client, options);
     inside.on("error", (error) => client.destroy(error)).once("close", () => client.destroy());
-    this.readRequests(inside, arrival);
+    this.readRequests(inside, state);
   }
 
-  private readRequests(client: Duplex, arrival: Arrival): void {
-    this.arrivals.set(client, arrival);
+  private readRequests(client: Duplex, state: ConnectionState): void {
+    this.states.set(client, state);
     this.server.emit("connection", client);
     client.resume();
   }
 
   private onRequest(request: IncomingMessage, response: ServerResponse): void {
-    const arrival = this.arrivalOf(request.socket);
-    arrival.ready();
+    const state = this.stateOf(request.socket);
+    state.clearHandshakeTimeout();
     // One connection can send many requests without waiting for an answer.
     if (this.requestsInFlight >= MAX_CONNECTIONS) {
       this.drop(request.socket, UNKNOWN_HOST, 0, `over ${MAX_CONNECTIONS} requests are under way`);
       return;
     }
     this.requestsInFlight++;
-    void relayRequest(this.gate, arrival, request, response).finally(() => this.requestsInFlight--);
+    void relayRequest(this.filter, state, request, response).finally(() => this.requestsInFlight--);
   }
 
   private onUpgrade(request: IncomingMessage, client: Duplex, head: Buffer): void {
-    const arrival = this.arrivalOf(client);
+    const state = this.stateOf(client);
     client.unshift(head);
     if (request.method === "GET" && request.headers.upgrade?.toLowerCase() === "websocket") {
-      arrival.ready();
-      relayWebSocket(this.gate, arrival, request, client).catch(() => client.destroy());
+      state.clearHandshakeTimeout();
+      relayWebSocket(this.filter, state, request, client).catch(() => client.destroy());
       return;
     }
     // Any other protocol, such as h2c, would carry requests past the rules. Read this one again without the offer.
     const lines = without(pairsOf(request.rawHeaders), ["upgrade"]).map(([name, value]) => `${name}: ${value}\r\n`);
     client.unshift(Buffer.from(`${request.method} ${request.url} HTTP/1.1\r\n${lines.join("")}\r\n`, "latin1"));
-    this.readRequests(client, arrival);
+    this.readRequests(client, state);
   }
 
-  private arrivalOf(client: Duplex): Arrival {
-    return this.arrivals.get(client) as Arrival;
+  private stateOf(client: Duplex): ConnectionState {
+    return this.states.get(client) as ConnectionState;
   }
 
   private drop(client: Duplex, host: string, port: number, reason: string): void {
-    if (!client.destroyed) this.gate.record({ host, port }, new Refusal(host, reason, ""));
+    if (!client.destroyed) this.filter.record({ host, port }, new BlockedError(host, reason, ""));
     client.destroy();
   }
 }
 
-function problemWith(greeting: Greeting, host: string): string | undefined {
-  if (greeting.kind === "malformed") return "the TLS handshake is malformed";
-  if (greeting.kind === "other" || greeting.serverName === undefined) return undefined;
-  return normalizeHost(greeting.serverName) === host ? undefined : "the TLS handshake names another host";
+function problemWith(protocol: DetectedProtocol, host: string): string | undefined {
+  if (protocol.kind === "malformed") return "the TLS handshake is malformed";
+  if (protocol.kind === "other" || protocol.serverName === undefined) return undefined;
+  return normalizeHost(protocol.serverName) === host ? undefined : "the TLS handshake names another host";
 }

@@ -6,7 +6,7 @@ import { Ceiling } from "./ceiling.ts";
 import { checkRules } from "./check-rules.ts";
 import { Connector, type ConnectorOptions } from "./connector.ts";
 import { type Door, Doors } from "./doors.ts";
-import { Gate, type GateOptions } from "./gate.ts";
+import { EgressFilter, type FilterOptions } from "./egress-filter.ts";
 import { gitHubVariables } from "./github.ts";
 import { guardedFetch } from "./guarded-fetch.ts";
 import { LeafCertificates } from "./leaf-certificates.ts";
@@ -20,7 +20,7 @@ export interface EgressOptions extends ConnectorOptions {
   ceiling?: string[];
 }
 
-export interface SessionOptions extends GateOptions {
+export interface SessionOptions extends FilterOptions {
   network: Network | undefined;
 }
 
@@ -62,19 +62,19 @@ export class Egress {
 
   open(options: SessionOptions): EgressSession {
     const policy = new Policy(rulesOf(options.network), this.ceiling);
-    const gate = new Gate(policy, this.connector, options);
+    const filter = new EgressFilter(policy, this.connector, options);
     let doors: Doors | undefined;
     const session: EgressSession = {
       accept: (connection, door) => {
         if (!this.sessions.has(session)) return void connection.destroy();
-        doors ??= new Doors(gate, this.certificates);
+        doors ??= new Doors(filter, this.certificates);
         doors.accept(connection, door);
       },
-      fetch: guardedFetch(gate),
+      fetch: guardedFetch(filter),
       variables: gitHubVariables(policy),
       close: () => {
         this.sessions.delete(session);
-        gate.close();
+        filter.close();
         doors?.close();
       },
     };

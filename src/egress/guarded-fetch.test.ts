@@ -12,8 +12,8 @@ async function redirecting(request, response) {
 
 test("each hop of a redirect is decided again", async () => {
   const { session, egress, dials } = await startEgress({ allowlist: [{ domain: "api.test" }], handler: redirecting });
-  const refusal = { code: "permission_denied", message: expect.stringContaining('{"domain": "other.test"}') };
-  await expect(session.fetch("https://api.test/?to=https://other.test/")).rejects.toMatchObject(refusal);
+  const blocked = { code: "permission_denied", message: expect.stringContaining('{"domain": "other.test"}') };
+  await expect(session.fetch("https://api.test/?to=https://other.test/")).rejects.toMatchObject(blocked);
   await expect(egress.fetch("https://api.test/?to=http://10.0.0.1/")).rejects.toThrow("private or local");
   await expect(egress.fetch("https://api.test/?to=file:///etc/hostname")).rejects.toThrow("only http://");
   await expect(egress.fetch("https://api.test/loop")).rejects.toThrow("over 10 times");

@@ -2,11 +2,11 @@ import { addAbortSignal, type Readable } from "node:stream";
 import { BerthError } from "../protocol/errors.ts";
 import type { Fetch } from "../protocol/fetch.ts";
 import { decompressed } from "./decompress.ts";
-import { unreachable } from "./failures.ts";
-import type { Gate } from "./gate.ts";
+import type { EgressFilter } from "./egress-filter.ts";
+import { unreachable } from "./errors.ts";
 import { type Header, headerValue, isPublicHeader, overriding, without } from "./headers.ts";
 import { defaultPort, normalizeHost, type Target } from "./target.ts";
-import type { Incoming } from "./upstream.ts";
+import type { IncomingResponse } from "./upstream.ts";
 
 export const MAX_REDIRECTS = 10;
 const REDIRECTS = [301, 302, 303, 307, 308];
@@ -16,8 +16,8 @@ const DEFAULT_HEADERS: Header[] = [
   ["User-Agent", "Berth"],
 ];
 
-/** `fetch` through a gate. Each hop of a redirect is a new request to it, with only that host's secrets. */
-export function guardedFetch(gate: Gate): Fetch {
+/** `fetch` through a filter. Each hop of a redirect is a new request to it, with only that host's secrets. */
+export function guardedFetch(filter: EgressFilter): Fetch {
   return async (input, init = {}) => {
     let url = URL.parse(String(input));
     if (!url) throw new BerthError("invalid_request", "That is not a URL. Give one that starts with https://.");
@@ -28,7 +28,7 @@ export function guardedFetch(gate: Gate): Fetch {
     let headers = overriding(DEFAULT_HEADERS, [...request.headers]);
     let body = request.body ? Buffer.from(await request.arrayBuffer()) : undefined;
     for (let hops = 0; ; hops++) {
-      const incoming = await gate.send({ target, method, path: url.pathname + url.search, headers, body, signal });
+      const incoming = await filter.send({ target, method, path: url.pathname + url.search, headers, body, signal });
       const location = REDIRECTS.includes(incoming.status) && headerValue(incoming.headers, "location");
       if (!location || init.redirect === "manual") {
         const properties = { url: { value: url.href }, redirected: { value: hops > 0 } };
@@ -71,7 +71,7 @@ function targetOf(url: URL): Target {
   return { host, port: url.port ? Number(url.port) : defaultPort(tls), tls };
 }
 
-function responseOf(incoming: Incoming, { host }: Target, method: string, signal?: AbortSignal): Response {
+function responseOf(incoming: IncomingResponse, { host }: Target, method: string, signal?: AbortSignal): Response {
   const { status, statusText, headers, body } = decompressed(incoming) ?? incoming;
   try {
     if (method === "HEAD" || [204, 205, 304].includes(status)) {

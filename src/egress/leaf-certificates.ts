@@ -1,8 +1,8 @@
 import { createSecureContext, type SecureContext } from "node:tls";
 import { issueCertificate, type KeyedCertificate } from "./authority.ts";
 
-const MAX_KEPT = 256;
-const KEPT_FOR_MS = 86_400_000;
+const MAX_CACHED = 256;
+const CACHE_TTL_MS = 86_400_000;
 
 /** The certificates that the proxy shows to sandboxes, made on first use. */
 export class LeafCertificates {
@@ -11,13 +11,15 @@ export class LeafCertificates {
   constructor(private readonly authority: () => Promise<KeyedCertificate>) {}
 
   contextFor(host: string): Promise<SecureContext> {
-    const kept = this.byHost.get(host);
+    const cached = this.byHost.get(host);
     const entry =
-      kept && kept.expires > Date.now() ? kept : { context: this.issue(host), expires: Date.now() + KEPT_FOR_MS };
+      cached && cached.expires > Date.now()
+        ? cached
+        : { context: this.issue(host), expires: Date.now() + CACHE_TTL_MS };
     this.byHost.delete(host);
     this.byHost.set(host, entry);
     const [leastRecent] = this.byHost.keys();
-    if (leastRecent !== undefined && this.byHost.size > MAX_KEPT) this.byHost.delete(leastRecent);
+    if (leastRecent !== undefined && this.byHost.size > MAX_CACHED) this.byHost.delete(leastRecent);
     entry.context.catch(() => this.byHost.delete(host));
     return entry.context;
   }

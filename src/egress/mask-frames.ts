@@ -8,8 +8,8 @@ const MAX_CONTROL_BYTES = 125;
  * Masks secrets in a server's WebSocket frames. Messages are cut into new fragments as they arrive, so that none is
  * held in memory, and a secret is found even if the server's own fragments split it.
  */
-export async function* maskFrames(source: AsyncIterable<Buffer>, spellings: Buffer[]): AsyncGenerator<Buffer> {
-  const masker = new Masker(spellings);
+export async function* maskFrames(source: AsyncIterable<Buffer>, variants: Buffer[]): AsyncGenerator<Buffer> {
+  const masker = new Masker(variants);
   let data: Buffer = Buffer.alloc(0);
   let frame: FrameHeader | undefined;
   for await (const chunk of source) {
@@ -24,7 +24,7 @@ export async function* maskFrames(source: AsyncIterable<Buffer>, spellings: Buff
       if (!ends && (frame.opcode & CONTROL || data.length === 0)) break;
       const piece = data.subarray(0, frame.remaining);
       data = data.subarray(piece.length);
-      if (frame.opcode & CONTROL) yield frameOf(FINAL | frame.opcode, new Masker(spellings).end(piece));
+      if (frame.opcode & CONTROL) yield frameOf(FINAL | frame.opcode, new Masker(variants).end(piece));
       else if (ends && frame.final) yield frameOf(FINAL | frame.opcode, masker.end(piece));
       else yield frameOf(frame.opcode, masker.push(piece));
       frame = ends ? undefined : { ...frame, opcode: 0, remaining: frame.remaining - piece.length };

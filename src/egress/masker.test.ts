@@ -1,7 +1,7 @@
 import fc from "fast-check";
 import { expect, test } from "vitest";
 import { maskFrames } from "./mask-frames.ts";
-import { Masker, spellingsOf } from "./masker.ts";
+import { Masker, variantsOf } from "./masker.ts";
 
 const SEEDED = { seed: 11, numRuns: 500 };
 const cuts = fc.array(fc.nat(200));
@@ -36,7 +36,7 @@ test("a secret is masked inside any text that was encoded whole", () => {
   ];
   const property = fc.property(fc.string({ minLength: 12 }), fc.string(), fc.string(), (secret, before, after) => {
     for (const encode of encoders) {
-      const masked = new Masker(spellingsOf([secret])).end(Buffer.from(encode(before + secret + after)));
+      const masked = new Masker(variantsOf([secret])).end(Buffer.from(encode(before + secret + after)));
       expect(masked.toString()).toContain("*".repeat(secret.length));
     }
   });
@@ -44,7 +44,7 @@ test("a secret is masked inside any text that was encoded whole", () => {
 });
 
 test("only what could begin a secret is held back", () => {
-  const masker = new Masker(spellingsOf(["secret-value", "v2"]));
+  const masker = new Masker(variantsOf(["secret-value", "v2"]));
   expect(masker.push(Buffer.from("data: v2\n\n")).toString()).toBe("data: v2\n\n");
   expect(masker.push(Buffer.from("a secr")).toString()).toBe("a ");
 });
@@ -59,7 +59,7 @@ test("a WebSocket message is masked across its fragments, with pings between the
       frame((index === 0 ? 1 : 0) | (index === fragments.length - 1 ? 0x80 : 0), payload),
     ]);
     const out = [];
-    for await (const one of maskFrames(cut(Buffer.concat(frames), chunkCuts), spellingsOf(["secret-value"])))
+    for await (const one of maskFrames(cut(Buffer.concat(frames), chunkCuts), variantsOf(["secret-value"])))
       out.push(one);
     const data = out.filter(([first]) => first !== 0x89);
     expect(data.map((one) => one.subarray(2)).join("")).toBe("one ************, and half a secret");
@@ -85,5 +85,5 @@ test.each([
   ["in Python's HTML", `it's-"secret"`, "it&#x27;s-&quot;secret&quot;"],
   ["in Go's HTML", `it's-"secret"`, "it&#39;s-&#34;secret&#34;"],
 ])("a secret is masked when it comes back %s", (_, secret, echo) => {
-  expect(new Masker(spellingsOf([secret])).end(Buffer.from(echo)).toString()).toMatch(/^\*+$/);
+  expect(new Masker(variantsOf([secret])).end(Buffer.from(echo)).toString()).toMatch(/^\*+$/);
 });

@@ -5,11 +5,11 @@ const MIN_MASKED_LENGTH = 6;
 const EMPTY: Buffer = Buffer.alloc(0);
 
 /** The byte strings to look for: each secret as it is, and as servers usually encode it. */
-export function spellingsOf(secrets: Iterable<string>): Buffer[] {
+export function variantsOf(secrets: Iterable<string>): Buffer[] {
   // Servers trim a header's value, and read its bytes as Latin-1.
   const asRead = (secret: string) => [secret, secret.trim(), Buffer.from(secret.trim()).toString("latin1")];
   const long = [...new Set([...secrets].flatMap(asRead))].filter((secret) => secret.length >= MIN_MASKED_LENGTH);
-  return [...new Set(long.flatMap(encodings))].map((spelling) => Buffer.from(spelling));
+  return [...new Set(long.flatMap(encodings))].map((variant) => Buffer.from(variant));
 }
 
 /** Overwrites secrets with as many asterisks, in data that arrives in pieces. */
@@ -17,19 +17,19 @@ export class Masker {
   private held = EMPTY;
   private heldMasked = EMPTY;
 
-  constructor(private readonly spellings: Buffer[]) {}
+  constructor(private readonly variants: Buffer[]) {}
 
   /** Holds back only an ending that could be the start of a secret, so that event streams are not delayed. */
   push(chunk: Buffer): Buffer {
     const data = this.held.length > 0 ? Buffer.concat([this.held, chunk]) : chunk;
     let masked = this.held.equals(this.heldMasked) ? data : Buffer.concat([this.heldMasked, chunk]);
-    for (const spelling of this.spellings) {
-      for (let at = data.indexOf(spelling); at >= 0; at = data.indexOf(spelling, at + 1)) {
+    for (const variant of this.variants) {
+      for (let at = data.indexOf(variant); at >= 0; at = data.indexOf(variant, at + 1)) {
         if (masked === data) masked = Buffer.from(data);
-        masked.fill("*", at, at + spelling.length);
+        masked.fill("*", at, at + variant.length);
       }
     }
-    const safe = startOfPartialMatch(data, this.spellings);
+    const safe = startOfPartialMatch(data, this.variants);
     this.held = data.subarray(safe);
     this.heldMasked = masked.subarray(safe);
     return masked.subarray(0, safe);

@@ -1,12 +1,12 @@
 import { Readable, Transform } from "node:stream";
 import { buffer } from "node:stream/consumers";
-import { Refusal } from "./failures.ts";
+import { BlockedError } from "./errors.ts";
 import { type Header, headerValue, without } from "./headers.ts";
 import { startOfPartialMatch } from "./masker.ts";
 import { readFor } from "./rule-headers.ts";
 import { matchesHost } from "./rules.ts";
 import { type InjectionLocation, placeholderOf, type ReadSecret, type Secret } from "./secrets.ts";
-import type { Outgoing } from "./upstream.ts";
+import type { OutgoingRequest } from "./upstream.ts";
 
 type Place = InjectionLocation | "path";
 type PlaceholderSecret = Extract<Secret, { kind: "placeholder" }>;
@@ -21,7 +21,7 @@ export class Placeholders {
   private constructor(
     private readonly host: string,
     /** By credential id: the secret if this host may have it, and otherwise why not. */
-    private readonly entries: Map<string, PlaceholderSecret | Refusal>,
+    private readonly entries: Map<string, PlaceholderSecret | BlockedError>,
   ) {}
 
   static async read(ids: string[], host: string, secure: boolean, readSecret: ReadSecret): Promise<Placeholders> {
@@ -29,20 +29,20 @@ export class Placeholders {
       const secret = await readFor(host, id, readSecret);
       if (secret.kind !== "placeholder" || !secret.trustedDomains.some((pattern) => matchesHost(pattern, host))) {
         const fix = "To send it there, add the host to the credential's trusted_domains.";
-        throw new Refusal(host, `credential ${id} does not trust this host`, fix);
+        throw new BlockedError(host, `credential ${id} does not trust this host`, fix);
       }
       if (secure) return secret;
-      throw new Refusal(host, `credential ${id} is sent only over HTTPS on port 443`, "Use an https:// URL.");
+      throw new BlockedError(host, `credential ${id} is sent only over HTTPS on port 443`, "Use an https:// URL.");
     };
-    const entries = ids.map(async (id) => [id, await entryOf(id).catch((refusal: Refusal) => refusal)] as const);
+    const entries = ids.map(async (id) => [id, await entryOf(id).catch((blocked: BlockedError) => blocked)] as const);
     return new Placeholders(host, new Map(await Promise.all(entries)));
   }
 
   get trusted(): PlaceholderSecret[] {
-    return [...this.entries.values()].flatMap((entry) => (entry instanceof Refusal ? [] : [entry]));
+    return [...this.entries.values()].flatMap((entry) => (entry instanceof BlockedError ? [] : [entry]));
   }
 
-  async swapIn(outgoing: Outgoing): Promise<Outgoing> {
+  async swapIn(outgoing: OutgoingRequest): Promise<OutgoingRequest> {
     if (this.entries.size === 0) return outgoing;
     const [pathname = "", ...query] = outgoing.path.split("?");
     const path = [this.swap(pathname, "path"), ...query.map((part) => this.swap(part, "query", encodeURIComponent))];
@@ -59,7 +59,7 @@ export class Placeholders {
       : `Basic ${Buffer.from(swapped, "latin1").toString("base64")}`;
   }
 
-  private async swapInBody(outgoing: Outgoing): Promise<Outgoing> {
+  private async swapInBody(outgoing: OutgoingRequest): Promise<OutgoingRequest> {
     const { body, headers } = outgoing;
     if (!body) return outgoing;
     const encode = encoderFor(headerValue(headers, "content-type") ?? "");
@@ -71,7 +71,7 @@ export class Placeholders {
     const mayGrow = this.trusted.some(({ locations }) => locations.includes("body"));
     const needles = [...this.entries.keys()].map((id) => Buffer.from(placeholderOf(id)));
     const stream = swapping(needles, swap);
-    // Not a pipeline, which would cut the client off before it is told of a refusal.
+    // Not a pipeline, which would cut the client off before it is told of a blocked.
     body.on("error", (error) => stream.destroy(error)).pipe(stream);
     return { ...outgoing, headers: mayGrow ? without(headers, ["content-length"]) : headers, body: stream };
   }
@@ -81,10 +81,10 @@ export class Placeholders {
     return text.replace(/__GEMINI_CRED_([A-Za-z0-9-]{1,63})__/g, (placeholder, id: string) => {
       const entry = this.entries.get(id);
       if (!entry) return placeholder;
-      if (entry instanceof Refusal) throw entry;
+      if (entry instanceof BlockedError) throw entry;
       if (place === "path" || !entry.locations.includes(place)) {
         const fix = `Its injection_location allows: ${entry.locations.join(", ")}.`;
-        throw new Refusal(this.host, `credential ${id} may not be sent in the ${place}`, fix);
+        throw new BlockedError(this.host, `credential ${id} may not be sent in the ${place}`, fix);
       }
       this.swapped = true;
       return Buffer.from(encode(entry.value)).toString("latin1");
@@ -109,8 +109,8 @@ function swapping(needles: Buffer[], swap: (data: Buffer) => Buffer): Transform 
       held = data.subarray(safe);
       try {
         this.push(afterLast > 0 ? swap(data.subarray(0, safe)) : data.subarray(0, safe));
-      } catch (refusal) {
-        return done(refusal as Refusal);
+      } catch (blocked) {
+        return done(blocked as BlockedError);
       }
       done();
     },

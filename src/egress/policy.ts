@@ -1,10 +1,10 @@
 import type { NetworkRule } from "../protocol/environment.ts";
 import type { Ceiling } from "./ceiling.ts";
-import { Refusal } from "./failures.ts";
+import { BlockedError } from "./errors.ts";
 import { prefixDepth } from "./paths.ts";
 import { normalizePattern, patternsFor } from "./rules.ts";
 
-/** Says which rule allows a host or a request, and throws a `Refusal` if none does. It touches no network. */
+/** Says which rule allows a host or a request, and throws a `BlockedError` if none does. It touches no network. */
 export class Policy {
   private readonly byPattern = new Map<string | undefined, NetworkRule[]>();
 
@@ -28,7 +28,11 @@ export class Policy {
     const rules = this.matching(host);
     if (rules.length > 0) return rules;
     const reason = this.byPattern.size > 0 ? "it is not in the allowlist" : "the network is disabled";
-    throw new Refusal(host, reason, `To allow it, add {"domain": "${host}"} to the environment's network.allowlist.`);
+    throw new BlockedError(
+      host,
+      reason,
+      `To allow it, add {"domain": "${host}"} to the environment's network.allowlist.`,
+    );
   }
 
   /** The longest path prefix wins, then a rule that lists methods, then the earlier rule. */
@@ -39,7 +43,7 @@ export class Policy {
     const rule = rules[scores.indexOf(best)];
     if (rule && best >= 0) return rule;
     const fix = `Its rules allow ${rules.map(describe).join("; ")}. To allow more, change methods or paths in the environment's network.allowlist.`;
-    throw new Refusal(host, "no rule allows this method and path", fix);
+    throw new BlockedError(host, "no rule allows this method and path", fix);
   }
 }
 

@@ -2,55 +2,64 @@ import { type IncomingMessage, type ServerResponse, STATUS_CODES } from "node:ht
 import type { Duplex, Readable } from "node:stream";
 import { finished } from "node:stream/promises";
 import { BerthError } from "../protocol/errors.ts";
-import { Refusal } from "./failures.ts";
-import type { Gate } from "./gate.ts";
+import type { EgressFilter } from "./egress-filter.ts";
+import { BlockedError } from "./errors.ts";
 import { CONNECTION_HEADERS, type Header, pairsOf, without } from "./headers.ts";
 import { defaultPort, parseHostPort, type Target } from "./target.ts";
-import type { Incoming, Outgoing } from "./upstream.ts";
+import type { IncomingResponse, OutgoingRequest } from "./upstream.ts";
 
 const CLOSE: Header = ["Connection", "close"];
 const LINGER_MS = 5000;
 
 /** What is known of a connection before its requests are read. */
-export interface Arrival {
+export interface ConnectionState {
   /** Aborted when the connection closes. */
-  left: AbortSignal;
-  /** Ends the time limit on the client's handshake. */
-  ready(): void;
+  closed: AbortSignal;
+  clearHandshakeTimeout(): void;
   /** Set when CONNECT or SNI has named the host. Every request must then be for it. */
   target?: Target;
   /** Already recorded. Every request gets it as its answer. */
   failure?: unknown;
 }
 
-export async function relayRequest(gate: Gate, arrival: Arrival, request: IncomingMessage, response: ServerResponse) {
+export async function relayRequest(
+  filter: EgressFilter,
+  state: ConnectionState,
+  request: IncomingMessage,
+  response: ServerResponse,
+) {
   const hasBody = request.headers["transfer-encoding"] !== undefined || Number(request.headers["content-length"]) > 0;
-  let incoming: Incoming | undefined;
+  let incoming: IncomingResponse | undefined;
   try {
-    incoming = await gate.send({ ...outgoingOf(gate, arrival, request), body: hasBody ? request : undefined });
+    incoming = await filter.send({ ...outgoingOf(filter, state, request), body: hasBody ? request : undefined });
     response.sendDate = false;
     response.writeHead(incoming.status, incoming.statusText, without(incoming.headers, CONNECTION_HEADERS).flat());
     // An event stream may stay silent for long after its headers.
     if (incoming.body.readableLength === 0) response.flushHeaders();
     incoming.body.pipe(response);
-    await finished(incoming.body, { writable: false, signal: arrival.left });
+    await finished(incoming.body, { writable: false, signal: state.closed });
   } catch (error) {
     incoming?.body.destroy();
     // A reset, so that a body with no stated length does not look complete.
     if (response.headersSent) return void response.destroy(error as Error);
-    const { status, headers, text } = answerFor(error);
+    const { status, headers, text } = errorResponse(error);
     response.writeHead(status, STATUS_CODES[status], headers.flat()).end(text);
   } finally {
     request.unpipe().resume();
   }
 }
 
-export async function relayWebSocket(gate: Gate, arrival: Arrival, request: IncomingMessage, client: Duplex) {
-  let incoming: Incoming;
+export async function relayWebSocket(
+  filter: EgressFilter,
+  state: ConnectionState,
+  request: IncomingMessage,
+  client: Duplex,
+) {
+  let incoming: IncomingResponse;
   try {
-    incoming = await gate.send({ ...outgoingOf(gate, arrival, request), websocket: true });
+    incoming = await filter.send({ ...outgoingOf(filter, state, request), websocket: true });
   } catch (error) {
-    return endWithFailure(client, error);
+    return endWithError(client, error);
   }
   const { status, statusText, body, socket } = incoming;
   const switching: Header[] = [
@@ -61,11 +70,11 @@ export async function relayWebSocket(gate: Gate, arrival: Arrival, request: Inco
   client.write(headOf(status, statusText, headers));
   if (socket) client.pipe(socket);
   else client.resume();
-  sendToClient(body, socket ?? body, client);
+  pipeToClient(body, socket ?? body, client);
 }
 
 /** Ties the two ends together, so that neither outlives the other and no last bytes are lost. */
-export function sendToClient(source: Readable, upstream: Readable, client: Duplex): void {
+export function pipeToClient(source: Readable, upstream: Readable, client: Duplex): void {
   source.pipe(client);
   source.on("error", (error) => client.destroy(error));
   source.once("close", () => (source.readableEnded ? client.unpipe().resume() : client.destroy()));
@@ -77,32 +86,36 @@ export function sendToClient(source: Readable, upstream: Readable, client: Duple
   if (client.destroyed) upstream.destroy();
 }
 
-export function endWithFailure(client: Duplex, error: unknown): void {
-  const { status, headers, text } = answerFor(error);
+export function endWithError(client: Duplex, error: unknown): void {
+  const { status, headers, text } = errorResponse(error);
   // Clients show only the status line of a failed CONNECT.
   const head = headOf(status, text.replace(/[^ -~]+/g, " ").trim(), [...headers, CLOSE]);
   client.resume().end(Buffer.concat([head, Buffer.from(text)]));
 }
 
-function outgoingOf(gate: Gate, arrival: Arrival, request: IncomingMessage): Outgoing {
-  if (arrival.failure) throw arrival.failure;
+function outgoingOf(filter: EgressFilter, state: ConnectionState, request: IncomingMessage): OutgoingRequest {
+  if (state.failure) throw state.failure;
   const { method = "GET", url = "", headers, rawHeaders } = request;
   const [, scheme, authority = headers.host, rest = url] = /^(https?):\/\/([^/?#]*)(.*)$/i.exec(url) ?? [];
   const path = scheme && !rest.startsWith("/") ? `/${rest}` : rest;
-  const named = authority === undefined ? arrival.target : parseHostPort(authority);
+  const named = authority === undefined ? state.target : parseHostPort(authority);
   if (!named || !path.startsWith("/"))
     throw new BerthError("invalid_request", "The request names no valid host and path.");
   const tls = scheme?.toLowerCase() === "https";
-  const target = arrival.target ?? { host: named.host, port: named.port ?? defaultPort(tls), tls };
+  const target = state.target ?? { host: named.host, port: named.port ?? defaultPort(tls), tls };
   if (named.host !== target.host || (headers.host && parseHostPort(headers.host)?.host !== target.host)) {
-    const refusal = new Refusal(target.host, "the request names another host", "Connect to the host that Host names.");
-    gate.record({ host: target.host, port: target.port, method }, refusal);
-    throw refusal;
+    const blocked = new BlockedError(
+      target.host,
+      "the request names another host",
+      "Connect to the host that Host names.",
+    );
+    filter.record({ host: target.host, port: target.port, method }, blocked);
+    throw blocked;
   }
-  return { target, method, path, headers: pairsOf(rawHeaders), signal: arrival.left };
+  return { target, method, path, headers: pairsOf(rawHeaders), signal: state.closed };
 }
 
-function answerFor(error: unknown): { status: number; headers: Header[]; text: string } {
+function errorResponse(error: unknown): { status: number; headers: Header[]; text: string } {
   const known = error instanceof BerthError ? error : undefined;
   const status = known && known.code !== "failed_precondition" ? known.status : 502;
   const text = `${known?.message ?? "Berth's proxy could not pass on this request."}\n`;

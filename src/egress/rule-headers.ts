@@ -1,6 +1,6 @@
 import type { NetworkRule } from "../protocol/environment.ts";
 import { BerthError } from "../protocol/errors.ts";
-import { Refusal } from "./failures.ts";
+import { BlockedError } from "./errors.ts";
 import { forGitHub } from "./github.ts";
 import { type Header, isPublicHeader, overriding, transformOf } from "./headers.ts";
 import type { ReadSecret, Secret } from "./secrets.ts";
@@ -16,7 +16,7 @@ export async function headersOfRule(rule: NetworkRule, host: string, path: strin
     const secret = await readFor(host, rule.credential, readSecret);
     if (secret.kind !== "header") {
       const fix = "Name it in the environment's env, or give the rule a bearer_token or oauth2 credential.";
-      throw new Refusal(host, `credential ${rule.credential} is an environment variable`, fix);
+      throw new BlockedError(host, `credential ${rule.credential} is an environment variable`, fix);
     }
     stored.push([secret.name, secret.prefix ? `${secret.prefix} ${secret.token}` : secret.token]);
     secrets.push(secret.token);
@@ -30,7 +30,7 @@ export async function readFor(host: string, id: string, readSecret: ReadSecret):
     return await readSecret(id);
   } catch (error) {
     const fix = error instanceof BerthError ? error.message : "The server failed to read it.";
-    throw new Refusal(host, `credential ${id} is not available`, fix);
+    throw new BlockedError(host, `credential ${id} is not available`, fix);
   }
 }
 

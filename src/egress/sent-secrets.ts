@@ -1,11 +1,11 @@
-import { spellingsOf } from "./masker.ts";
+import { variantsOf } from "./masker.ts";
 
 const MAX_HOSTS = 256;
 const MAX_OLDER_SECRETS = 16;
 
 interface Sent {
   secrets: string[];
-  spellings: Buffer[];
+  variants: Buffer[];
 }
 
 /** What each host has been sent in this session. A host may store a secret and show it in a later answer. */
@@ -14,14 +14,14 @@ export class SentSecrets {
 
   /** Returns all that must be masked in this host's answers. */
   add(host: string, secrets: string[]): Buffer[] {
-    const known: Sent = this.byHost.get(host) ?? { secrets: [], spellings: [] };
-    if (secrets.every((secret) => known.secrets.includes(secret))) return known.spellings;
+    const known: Sent = this.byHost.get(host) ?? { secrets: [], variants: [] };
+    if (secrets.every((secret) => known.secrets.includes(secret))) return known.variants;
     const all = [...new Set([...secrets, ...known.secrets.slice(0, MAX_OLDER_SECRETS)])];
-    const spellings = spellingsOf(all);
+    const variants = variantsOf(all);
     this.byHost.delete(host);
     const [oldest] = this.byHost.keys();
     if (oldest !== undefined && this.byHost.size >= MAX_HOSTS) this.byHost.delete(oldest);
-    this.byHost.set(host, { secrets: all, spellings });
-    return spellings;
+    this.byHost.set(host, { secrets: all, variants });
+    return variants;
   }
 }

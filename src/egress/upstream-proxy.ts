@@ -41,9 +41,9 @@ export function proxyFor(
 export async function connectThrough(socket: Socket, proxy: UpstreamProxy, target: Target, signal: AbortSignal) {
   const path = `${bracketed(target.host)}:${target.port}`;
   const headers = { Host: path, ...Object.fromEntries(proxy.headers) };
-  const asking = request({ method: "CONNECT", path, headers, createConnection: () => socket }).end();
-  asking.on("error", () => {});
-  const [response, , head] = await once(asking, "connect", { signal });
+  const connecting = request({ method: "CONNECT", path, headers, createConnection: () => socket }).end();
+  connecting.on("error", () => {});
+  const [response, , head] = await once(connecting, "connect", { signal });
   if (response.statusCode !== 200) throw new Error(`the upstream proxy answered ${response.statusCode}`);
   socket.unshift(head);
 }

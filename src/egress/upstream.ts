@@ -2,11 +2,11 @@ import { Agent, type ClientRequestArgs, type IncomingMessage, request } from "no
 import type { Socket } from "node:net";
 import { type Duplex, Readable } from "node:stream";
 import type { Connector } from "./connector.ts";
-import { Refusal, unreachable } from "./failures.ts";
+import { BlockedError, unreachable } from "./errors.ts";
 import { CONNECTION_HEADERS, type Header, headerValue, pairsOf, without } from "./headers.ts";
 import { hostHeaderOf, type Target } from "./target.ts";
 
-export interface Outgoing {
+export interface OutgoingRequest {
   target: Target;
   method: string;
   /** With its query. */
@@ -18,7 +18,7 @@ export interface Outgoing {
   signal?: AbortSignal;
 }
 
-export interface Incoming {
+export interface IncomingResponse {
   status: number;
   statusText: string;
   headers: Header[];
@@ -46,7 +46,7 @@ export class Upstream {
     if (this.closed) throw unreachable(target.host, "the network was closed");
     // Counted here too, since a client that hangs up frees its own connection while this one is still being made.
     if (this.sockets.size + this.connecting >= MAX_CONNECTIONS) {
-      throw new Refusal(target.host, `${MAX_CONNECTIONS} connections are open`, "Close some and try again.");
+      throw new BlockedError(target.host, `${MAX_CONNECTIONS} connections are open`, "Close some and try again.");
     }
     this.connecting++;
     const socket = await this.connector.connect(target, purpose).finally(() => this.connecting--);
@@ -59,7 +59,7 @@ export class Upstream {
   }
 
   /** `onConnected` is called once the address has passed the guard. */
-  send(outgoing: Outgoing, onConnected: () => void): Promise<Incoming> {
+  send(outgoing: OutgoingRequest, onConnected: () => void): Promise<IncomingResponse> {
     const { target, method, body, signal } = outgoing;
     return new Promise((resolve, reject) => {
       signal?.throwIfAborted();
@@ -73,9 +73,9 @@ export class Upstream {
         headers: [...headersFor(outgoing), ...(proxy?.headers ?? [])].flat(),
         maxHeaderSize: MAX_HEADER_BYTES,
       });
-      let answered = false;
-      const answer = (response: IncomingMessage, socket?: Duplex) => {
-        answered = true;
+      let responded = false;
+      const onResponse = (response: IncomingMessage, socket?: Duplex) => {
+        responded = true;
         const { statusCode: status = 502, statusMessage: statusText = "", rawHeaders } = response;
         resolve({ status, statusText, headers: pairsOf(rawHeaders), body: socket ?? response, socket });
       };
@@ -88,20 +88,20 @@ export class Upstream {
       signal?.addEventListener("abort", abort);
       sent.once("close", () => {
         signal?.removeEventListener("abort", abort);
-        if (!answered) fail(new Error("it closed the connection without an answer"));
+        if (!responded) fail(new Error("it closed the connection without an answer"));
       });
-      sent.once("socket", onConnected).once("response", (response) => answer(response.on("error", () => {})));
+      sent.once("socket", onConnected).once("response", (response) => onResponse(response.on("error", () => {})));
       if (outgoing.websocket) {
         sent.once("upgrade", (response, socket, head) => {
           socket.unshift(head);
-          answer(response, socket);
+          onResponse(response, socket);
         });
       }
       sent.on("error", (error: NodeJS.ErrnoException) => {
         // The server may close an idle connection just as it is used again.
-        const stale = sent.reusedSocket && error.code === "ECONNRESET" && !answered && !sent.destroyed;
+        const stale = sent.reusedSocket && error.code === "ECONNRESET" && !responded && !sent.destroyed;
         if (!stale || body || !/^(GET|HEAD)$/.test(method)) return fail(error);
-        answered = true;
+        responded = true;
         resolve(this.send(outgoing, onConnected));
       });
       if (body instanceof Readable) body.on("error", fail).pipe(sent);
@@ -129,7 +129,7 @@ export class Upstream {
 }
 
 /** The host and the framing are always ours, so that no client can hide a second request in the first. */
-function headersFor({ target, method, headers, body, websocket }: Outgoing): Header[] {
+function headersFor({ target, method, headers, body, websocket }: OutgoingRequest): Header[] {
   const all: Header[] = [
     ["Host", hostHeaderOf(target)],
     ...without(headers, [...CONNECTION_HEADERS, "host", "content-length"]),

@@ -1,7 +1,7 @@
 import { BerthError, messageOf } from "../protocol/errors.ts";
 
 /** The policy said no. `reason` is short and goes into the run's events; the message adds the host and the fix. */
-export class Refusal extends BerthError {
+export class BlockedError extends BerthError {
   constructor(
     host: string,
     readonly reason: string,

@@ -2,18 +2,18 @@ import type { Socket } from "node:net";
 import type { NetworkRule } from "../protocol/environment.ts";
 import type { EgressDecision } from "../protocol/events.ts";
 import type { Connector } from "./connector.ts";
-import { Refusal } from "./failures.ts";
+import { BlockedError } from "./errors.ts";
 import { headerValue, isPublicHeader, overriding, transformOf } from "./headers.ts";
-import { askingForPlainAnswer, maskResponse } from "./mask-response.ts";
+import { maskResponse, withoutRangesOrCompression } from "./mask-response.ts";
 import { Placeholders } from "./placeholders.ts";
 import { isNarrowed, type Policy } from "./policy.ts";
 import { headersOfRule } from "./rule-headers.ts";
 import type { ReadSecret } from "./secrets.ts";
 import { SentSecrets } from "./sent-secrets.ts";
 import type { Target } from "./target.ts";
-import { type Incoming, type Outgoing, Upstream } from "./upstream.ts";
+import { type IncomingResponse, type OutgoingRequest, Upstream } from "./upstream.ts";
 
-export interface GateOptions {
+export interface FilterOptions {
   /** The ids of the credentials that the environment's variables stand for. */
   placeholders: string[];
   readSecret: ReadSecret;
@@ -28,7 +28,7 @@ const METHOD_OVERRIDES = ["x-http-method-override", "x-http-method", "x-method-o
 const PATH_OVERRIDES = ["x-original-url", "x-rewrite-url"];
 
 /** All of a session's traffic passes here: it is decided, recorded, given its secrets, and masked on the way back. */
-export class Gate {
+export class EgressFilter {
   private readonly upstream: Upstream;
   private readonly sent = new SentSecrets();
   private closed = false;
@@ -36,7 +36,7 @@ export class Gate {
   constructor(
     private readonly policy: Policy,
     private readonly connector: Connector,
-    private readonly options: GateOptions,
+    private readonly options: FilterOptions,
   ) {
     this.upstream = new Upstream(connector);
   }
@@ -52,7 +52,7 @@ export class Gate {
     return this.upstream.connect(target, "tunnel");
   }
 
-  async send(outgoing: Outgoing): Promise<Incoming> {
+  async send(outgoing: OutgoingRequest): Promise<IncomingResponse> {
     const { target, method } = outgoing;
     const [path = ""] = outgoing.path.split("?");
     const subject: Subject = { host: target.host, port: target.port, method, path: path.slice(0, MAX_RECORDED_PATH) };
@@ -60,22 +60,22 @@ export class Gate {
     try {
       const rule = this.policy.allowRequest(target.host, method, path);
       refuseOverrides(rule, outgoing);
-      const { prepared, injected, spellings } = await this.addSecrets(rule, outgoing, path);
+      const { prepared, injected, variants } = await this.addSecrets(rule, outgoing, path);
       const incoming = await this.upstream.send(prepared, () => {
         if (!recorded) this.record(injected ? { ...subject, injected } : subject);
         recorded = true;
       });
-      return spellings.length > 0 ? maskResponse(incoming, target.host, spellings) : incoming;
+      return variants.length > 0 ? maskResponse(incoming, target.host, variants) : incoming;
     } catch (error) {
-      if (!recorded || error instanceof Refusal) this.record(subject, error);
+      if (!recorded || error instanceof BlockedError) this.record(subject, error);
       throw error;
     }
   }
 
-  /** Only a `Refusal` counts as not allowed. A host that is down was still allowed. */
+  /** Only a `BlockedError` counts as not allowed. A host that is down was still allowed. */
   record(subject: Subject, error?: unknown): void {
     if (this.closed) return;
-    const verdict = error instanceof Refusal ? { allowed: false, reason: error.reason } : { allowed: true };
+    const verdict = error instanceof BlockedError ? { allowed: false, reason: error.reason } : { allowed: true };
     this.options.onDecision({ ...subject, ...verdict });
   }
 
@@ -84,7 +84,7 @@ export class Gate {
     this.upstream.close();
   }
 
-  private async addSecrets(rule: NetworkRule, outgoing: Outgoing, path: string) {
+  private async addSecrets(rule: NetworkRule, outgoing: OutgoingRequest, path: string) {
     const { target } = outgoing;
     const { headers, secrets } = this.connector.maySendSecrets(target)
       ? await headersOfRule(rule, target.host, path, this.options.readSecret)
@@ -93,12 +93,12 @@ export class Gate {
     const swapped = await placeholders.swapIn(outgoing);
     const injected = secrets.length > 0 || placeholders.swapped;
     if (injected && /^TRAC[EK]$/.test(outgoing.method)) {
-      throw new Refusal(target.host, `${outgoing.method} would echo a secret`, "Use another method.");
+      throw new BlockedError(target.host, `${outgoing.method} would echo a secret`, "Use another method.");
     }
-    const spellings = this.sent.add(target.host, [...secrets, ...placeholders.trusted.map(({ value }) => value)]);
+    const variants = this.sent.add(target.host, [...secrets, ...placeholders.trusted.map(({ value }) => value)]);
     const all = overriding(swapped.headers, headers);
-    const prepared = { ...swapped, headers: spellings.length > 0 ? askingForPlainAnswer(all) : all };
-    return { prepared, injected, spellings };
+    const prepared = { ...swapped, headers: variants.length > 0 ? withoutRangesOrCompression(all) : all };
+    return { prepared, injected, variants };
   }
 
   private placeholdersFor(target: Target): Promise<Placeholders> {
@@ -107,8 +107,8 @@ export class Gate {
   }
 }
 
-function refuseOverrides(rule: NetworkRule, { target, headers }: Outgoing): void {
+function refuseOverrides(rule: NetworkRule, { target, headers }: OutgoingRequest): void {
   const overrides = [...(rule.methods ? METHOD_OVERRIDES : []), ...(rule.paths ? PATH_OVERRIDES : [])];
   const found = overrides.find((name) => headerValue(headers, name) !== undefined);
-  if (found) throw new Refusal(target.host, `${found} could get around the rule`, "Send the request without it.");
+  if (found) throw new BlockedError(target.host, `${found} could get around the rule`, "Send the request without it.");
 }
