@@ -8,7 +8,7 @@ export const MAX_IN_HAND = 256;
 /** Small, so that a burst spreads over the replicas. */
 const BATCH_SIZE = 16;
 /** A job whose handler died comes due again after `expireInSeconds`, as does one that takes longer. */
-const TERMS = { expireInSeconds: 30, retryDelay: 5, retryLimit: 1_000_000 };
+const JOB_OPTIONS = { expireInSeconds: 30, retryDelay: 5, retryLimit: 1_000_000 };
 
 const DEADLOCK = "40P01";
 
@@ -28,16 +28,16 @@ export class BossJobs implements Jobs {
   async send(queue: string, key: string, data: object, startAt?: number): Promise<void> {
     const id = createHash("sha256").update(key).digest("hex").slice(0, 32);
     const startAfter = startAt === undefined ? undefined : new Date(startAt);
-    await (await this.withQueue(queue)).send(nameOf(queue), data, { ...TERMS, id, startAfter });
+    await (await this.withQueue(queue)).send(nameOf(queue), data, { ...JOB_OPTIONS, id, startAfter });
   }
 
   /** pg-boss's own workers wait for a whole batch, in which one host that never answers would hold up the rest. */
   work<Data>(queue: string, handle: (data: Data) => Promise<void>): void {
     const name = nameOf(queue);
-    let inHand = 0;
+    let active = 0;
     let isFetching = false;
     const attempt = async (boss: PgBoss, { id, data }: PgBoss.Job<Data>): Promise<void> => {
-      inHand += 1;
+      active += 1;
       try {
         await handle(data);
         await boss.deleteJob(name, id);
@@ -45,11 +45,11 @@ export class BossJobs implements Jobs {
         await boss.fail(name, id);
         throw error;
       } finally {
-        inHand -= 1;
+        active -= 1;
       }
     };
-    const takeDue = async (): Promise<void> => {
-      if (isFetching || inHand >= MAX_IN_HAND) return;
+    const fetchDue = async (): Promise<void> => {
+      if (isFetching || active >= MAX_IN_HAND) return;
       isFetching = true;
       try {
         // Made here, so that a database that is away when the work begins costs one round.
@@ -59,7 +59,7 @@ export class BossJobs implements Jobs {
         isFetching = false;
       }
     };
-    this.timers.push(setInterval(() => this.track(takeDue()), POLL_MS));
+    this.timers.push(setInterval(() => this.track(fetchDue()), POLL_MS));
   }
 
   async stop(): Promise<void> {

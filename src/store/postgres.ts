@@ -15,7 +15,7 @@ import { migrate } from "./migrations.ts";
 import type { Database, Tables } from "./tables.ts";
 
 /** Long enough for a restart or a failover. */
-const PATIENCE_MS = 30_000;
+const RETRY_TIMEOUT_MS = 30_000;
 const RETRY_MS = 250;
 /** A process that freezes inside a transaction must not keep its locks. */
 const IDLE_TRANSACTION_MS = 10_000;
@@ -58,18 +58,18 @@ export async function openPostgres(url: string): Promise<Database> {
 function driverOf(pool: pg.Pool): Driver {
   return {
     init: async () => {},
-    acquireConnection: async () => new PatientConnection(pool),
-    beginTransaction: (connection: PatientConnection) => connection.begin(),
-    commitTransaction: (connection: PatientConnection) => connection.end("commit"),
+    acquireConnection: async () => new RetryingConnection(pool),
+    beginTransaction: (connection: RetryingConnection) => connection.begin(),
+    commitTransaction: (connection: RetryingConnection) => connection.end("commit"),
     // The server has rolled back already if the connection is gone, and the first error says more.
-    rollbackTransaction: (connection: PatientConnection) => connection.end("rollback").catch(() => {}),
+    rollbackTransaction: (connection: RetryingConnection) => connection.end("rollback").catch(() => {}),
     releaseConnection: async () => {},
     destroy: () => pool.end(),
   };
 }
 
 /** Waits out a restart wherever that is safe: to connect, to read, and to begin. A write that is cut off is a 503. */
-class PatientConnection implements DatabaseConnection {
+class RetryingConnection implements DatabaseConnection {
   private transaction: pg.PoolClient | undefined;
 
   constructor(private readonly pool: pg.Pool) {}
@@ -104,9 +104,9 @@ class PatientConnection implements DatabaseConnection {
 
   private async onNewClient<Row>(
     query: CompiledQuery,
-    mayRepeat: boolean,
+    isRetryable: boolean,
   ): Promise<{ client: pg.PoolClient; result: QueryResult<Row> }> {
-    for (const deadline = Date.now() + PATIENCE_MS; ; await sleep(RETRY_MS)) {
+    for (const deadline = Date.now() + RETRY_TIMEOUT_MS; ; await sleep(RETRY_MS)) {
       let client: pg.PoolClient | undefined;
       try {
         client = await this.pool.connect().catch<pg.PoolClient>((error) => Promise.reject(unavailable(error)));
@@ -114,7 +114,7 @@ class PatientConnection implements DatabaseConnection {
       } catch (error) {
         const isLost = isCutOff(error);
         client?.release(isLost);
-        if (!isLost || (client && !mayRepeat) || this.pool.ending || Date.now() > deadline) throw error;
+        if (!isLost || (client && !isRetryable) || this.pool.ending || Date.now() > deadline) throw error;
       }
     }
   }

@@ -47,7 +47,7 @@ class SqliteFile implements SqliteDatabase, Flushable {
   prepare(sql: string): SqliteStatement {
     if (!sql.startsWith("select")) this.writes++;
     if (this.statements.size >= MAX_STATEMENTS) this.statements.clear();
-    const statement = this.statements.get(sql) ?? this.prepareAnew(sql);
+    const statement = this.statements.get(sql) ?? this.prepareUncached(sql);
     this.statements.set(sql, statement);
     return statement;
   }
@@ -65,7 +65,7 @@ class SqliteFile implements SqliteDatabase, Flushable {
     this.flushedWrites = writes;
   });
 
-  private prepareAnew(sql: string): SqliteStatement {
+  private prepareUncached(sql: string): SqliteStatement {
     const statement = this.connect().prepare(sql);
     return {
       reader: statement.reader,

@@ -29,16 +29,16 @@ export class TableJobs implements Jobs {
   }
 
   work<Data>(queue: string, handle: (data: Data) => Promise<void>): void {
-    const inHand = new Set<string>();
-    const takeDue = async (): Promise<void> => {
+    const active = new Set<string>();
+    const fetchDue = async (): Promise<void> => {
       const due = this.db.selectFrom("jobs").selectAll().where("queue", "=", queue).where("due_at", "<=", Date.now());
       for (const job of await due.orderBy("due_at").limit(MAX_IN_HAND).execute()) {
-        if (inHand.has(job.key) || inHand.size >= MAX_IN_HAND) continue;
-        inHand.add(job.key);
-        this.track(this.attempt(job, handle).finally(() => inHand.delete(job.key)));
+        if (active.has(job.key) || active.size >= MAX_IN_HAND) continue;
+        active.add(job.key);
+        this.track(this.attempt(job, handle).finally(() => active.delete(job.key)));
       }
     };
-    this.timers.push(setInterval(() => this.track(takeDue()), POLL_MS));
+    this.timers.push(setInterval(() => this.track(fetchDue()), POLL_MS));
   }
 
   async stop(): Promise<void> {
@@ -51,16 +51,16 @@ export class TableJobs implements Jobs {
   }
 
   private async attempt<Data>({ queue, key, data, due_at }: Job, handle: (data: Data) => Promise<void>): Promise<void> {
-    const putOff = async (milliseconds: number, only: Partial<Job> = {}): Promise<boolean> => {
+    const postpone = async (milliseconds: number, only: Partial<Job> = {}): Promise<boolean> => {
       const update = this.db.updateTable("jobs").set({ due_at: Date.now() + milliseconds });
       return Boolean((await update.where((job) => job.and({ queue, key, ...only })).executeTakeFirst()).numUpdatedRows);
     };
-    if (!(await putOff(LEASE_MS, { due_at }))) return;
-    const renewal = setInterval(() => putOff(LEASE_MS).catch(this.onError), LEASE_MS / 3);
+    if (!(await postpone(LEASE_MS, { due_at }))) return;
+    const renewal = setInterval(() => postpone(LEASE_MS).catch(this.onError), LEASE_MS / 3);
     try {
       await handle(JSON.parse(data)).finally(() => clearInterval(renewal));
     } catch (error) {
-      await putOff(RETRY_MS);
+      await postpone(RETRY_MS);
       throw error;
     }
     await this.db

@@ -40,7 +40,7 @@ export interface TriggerChange {
   executions?: ExecutionRecord[];
 }
 
-export interface Key {
+export interface ResourceKey {
   project: string;
   id: string;
 }
@@ -57,7 +57,7 @@ export class TriggerStore {
     await this.db.insertInto("triggers").values(row).execute();
   }
 
-  async find(key: Key): Promise<TriggerRecord | undefined> {
+  async find(key: ResourceKey): Promise<TriggerRecord | undefined> {
     const sealed = await this.sealed(key);
     return sealed === undefined ? undefined : this.sealer.open(sealed);
   }
@@ -69,7 +69,7 @@ export class TriggerStore {
 
   /** Stores a trigger and executions together. `change` is called again if another writer came first. */
   async change(
-    { project, id }: Key,
+    { project, id }: ResourceKey,
     change: (current: TriggerRecord) => TriggerChange | undefined,
   ): Promise<TriggerChange | undefined> {
     for (;;) {
@@ -91,14 +91,14 @@ export class TriggerStore {
     }
   }
 
-  async delete({ project, id }: Key): Promise<TriggerRecord | undefined> {
+  async delete({ project, id }: ResourceKey): Promise<TriggerRecord | undefined> {
     const query = this.db.deleteFrom("triggers").where((row) => row.and({ project, id }));
     const row = await query.returning("document").executeTakeFirst();
     return row && this.sealer.open(row.document);
   }
 
   /** Of every project. */
-  due(): Promise<Key[]> {
+  due(): Promise<ResourceKey[]> {
     return this.db.selectFrom("triggers").select(["project", "id"]).where("due_at", "<=", Date.now()).execute();
   }
 
@@ -114,21 +114,21 @@ export class TriggerStore {
       .execute();
   }
 
-  async findExecution({ project, id }: Key): Promise<ExecutionRecord | undefined> {
+  async findExecution({ project, id }: ResourceKey): Promise<ExecutionRecord | undefined> {
     const query = this.db.selectFrom("trigger_executions").select("document");
     const row = await query.where((row) => row.and({ project, id })).executeTakeFirst();
     return row && JSON.parse(row.document);
   }
 
   /** Newest first. */
-  async executions({ project, id }: Key, query: PageQuery): Promise<Page<ExecutionRecord>> {
+  async executions({ project, id }: ResourceKey, query: PageQuery): Promise<Page<ExecutionRecord>> {
     const rows = this.db.selectFrom("trigger_executions").selectAll();
     const page = await readPage(rows.where("project", "=", project).where("trigger_id", "=", id), query, "desc");
     return { ...page, items: page.items.map((row) => JSON.parse(row.document)) };
   }
 
   /** Executions in progress whose run is still to start, has ended, or is past its time. Of every project. */
-  needingAStep(): Promise<Key[]> {
+  executionsToAdvance(): Promise<ResourceKey[]> {
     return this.db
       .selectFrom("trigger_executions as execution")
       .leftJoin("interactions as run", "run.id", "execution.run_id")
@@ -171,7 +171,7 @@ export class TriggerStore {
     return { due_at: next_run_time ? Date.parse(next_run_time) : null, document: this.sealer.seal(trigger) };
   }
 
-  private async sealed({ project, id }: Key): Promise<string | undefined> {
+  private async sealed({ project, id }: ResourceKey): Promise<string | undefined> {
     const query = this.db.selectFrom("triggers").select("document");
     return (await query.where((row) => row.and({ project, id })).executeTakeFirst())?.document;
   }

@@ -4,10 +4,10 @@ import type { StoredRequest } from "./interaction-store.ts";
 import type { Sealer } from "./sealer.ts";
 import type { Database } from "./tables.ts";
 
-const BATCH = 32;
+const BATCH_SIZE = 32;
 
 /** A background run that has ended and is not yet announced. */
-export interface Ending {
+export interface FinishedRun {
   project: string;
   id: string;
   at: number;
@@ -42,27 +42,27 @@ export class WebhookOutbox {
   ) {}
 
   /** For the transaction that stores a run's end. It copies the request, since a client may delete the run at once. */
-  static async noteEnding(db: Database, id: string, outcome: Pick<Ending, "status" | "error">): Promise<void> {
+  static async noteEnding(db: Database, id: string, outcome: Pick<FinishedRun, "status" | "error">): Promise<void> {
     const run = db.selectFrom("interactions").select(["project", "id", "request"]).where("id", "=", id);
-    const ending = { at: Date.now(), outcome: JSON.stringify({ status: outcome.status, error: outcome.error }) };
+    const columns = { at: Date.now(), outcome: JSON.stringify({ status: outcome.status, error: outcome.error }) };
     await db
       .insertInto("webhook_endings")
-      .values({ ...(await run.executeTakeFirstOrThrow()), ...ending })
+      .values({ ...(await run.executeTakeFirstOrThrow()), ...columns })
       .execute();
   }
 
   /** The oldest, of every project. */
-  async endings(): Promise<Ending[]> {
-    const rows = await this.db.selectFrom("webhook_endings").selectAll().orderBy("at").limit(BATCH).execute();
-    return rows.map(({ outcome, request, ...ending }) => ({
-      ...ending,
+  async finishedRuns(): Promise<FinishedRun[]> {
+    const rows = await this.db.selectFrom("webhook_endings").selectAll().orderBy("at").limit(BATCH_SIZE).execute();
+    return rows.map(({ outcome, request, ...run }) => ({
+      ...run,
       ...JSON.parse(outcome),
       config: this.sealer.open<StoredRequest>(request).webhook_config,
     }));
   }
 
   /** Swaps an ending for its deliveries, unless another process has. */
-  async announce({ id }: Ending, deliveries: Delivery[]): Promise<void> {
+  async enqueueDeliveries({ id }: FinishedRun, deliveries: Delivery[]): Promise<void> {
     await this.db.transaction().execute(async (db) => {
       const { numDeletedRows } = await db.deleteFrom("webhook_endings").where("id", "=", id).executeTakeFirst();
       for (const delivery of numDeletedRows ? deliveries : []) await this.add(delivery, db);
@@ -88,12 +88,12 @@ export class WebhookOutbox {
       .where("due_at", "<=", Date.now())
       .orderBy("attempts")
       .orderBy("due_at")
-      .limit(BATCH)
+      .limit(BATCH_SIZE)
       .execute();
     return rows.map((row) => ({ ...row, message: this.sealer.open(row.message) }));
   }
 
-  async putOff({ id, attempts, message }: Delivery, dueAt: number): Promise<void> {
+  async postpone({ id, attempts, message }: Delivery, dueAt: number): Promise<void> {
     const changes = { attempts, due_at: dueAt, message: this.sealer.seal(message) };
     await this.db.updateTable("webhook_deliveries").set(changes).where("id", "=", id).execute();
   }

@@ -1,11 +1,11 @@
 import fc from "fast-check";
 import { expect, test } from "vitest";
 import { Schedule } from "./schedule.ts";
-import { claimDue, timeText } from "./transitions.ts";
+import { claimDue, isoTime } from "./transitions.ts";
 
 const [MINUTE, DAY] = [60_000, 86_400_000];
 const of = (schedule, time_zone = "America/New_York") => Schedule.of({ schedule, time_zone });
-const times = async (pattern, from, count) => (await of(pattern)).upcoming(Date.parse(from), count).map(timeText);
+const times = async (pattern, from, count) => (await of(pattern)).upcoming(Date.parse(from), count).map(isoTime);
 
 /** Moments at which these zones change their clocks, by an hour or half of one, at night or at midnight. */
 const CHANGES = [
@@ -47,7 +47,7 @@ test("whenever a server looks, each time is listed once and only the latest is r
   const property = fc.asyncProperty(fc.constantFrom(...CHANGES), patterns, gaps, async ([zone, at], pattern, gaps) => {
     const schedule = await of(pattern, zone);
     const start = Date.parse(at) - 200 * MINUTE;
-    let [now, shown] = [start, { next_run_time: timeText(schedule.after(start)) }];
+    let [now, shown] = [start, { next_run_time: isoTime(schedule.after(start)) }];
     const listed = [];
     for (const gap of gaps) {
       now += gap;

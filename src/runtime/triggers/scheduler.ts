@@ -2,16 +2,16 @@ import { BerthError } from "../../protocol/errors.ts";
 import { SandboxError } from "../../sandbox/sandbox.ts";
 import type { InteractionRecord } from "../../store/interaction-store.ts";
 import type { Jobs } from "../../store/jobs.ts";
-import type { ExecutionRecord, Key } from "../../store/trigger-store.ts";
+import type { ExecutionRecord, ResourceKey } from "../../store/trigger-store.ts";
 import type { Chores } from "../chores.ts";
 import type { Log } from "../log.ts";
 import { Schedule } from "./schedule.ts";
-import { claimDue, settle, timeText, type Verdict, withShown } from "./transitions.ts";
-import { configOf, deleted, readyEnvironment, type TriggerParts } from "./trigger-environment.ts";
+import { claimDue, type ExecutionOutcome, finishExecution, isoTime, withShown } from "./transitions.ts";
+import { configOf, prepareEnvironment, type TriggerParts, throwDeleted } from "./trigger-environment.ts";
 
 const DUE_QUEUE = "trigger-times";
-const STEP_QUEUE = "trigger-executions";
-const SWEEP_MS = 250;
+const EXECUTION_QUEUE = "trigger-executions";
+const POLL_MS = 250;
 const TIMED_OUT = "The run took longer than its trigger's execution_timeout_seconds.";
 
 /** Fires triggers. The tables say what is left to do and a job does one step of it, so any job may be lost or repeated. */
@@ -25,11 +25,11 @@ export class Scheduler {
 
   start(jobs: Jobs, chores: Chores): void {
     const { triggers } = this.parts.store;
-    jobs.work<Key>(DUE_QUEUE, (key) => this.claim(key));
-    jobs.work<Key>(STEP_QUEUE, (key) => this.step(key));
-    chores.every(SWEEP_MS, "firing triggers", async () => {
+    jobs.work<ResourceKey>(DUE_QUEUE, (key) => this.claim(key));
+    jobs.work<ResourceKey>(EXECUTION_QUEUE, (key) => this.advance(key));
+    chores.every(POLL_MS, "firing triggers", async () => {
       for (const key of await triggers.due()) await jobs.send(DUE_QUEUE, key.id, key);
-      for (const key of await triggers.needingAStep()) await jobs.send(STEP_QUEUE, key.id, key);
+      for (const key of await triggers.executionsToAdvance()) await jobs.send(EXECUTION_QUEUE, key.id, key);
     });
   }
 
@@ -39,23 +39,23 @@ export class Scheduler {
   }
 
   /** Done before a run begins, so that one which has only just ended is not taken for an overlap. */
-  async settleIfEnded({ project, id }: Key): Promise<void> {
+  async finishIfEnded({ project, id }: ResourceKey): Promise<void> {
     const { triggers, interactions } = this.parts.store;
     const running = (await triggers.find({ project, id }))?.running;
     const execution = running && (await triggers.findExecution({ project, id: running }));
-    if (execution && (await interactions.find(project, execution.runId))) await this.step({ project, id: running });
+    if (execution && (await interactions.find(project, execution.runId))) await this.advance({ project, id: running });
   }
 
-  private async claim(key: Key): Promise<void> {
+  private async claim(key: ResourceKey): Promise<void> {
     const { triggers } = this.parts.store;
     const trigger = await triggers.find(key);
     if (!trigger) return;
     const schedule = await Schedule.of(trigger.shown);
-    await this.settleIfEnded(key);
+    await this.finishIfEnded(key);
     await triggers.change(key, (current) => claimDue(current, schedule, Date.now()));
   }
 
-  private async step({ project, id }: Key): Promise<void> {
+  private async advance({ project, id }: ResourceKey): Promise<void> {
     const { triggers, interactions } = this.parts.store;
     const execution = await triggers.findExecution({ project, id });
     if (execution?.shown.status !== "in_progress") return;
@@ -63,7 +63,7 @@ export class Scheduler {
     if (run?.status === "in_progress") {
       const isLate = Date.now() >= run.createdAt + execution.timeoutSeconds * 1000;
       if (isLate) await interactions.requestCancel(run.id, TIMED_OUT);
-    } else if (run) await this.end(project, withRun(execution, run), await this.verdictOn(run));
+    } else if (run) await this.end(project, withRun(execution, run), await this.outcomeOf(run));
     else if (!execution.shown.interaction_id) await this.launch(project, execution);
     else await this.end(project, execution, { status: "failed", error: "Its interaction was deleted." });
   }
@@ -75,8 +75,8 @@ export class Scheduler {
     const signal = AbortSignal.any([timeout, this.stopping.signal]);
     let run: InteractionRecord;
     try {
-      const trigger = (await store.triggers.find(key)) ?? deleted();
-      const environment_id = await readyEnvironment(this.parts, key, trigger, signal);
+      const trigger = (await store.triggers.find(key)) ?? throwDeleted();
+      const environment_id = await prepareEnvironment(this.parts, key, trigger, signal);
       const environment = { environment_id, network: configOf(trigger.request).network };
       if (await store.interactions.find(project, execution.runId)) return;
       run = await interactions.create(project, { ...trigger.request, environment }, undefined, execution.runId);
@@ -97,8 +97,8 @@ export class Scheduler {
     await store.triggers.saveExecution(project, withRun(execution, run));
   }
 
-  private async verdictOn({ id, status, cancelReason, updatedAt }: InteractionRecord): Promise<Verdict> {
-    const end_time = timeText(updatedAt);
+  private async outcomeOf({ id, status, cancelReason, updatedAt }: InteractionRecord): Promise<ExecutionOutcome> {
+    const end_time = isoTime(updatedAt);
     if (status === "completed") return { status, end_time };
     const [last] = await this.parts.store.events.ofTypes(id, ["finished"]);
     const cause = last?.type === "finished" ? last.error : undefined;
@@ -110,19 +110,19 @@ export class Scheduler {
     };
   }
 
-  private async end(project: string, execution: ExecutionRecord, verdict: Verdict): Promise<void> {
+  private async end(project: string, execution: ExecutionRecord, outcome: ExecutionOutcome): Promise<void> {
     const { triggers } = this.parts.store;
-    const ended = withShown(execution, { end_time: timeText(Date.now()), ...verdict });
+    const ended = withShown(execution, { end_time: isoTime(Date.now()), ...outcome });
     const id = ended.shown.trigger_id;
-    const change = await triggers.change({ project, id }, (current) => settle(current, ended, Date.now()));
+    const change = await triggers.change({ project, id }, (current) => finishExecution(current, ended, Date.now()));
     if (!change) await triggers.saveExecution(project, ended);
-    const fields = { trigger: id, execution: ended.shown.id, status: verdict.status };
+    const fields = { trigger: id, execution: ended.shown.id, status: outcome.status };
     if (change?.trigger.shown.status === "error") this.log.warn(fields, "trigger is stopped by its failure limit");
     else this.log.info(fields, "trigger execution ended");
   }
 }
 
 function withRun(execution: ExecutionRecord, run: InteractionRecord): ExecutionRecord {
-  const start_time = timeText(run.createdAt);
+  const start_time = isoTime(run.createdAt);
   return withShown(execution, { interaction_id: run.id, environment_id: run.environmentId, start_time });
 }

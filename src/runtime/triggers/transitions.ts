@@ -10,9 +10,9 @@ export const MAX_LISTED_MISSES = 100;
 const OVERLAP = "The run before it was still going.";
 const MISSED = "It was missed while no server could run it. One later run catches up.";
 
-export type Verdict = Pick<Execution, "status" | "error" | "end_time">;
+export type ExecutionOutcome = Pick<Execution, "status" | "error" | "end_time">;
 
-export function timeText(time: number): string {
+export function isoTime(time: number): string {
   return new Date(time).toISOString().replace(".000", "");
 }
 
@@ -27,28 +27,32 @@ export function claimDue(trigger: TriggerRecord, schedule: Schedule, now: number
   const missed: ExecutionRecord[] = [];
   for (let time = first; time < latest && missed.length < MAX_LISTED_MISSES; time = schedule.after(time)) {
     const hasRest = missed.length === MAX_LISTED_MISSES - 1 && schedule.after(time) < latest;
-    const error = hasRest ? `${MISSED} So were all later times before ${timeText(latest)}.` : MISSED;
-    missed.push(executionOf(trigger, time, { status: "skipped", scheduled_time: timeText(time), error }));
+    const error = hasRest ? `${MISSED} So were all later times before ${isoTime(latest)}.` : MISSED;
+    missed.push(executionOf(trigger, time, { status: "skipped", scheduled_time: isoTime(time), error }));
   }
-  const moved = withShown(trigger, { next_run_time: timeText(schedule.after(latest)) });
+  const moved = withShown(trigger, { next_run_time: isoTime(schedule.after(latest)) });
   const begun = begin(moved, now, latest);
   return { trigger: begun.trigger, executions: [...missed, ...begun.executions] };
 }
 
 /** An execution that is to start, or is skipped because another is in progress. */
 export function begin(trigger: TriggerRecord, now: number, scheduled?: number): Required<TriggerChange> {
-  const scheduled_time = scheduled === undefined ? undefined : timeText(scheduled);
+  const scheduled_time = scheduled === undefined ? undefined : isoTime(scheduled);
   const state = trigger.running
     ? { status: "skipped" as const, error: OVERLAP }
-    : { status: "in_progress" as const, start_time: timeText(now) };
+    : { status: "in_progress" as const, start_time: isoTime(now) };
   const execution = executionOf(trigger, scheduled ?? now, { scheduled_time, ...state });
   if (trigger.running) return { trigger, executions: [execution] };
-  const running = { ...withShown(trigger, { last_run_time: timeText(now) }), running: execution.shown.id };
+  const running = { ...withShown(trigger, { last_run_time: isoTime(now) }), running: execution.shown.id };
   return { trigger: running, executions: [execution] };
 }
 
 /** Counts an execution's end, once. */
-export function settle(trigger: TriggerRecord, ended: ExecutionRecord, now: number): TriggerChange | undefined {
+export function finishExecution(
+  trigger: TriggerRecord,
+  ended: ExecutionRecord,
+  now: number,
+): TriggerChange | undefined {
   if (trigger.running !== ended.shown.id) return undefined;
   const { status, consecutive_failure_count, max_consecutive_failures, previous_interaction_id } = trigger.shown;
   const failures = ended.shown.status === "completed" ? 0 : consecutive_failure_count + 1;
@@ -56,7 +60,7 @@ export function settle(trigger: TriggerRecord, ended: ExecutionRecord, now: numb
   const counted = withShown(trigger, {
     consecutive_failure_count: failures,
     previous_interaction_id: ended.shown.interaction_id ?? previous_interaction_id,
-    ...(isStopped && { status: "error", next_run_time: undefined, update_time: timeText(now) }),
+    ...(isStopped && { status: "error", next_run_time: undefined, update_time: isoTime(now) }),
   });
   return { trigger: { ...counted, running: undefined }, executions: [ended] };
 }
@@ -69,11 +73,11 @@ export function updated(
   now: number,
 ): TriggerRecord {
   const { display_name = trigger.shown.display_name, status = trigger.shown.status } = changes;
-  const time = timeText(now);
+  const time = isoTime(now);
   const named = withShown(trigger, { display_name, status, update_time: time });
   if (status === trigger.shown.status) return named;
   if (status === "paused") return withShown(named, { next_run_time: undefined, last_pause_time: time });
-  const next_run_time = timeText(schedule.after(now));
+  const next_run_time = isoTime(schedule.after(now));
   return withShown(named, { next_run_time, last_resume_time: time, consecutive_failure_count: 0 });
 }
 

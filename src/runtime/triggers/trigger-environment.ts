@@ -3,7 +3,7 @@ import type { EnvironmentConfig } from "../../protocol/environment.ts";
 import { BerthError } from "../../protocol/errors.ts";
 import type { CreateInteraction } from "../../protocol/interaction.ts";
 import type { AgentRecord } from "../../store/agent-store.ts";
-import type { Key, TriggerRecord } from "../../store/trigger-store.ts";
+import type { ResourceKey, TriggerRecord } from "../../store/trigger-store.ts";
 import type { Agents } from "../agents.ts";
 import type { Interactions } from "../interactions.ts";
 import type { RunParts } from "../runs/execute-run.ts";
@@ -28,35 +28,37 @@ export async function savedAgent(parts: TriggerParts, project: string, id: strin
   return isBaseAgent(id) ? undefined : parts.agents.get(project, id);
 }
 
-export function deleted(): never {
+export function throwDeleted(): never {
   throw new BerthError("not_found", "The trigger was deleted before the run began.");
 }
 
 /** The id of a trigger's one environment: made by the first run, held, and with the agent's newest files. */
-export async function readyEnvironment(
+export async function prepareEnvironment(
   parts: TriggerParts,
-  key: Key,
+  key: ResourceKey,
   trigger: TriggerRecord,
   signal: AbortSignal,
 ): Promise<string> {
   const { environments, store } = parts;
   const { project } = key;
   const { request, isBorrowed, supplied: before } = trigger;
-  const agent = await savedAgent(parts, project, request.agent).catch((error) => explainLoss(error, key, request));
-  const id = trigger.shown.environment_id ?? (await makeEnvironment(parts, key, request, agent));
+  const agent = await savedAgent(parts, project, request.agent).catch((error) =>
+    explainDeletedAgent(error, key, request),
+  );
+  const id = trigger.shown.environment_id ?? (await createEnvironment(parts, key, request, agent));
   await environments.hold(project, id, holderOf(key.id));
   if (!(await store.triggers.find(key))) {
     await environments.letGo(project, id, holderOf(key.id));
-    deleted();
+    throwDeleted();
   }
 
   const isOwnedByAgent = agent?.definition.environment_id === id;
   if (!agent || !trigger.shown.environment_id || isOwnedByAgent || markOf(agent.blueprint) === before?.mark) return id;
-  const asked = configOf(request);
+  const requested = configOf(request);
   const supplied = await renewAgent(parts, {
     environment: await environments.get(project, id),
     blueprint: agent.blueprint,
-    config: isBorrowed ? { network: asked.network } : asked,
+    config: isBorrowed ? { network: requested.network } : requested,
     before,
     signal,
   });
@@ -65,22 +67,24 @@ export async function readyEnvironment(
 }
 
 /** The agent was there when the trigger was made. Deleting it is allowed, since clients update one by delete and create. */
-function explainLoss(error: unknown, { id }: Key, { agent }: CreateInteraction): never {
+function explainDeletedAgent(error: unknown, { id }: ResourceKey, { agent }: CreateInteraction): never {
   if (!(error instanceof BerthError)) throw error;
   const fix = `Create or deploy it again under that id, or delete the trigger: berth triggers rm ${id}`;
   throw new BerthError("failed_precondition", `The trigger's agent "${agent}" was deleted. ${fix}`);
 }
 
-async function makeEnvironment(
+async function createEnvironment(
   parts: TriggerParts,
-  key: Key,
+  key: ResourceKey,
   request: CreateInteraction,
   agent: AgentRecord | undefined,
 ): Promise<string> {
-  const made = await parts.environments.resolve(key.project, request.environment, agent?.blueprint);
-  const supplied = agent && (await suppliedIn(parts, made, agent.blueprint));
+  const created = await parts.environments.resolve(key.project, request.environment, agent?.blueprint);
+  const supplied = agent && (await suppliedIn(parts, created, agent.blueprint));
   const stored = await parts.store.triggers.change(key, (current) => ({
-    trigger: current.shown.environment_id ? current : { ...withShown(current, { environment_id: made.id }), supplied },
+    trigger: current.shown.environment_id
+      ? current
+      : { ...withShown(current, { environment_id: created.id }), supplied },
   }));
-  return stored?.trigger.shown.environment_id ?? deleted();
+  return stored?.trigger.shown.environment_id ?? throwDeleted();
 }

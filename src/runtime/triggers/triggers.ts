@@ -9,7 +9,7 @@ import { checkTools } from "../runs/toolset.ts";
 import { checkUri } from "../webhooks/check-uri.ts";
 import { Schedule } from "./schedule.ts";
 import type { Scheduler } from "./scheduler.ts";
-import { begin, timeText, updated } from "./transitions.ts";
+import { begin, isoTime, updated } from "./transitions.ts";
 import { configOf, holderOf, savedAgent, type TriggerParts } from "./trigger-environment.ts";
 
 /** "Run now" waits this many rounds for a server to start the run, so that it can name the interaction. */
@@ -26,15 +26,15 @@ export class Triggers {
     this.store = parts.store.triggers;
   }
 
-  async create(project: string, asked: CreateTrigger): Promise<Trigger> {
-    const schedule = await Schedule.of(asked);
-    const environment_id = await this.check(project, asked);
-    const { interaction: request, ...settings } = asked;
+  async create(project: string, body: CreateTrigger): Promise<Trigger> {
+    const schedule = await Schedule.of(body);
+    const environment_id = await this.check(project, body);
+    const { interaction: request, ...settings } = body;
     const [id, now] = [randomUUID(), Date.now()];
     const times = {
-      create_time: timeText(now),
-      update_time: timeText(now),
-      next_run_time: timeText(schedule.after(now)),
+      create_time: isoTime(now),
+      update_time: isoTime(now),
+      next_run_time: isoTime(schedule.after(now)),
     };
     const trigger: TriggerRecord = {
       shown: { id, ...settings, environment_id, status: "active", consecutive_failure_count: 0, ...times },
@@ -69,7 +69,7 @@ export class Triggers {
   }
 
   async runNow(project: string, id: string): Promise<Execution> {
-    await this.scheduler.settleIfEnded({ project, id });
+    await this.scheduler.finishIfEnded({ project, id });
     const change = await this.store.change({ project, id }, (current) => begin(current, Date.now()));
     let { shown } = change?.executions?.[0] ?? missing(id);
     for (let polls = 0; polls < START_POLLS && shown.status === "in_progress" && !shown.interaction_id; polls++) {
@@ -88,7 +88,7 @@ export class Triggers {
   /** None unless the trigger is active. */
   async upcoming(project: string, id: string, count: number): Promise<string[]> {
     const trigger = await this.get(project, id);
-    return trigger.status === "active" ? (await Schedule.of(trigger)).upcoming(Date.now(), count).map(timeText) : [];
+    return trigger.status === "active" ? (await Schedule.of(trigger)).upcoming(Date.now(), count).map(isoTime) : [];
   }
 
   /** Refuses what an interaction would be refused for. Returns the environment's id, if it is one that exists. */

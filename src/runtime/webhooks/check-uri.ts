@@ -14,8 +14,8 @@ export function checkUri({ egressHosts = [], egressCeiling }: Settings, uri: str
   if (url.username || url.password) throw unusable("It holds a login. Remove it, and verify the signature instead.");
   try {
     new Ceiling(egressCeiling?.filter((pattern) => pattern !== "none")).check(host);
-  } catch (refusal) {
-    throw unusable(messageOf(refusal));
+  } catch (error) {
+    throw unusable(messageOf(error));
   }
   const isPrivate = isIP(host) ? !isPublicAddress(host) : /(^|\.)localhost$/.test(host);
   if (isPrivate && !parseInternalHosts(egressHosts).has(host)) {

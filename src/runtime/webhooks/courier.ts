@@ -11,11 +11,11 @@ import { audienceOf, type Signable, signWithKey, signWithSecrets } from "./signa
 import { MAX_WEBHOOKS } from "./webhooks.ts";
 
 const QUEUE = "webhook-lanes";
-const SWEEP_MS = 250;
-export const ANSWER_MS = 10_000;
+const POLL_MS = 250;
+export const RESPONSE_TIMEOUT_MS = 10_000;
 const FIRST_RETRY_MS = 2000;
 const LONGEST_RETRY_MS = 3600_000;
-export const GIVE_UP_MS = 24 * 3600_000;
+export const RETRY_PERIOD_MS = 24 * 3600_000;
 
 interface Receiver {
   uri: string;
@@ -37,10 +37,10 @@ export class Courier {
       await this.store.flush();
       await Promise.all(due.map((delivery) => this.attempt(delivery)));
     });
-    chores.every(SWEEP_MS, "announcing runs", async () => {
-      for (const ending of await outbox.endings()) {
-        const { items } = await webhooks.list(ending.project, { page_size: MAX_WEBHOOKS });
-        await outbox.announce(ending, deliveriesOf(ending, items));
+    chores.every(POLL_MS, "announcing runs", async () => {
+      for (const run of await outbox.finishedRuns()) {
+        const { items } = await webhooks.list(run.project, { page_size: MAX_WEBHOOKS });
+        await outbox.enqueueDeliveries(run, deliveriesOf(run, items));
       }
       for (const lane of await outbox.dueLanes()) await jobs.send(QUEUE, `${lane.project}/${lane.lane}`, lane);
     });
@@ -60,14 +60,14 @@ export class Courier {
     }
 
     const attempts = delivery.attempts + 1;
-    const isLast = isPing || Date.now() >= firstTriedAt + GIVE_UP_MS;
+    const isLast = isPing || Date.now() >= firstTriedAt + RETRY_PERIOD_MS;
     this.log.warn({ delivery: id, receiver: lane, attempts, failure }, `webhook ${isLast ? "given up" : "failed"}`);
     if (!isLast) {
       const wait = Math.min(FIRST_RETRY_MS * 2 ** delivery.attempts, LONGEST_RETRY_MS);
-      const dueAt = Math.min(Date.now() + wait, firstTriedAt + GIVE_UP_MS);
-      return outbox.putOff({ ...delivery, attempts, message: { ...message, firstTriedAt } }, dueAt);
+      const dueAt = Math.min(Date.now() + wait, firstTriedAt + RETRY_PERIOD_MS);
+      return outbox.postpone({ ...delivery, attempts, message: { ...message, firstTriedAt } }, dueAt);
     }
-    if (!isPing) await this.changeWebhook(delivery, (webhook) => disabledIfSilent(webhook, firstTriedAt));
+    if (!isPing) await this.changeWebhook(delivery, (webhook) => disabledIfFailing(webhook, firstTriedAt));
     await outbox.remove(delivery);
   }
 
@@ -90,7 +90,7 @@ export class Courier {
       "webhook-timestamp": String(timestamp),
       "webhook-signature": await sign({ id, timestamp, body }),
     };
-    const signal = AbortSignal.timeout(ANSWER_MS);
+    const signal = AbortSignal.timeout(RESPONSE_TIMEOUT_MS);
     const response = await this.fetch(uri, { method: "POST", headers, body, redirect: "manual", signal });
     await response.body?.cancel().catch(() => {});
     return response.ok ? undefined : `It answered ${response.status}.`;
@@ -105,7 +105,7 @@ export class Courier {
 }
 
 /** One event that a receiver chokes on does not cost it all the others. */
-function disabledIfSilent(webhook: WebhookRecord, since: number): WebhookRecord {
+function disabledIfFailing(webhook: WebhookRecord, since: number): WebhookRecord {
   if ((webhook.deliveredAt ?? 0) > since) return webhook;
   const update_time = new Date().toISOString();
   return { ...webhook, shown: { ...webhook.shown, state: "disabled_due_to_failed_deliveries", update_time } };

@@ -1,9 +1,12 @@
 import { randomUUID } from "node:crypto";
-import type { Delivery, Ending } from "../../store/webhook-outbox.ts";
+import type { Delivery, FinishedRun } from "../../store/webhook-outbox.ts";
 import type { WebhookRecord } from "../../store/webhook-store.ts";
 
 /** To the run's own URIs if it has any, and otherwise to the webhooks that subscribe. */
-export function deliveriesOf({ project, id, at, status, error, config }: Ending, all: WebhookRecord[]): Delivery[] {
+export function deliveriesOf(
+  { project, id, at, status, error, config }: FinishedRun,
+  all: WebhookRecord[],
+): Delivery[] {
   const type = `interaction.${status}`;
   const data = { id, error_code: error?.code, error_message: error?.message };
   const body = bodyOf(type, at, { data, user_metadata: config?.user_metadata });

@@ -20,14 +20,14 @@ export class Webhooks {
     private readonly settings: Settings,
   ) {}
 
-  async create(project: string, asked: CreateWebhook): Promise<Webhook> {
-    checkUri(this.settings, asked.uri);
+  async create(project: string, body: CreateWebhook): Promise<Webhook> {
+    checkUri(this.settings, body.uri);
     if ((await this.store.webhooks.count(project)) >= MAX_WEBHOOKS) {
       throw new BerthError("failed_precondition", `A project holds ${MAX_WEBHOOKS} webhooks. Delete some.`);
     }
     const [id, secret, now] = [randomUUID(), newSecret(), new Date().toISOString()];
     const webhook: WebhookRecord = {
-      shown: { id, ...asked, state: "enabled", create_time: now, update_time: now },
+      shown: { id, ...body, state: "enabled", create_time: now, update_time: now },
       secrets: [{ secret }],
     };
     await this.store.webhooks.insert(project, id, webhook);
