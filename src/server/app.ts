@@ -26,17 +26,17 @@ export function createApp(runtime: Runtime, authenticate: Authenticate, log: Log
   app.notFound((context) => {
     const { method, path } = context.req;
     const message = `There is no route ${method} ${path}. Give the SDK a base URL with no path.`;
-    return refusal(context, new BerthError("not_found", message));
+    return errorResponse(context, new BerthError("not_found", message));
   });
   app.onError((thrown, context) => {
-    if (thrown instanceof BerthError) return refusal(context, thrown);
+    if (thrown instanceof BerthError) return errorResponse(context, thrown);
     log.error({ err: thrown, route: context.get("route"), request_id: context.get("requestId") }, "request failed");
-    return refusal(context, new BerthError("api_error", "Berth hit an internal error. Its log has the cause."));
+    return errorResponse(context, new BerthError("api_error", "Berth hit an internal error. Its log has the cause."));
   });
   return app;
 }
 
-function refusal(context: Context, { code, message, status }: BerthError): Response {
+function errorResponse(context: Context, { code, message, status }: BerthError): Response {
   // The SDKs retry a conflict for seconds unless they are told not to wait.
   if (status === 409) context.header("retry-after-ms", "1");
   return context.json({ error: { code, message } }, status);

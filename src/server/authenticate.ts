@@ -6,7 +6,7 @@ import { DEFAULT_PROJECT } from "../runtime/runtime.ts";
 /** Resolves with the caller's project. */
 export type Authenticate = (context: Context) => Promise<string>;
 
-export function keyIn({ req }: Context): string | undefined {
+export function apiKeyOf({ req }: Context): string | undefined {
   return req.header("x-goog-api-key") ?? req.header("authorization")?.match(/^(?!Basic )(?:Bearer )?(.*)/i)?.[1];
 }
 
@@ -16,10 +16,10 @@ export function projectOfHash(serverKey: string, keys: Keys): (hash: string) => 
   return async (hash) => (hash === serverHash ? DEFAULT_PROJECT : keys.projectOf(hash));
 }
 
-export function byKey(serverKey: string, keys: Keys): Authenticate {
+export function keyAuthenticator(serverKey: string, keys: Keys): Authenticate {
   const projectOf = projectOfHash(serverKey, keys);
   return async (context) => {
-    const given = keyIn(context);
+    const given = apiKeyOf(context);
     const project = given && (await projectOf(hashOfKey(given)));
     if (project) return project;
     const cause = given ? "The API key is not valid, or was revoked." : "There is no API key.";

@@ -19,7 +19,7 @@ export async function readJsonBody(request: Request): Promise<unknown> {
   const text = new TextDecoder().decode(Buffer.concat(chunks)) || "{}";
   checkShape(text);
   const body = parse(text);
-  dropUnset(body);
+  dropNulls(body);
   return body;
 }
 
@@ -59,11 +59,11 @@ function checkShape(text: string): void {
 }
 
 /** As at Google, a field that is null is unset. */
-function dropUnset(value: unknown): void {
+function dropNulls(value: unknown): void {
   if (!isObject(value)) return;
   for (const [key, member] of Object.entries(value)) {
     if (member === null && !Array.isArray(value)) Reflect.deleteProperty(value, key);
-    else if (!OPAQUE_FIELDS.has(key)) dropUnset(member);
+    else if (!OPAQUE_FIELDS.has(key)) dropNulls(member);
   }
 }
 

@@ -7,12 +7,12 @@ type Json = (schema: z.ZodType) => object;
 
 const ErrorSchema = z.object({ error: z.object({ code: z.string(), message: z.string() }) });
 const PARAMETER = /\{(\w+)\*?\}/g;
-const OWN_REFERENCE = '"$ref":"#';
+const LOCAL_REFERENCE = '"$ref":"#';
 
 /** The OpenAPI 3.1 document of a route table. */
 export function openApiDocument(routes: Route[], version: string): object {
   const schemas: Record<string, Schema> = {};
-  const json: Json = (schema) => ({ "application/json": { schema: placed(schemaOf(schema), schemas) } });
+  const json: Json = (schema) => ({ "application/json": { schema: hoistIfRecursive(schemaOf(schema), schemas) } });
   const paths: Record<string, Record<string, object>> = {};
   for (const route of routes) {
     const path = route.path.replace("{v}", "v1beta").replace(PARAMETER, "{$1}");
@@ -35,9 +35,9 @@ export function openApiDocument(routes: Route[], version: string): object {
 }
 
 function operationOf(route: Route, path: string, json: Json): object {
-  const { method, summary, isOpen, body, takesBytes, query, answer } = route;
+  const { method, summary, isOpen, body, hasBinaryBody, query, answer } = route;
   const answers = [answer ?? []].flat().map((each) => (typeof each === "string" ? { [each]: {} } : json(each)));
-  const bytes = takesBytes ? { content: { "application/octet-stream": {} } } : undefined;
+  const bytes = hasBinaryBody ? { content: { "application/octet-stream": {} } } : undefined;
   return {
     operationId: `${method} ${path.replace(":", " action ")}`
       .toLowerCase()
@@ -79,11 +79,11 @@ function schemaOf(schema: z.ZodType): Schema {
 }
 
 /** References count from the document's root, so a schema that refers to itself needs an address there. */
-function placed(schema: Schema, components: Record<string, Schema>): Schema {
+function hoistIfRecursive(schema: Schema, components: Record<string, Schema>): Schema {
   const text = JSON.stringify(schema);
-  if (!text.includes(OWN_REFERENCE)) return schema;
+  if (!text.includes(LOCAL_REFERENCE)) return schema;
   const name = `Schema${Object.keys(components).length + 1}`;
   const address = `/components/schemas/${name}`;
-  components[name] = JSON.parse(text.replaceAll(OWN_REFERENCE, () => OWN_REFERENCE + address));
+  components[name] = JSON.parse(text.replaceAll(LOCAL_REFERENCE, () => LOCAL_REFERENCE + address));
   return { $ref: `#${address}` };
 }

@@ -4,7 +4,7 @@ import { validate } from "../protocol/validate.ts";
 import type { Authenticate } from "./authenticate.ts";
 import { readJsonBody } from "./json-body.ts";
 
-export interface Call<Body, Query> {
+export interface RouteContext<Body, Query> {
   /** Empty on a route that is open. */
   project: string;
   body: Body;
@@ -26,7 +26,7 @@ interface Description<Body = unknown, Query = unknown> {
   isOpen?: boolean;
   body?: z.ZodType<Body>;
   /** For the OpenAPI document: the handler reads a body that is not JSON. */
-  takesBytes?: boolean;
+  hasBinaryBody?: boolean;
   query?: z.ZodType<Query>;
   /** For the OpenAPI document: the JSON's schema, or the media type of anything else. Unset if it always refuses. */
   answer?: z.ZodType | string | (z.ZodType | string)[];
@@ -34,7 +34,7 @@ interface Description<Body = unknown, Query = unknown> {
 
 interface Definition<Body, Query> extends Description<Body, Query> {
   /** A value is sent as JSON, with status 200: the SDKs throw on any other success. */
-  handle(call: Call<Body, Query>): Promise<object>;
+  handle(call: RouteContext<Body, Query>): Promise<object>;
 }
 
 export interface Route extends Description {

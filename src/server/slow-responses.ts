@@ -1,9 +1,9 @@
 /** Node's fetch and most proxies give up on a connection that stays silent for some minutes. */
 export const HEARTBEAT_MS = 15_000;
 
-/** Sends `pieces` as fast as the client reads them, and `heartbeat` at once and through any silence. */
-function keptAlive(pieces: AsyncIterable<string>, heartbeat: string, contentType: string): Response {
-  const iterator = pieces[Symbol.asyncIterator]();
+/** Sends `chunks` as fast as the client reads them, and `heartbeat` at once and through any silence. */
+function withHeartbeat(chunks: AsyncIterable<string>, heartbeat: string, contentType: string): Response {
+  const iterator = chunks[Symbol.asyncIterator]();
   const encoder = new TextEncoder();
   let next: Promise<IteratorResult<string>> | undefined;
   let timer: NodeJS.Timeout | undefined;
@@ -13,10 +13,10 @@ function keptAlive(pieces: AsyncIterable<string>, heartbeat: string, contentType
     async pull(controller) {
       next ??= iterator.next();
       const silence = new Promise<undefined>((resolve) => (timer = setTimeout(() => resolve(undefined), HEARTBEAT_MS)));
-      const piece = await Promise.race([next, silence]).finally(() => clearTimeout(timer));
-      if (piece) next = undefined;
-      if (piece?.done) controller.close();
-      else controller.enqueue(encoder.encode(piece?.value ?? heartbeat));
+      const chunk = await Promise.race([next, silence]).finally(() => clearTimeout(timer));
+      if (chunk) next = undefined;
+      if (chunk?.done) controller.close();
+      else controller.enqueue(encoder.encode(chunk?.value ?? heartbeat));
     },
     cancel: () => void iterator.return?.().catch(() => {}),
   });
@@ -32,10 +32,10 @@ function keptAlive(pieces: AsyncIterable<string>, heartbeat: string, contentType
 
 /** JSON that may take hours. Until then the body is white space, which parsers skip. */
 export function slowJson(produce: () => Promise<object>): Response {
-  async function* pieces(): AsyncGenerator<string> {
+  async function* chunks(): AsyncGenerator<string> {
     yield JSON.stringify(await produce());
   }
-  return keptAlive(pieces(), "\n", "application/json");
+  return withHeartbeat(chunks(), "\n", "application/json");
 }
 
 export function eventStream(events: AsyncIterable<{ event_type: string }>): Response {
@@ -43,5 +43,5 @@ export function eventStream(events: AsyncIterable<{ event_type: string }>): Resp
     for await (const event of events) yield `event: ${event.event_type}\ndata: ${JSON.stringify(event)}\n\n`;
     yield "event: done\ndata: [DONE]\n\n";
   }
-  return keptAlive(frames(), ": ping\n\n", "text/event-stream");
+  return withHeartbeat(frames(), ": ping\n\n", "text/event-stream");
 }

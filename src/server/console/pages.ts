@@ -4,7 +4,7 @@ import { checkHost } from "./origin-checks.ts";
 
 const API_PATH = /^\/(v1|v1beta|berth|upload)(\/|$)/;
 
-const POLICY = [
+const CONTENT_SECURITY_POLICY = [
   "default-src 'none'",
   "script-src 'self'",
   "style-src 'self'",
@@ -26,7 +26,7 @@ export function pages(folder: string, hosts: string[]): Hono {
       checkHost(context, hosts);
       await next();
       context.header("cache-control", context.res.ok ? caching : "no-store");
-      context.header("content-security-policy", POLICY);
+      context.header("content-security-policy", CONTENT_SECURITY_POLICY);
       context.header("cross-origin-opener-policy", "same-origin");
       context.header("cross-origin-resource-policy", "same-origin");
       context.header("referrer-policy", "same-origin");

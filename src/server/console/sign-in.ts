@@ -7,7 +7,7 @@ import { validate } from "../../protocol/validate.ts";
 import { hashOfKey } from "../../runtime/keys.ts";
 import type { Runtime } from "../../runtime/runtime.ts";
 import { type Grant, SESSION_SECONDS, type SessionSecrets } from "../../runtime/sessions.ts";
-import { type Authenticate, byKey, keyIn, projectOfHash } from "../authenticate.ts";
+import { type Authenticate, apiKeyOf, keyAuthenticator, projectOfHash } from "../authenticate.ts";
 import { readJsonBody } from "../json-body.ts";
 import { checkHost, checkOrigin } from "./origin-checks.ts";
 
@@ -39,7 +39,7 @@ export function signIn(
   { keys, sessions, version }: Runtime,
   { serverKey, hosts }: SignInOptions,
 ): { routes: Hono; authenticate: Authenticate } {
-  const withKey = byKey(serverKey, keys);
+  const withKey = keyAuthenticator(serverKey, keys);
   const projectOf = projectOfHash(serverKey, keys);
   const isLive = async (grant?: Grant): Promise<boolean> =>
     Boolean(grant?.key_hash && (await projectOf(grant.key_hash)));
@@ -101,10 +101,12 @@ export function signIn(
   // A session cannot ask for a link, or it could renew itself for ever.
   routes.post(LINKS, async (context) => {
     const project = await withKey(context);
-    return context.json({ token: await sessions.createLink({ project, key_hash: hashOfKey(keyIn(context) ?? "") }) });
+    return context.json({
+      token: await sessions.createLink({ project, key_hash: hashOfKey(apiKeyOf(context) ?? "") }),
+    });
   });
 
-  const usesSession = (context: Context): boolean => !keyIn(context) && Boolean(secretsIn(context).proof);
+  const usesSession = (context: Context): boolean => !apiKeyOf(context) && Boolean(secretsIn(context).proof);
   return { routes, authenticate: (context) => (usesSession(context) ? withSession(context) : withKey(context)) };
 }
 

@@ -2,7 +2,7 @@ import { FileListSchema, FileQuerySchema } from "../../protocol/environment-file
 import { listBody } from "../../protocol/paging.ts";
 import type { Download } from "../../runtime/environments/files.ts";
 import type { Runtime } from "../../runtime/runtime.ts";
-import { type Call, type Route, route } from "../route.ts";
+import { type Route, type RouteContext, route } from "../route.ts";
 
 export function fileRoutes({ environments, files }: Runtime): Route[] {
   return [
@@ -45,7 +45,7 @@ export function fileRoutes({ environments, files }: Runtime): Route[] {
 /** An agent wrote the content, so a browser must never run it as a page of this origin. */
 function attachment(
   { content, name, mimeType, size }: Download,
-  { request, signal }: Call<unknown, unknown>,
+  { request, signal }: RouteContext<unknown, unknown>,
 ): Response {
   if (signal.aborted || request.method === "HEAD") content.destroy();
   signal.addEventListener("abort", () => content.destroy());

@@ -4,7 +4,7 @@ import { type Route, route } from "../route.ts";
 const LIVE = "live sessions. Stream an interaction instead";
 
 /** Google's routes that are left out on purpose. A 400 fails at once, where the SDKs would retry a 501. */
-const LEFT_OUT: [Route["method"], string, string][] = [
+const UNSUPPORTED: [Route["method"], string, string][] = [
   ["GET", "/{v}/voices/{rest*}", "voices"],
   ["POST", "/{v}/voices/{rest*}", "voices"],
   ["DELETE", "/{v}/voices/{rest*}", "voices"],
@@ -22,7 +22,7 @@ const LEFT_OUT: [Route["method"], string, string][] = [
 ];
 
 export function unsupportedRoutes(): Route[] {
-  return LEFT_OUT.map(([method, path, what]) =>
+  return UNSUPPORTED.map(([method, path, what]) =>
     route({
       method,
       path,

@@ -11,18 +11,22 @@ export function uploadRoutes({ uploads }: Runtime): Route[] {
       path: "/upload/{v}/environments/{id}/files/{path*}",
       summary: "Upload a file or an archive, or start a resumable upload",
       query: UploadQuerySchema,
-      takesBytes: true,
+      hasBinaryBody: true,
       answer: FileListSchema,
-      async handle({ project, param, query: { uploadType, ...how }, request, signal }) {
-        const target = { project, environment: param("id"), path: param("path"), ...how };
+      async handle({ project, param, query: { uploadType, ...options }, request, signal }) {
+        const target = { project, environment: param("id"), path: param("path"), ...options };
         const protocol = request.headers.get("x-goog-upload-protocol") ?? uploadType ?? "raw";
         if (protocol === "raw" || protocol === "media") {
-          return { files: await uploads.whole(target, bodyOf(request), count(request, "content-length"), signal) };
+          return {
+            files: await uploads.whole(target, bodyOf(request), integerHeader(request, "content-length"), signal),
+          };
         }
         if (protocol !== "resumable") {
           throw new BerthError("invalid_request", 'X-Goog-Upload-Protocol must be "resumable" or "raw".');
         }
-        const size = count(request, "x-goog-upload-header-content-length") ?? count(request, "x-upload-content-length");
+        const size =
+          integerHeader(request, "x-goog-upload-header-content-length") ??
+          integerHeader(request, "x-upload-content-length");
         const url = `${publicBase(request)}/upload/v1beta/sessions?upload_id=${await uploads.start(target, size)}`;
         return new Response(null, {
           headers: { location: url, "x-goog-upload-url": url, "x-goog-upload-status": "active" },
@@ -36,10 +40,14 @@ export function uploadRoutes({ uploads }: Runtime): Route[] {
         summary: "Continue a resumable upload; its upload_id stands in for the key",
         isOpen: true,
         query: UploadSessionQuerySchema,
-        takesBytes: true,
+        hasBinaryBody: true,
         answer: FileListSchema,
         handle: ({ query, request }) =>
-          (request.headers.has("x-goog-upload-command") ? byCommand : byRange)(uploads, query.upload_id, request),
+          (request.headers.has("x-goog-upload-command") ? continueByCommand : continueByRange)(
+            uploads,
+            query.upload_id,
+            request,
+          ),
       }),
     ),
     route({
@@ -54,7 +62,7 @@ export function uploadRoutes({ uploads }: Runtime): Route[] {
 }
 
 /** The SDKs' protocol. */
-async function byCommand(uploads: Uploads, token: string, request: Request): Promise<Response> {
+async function continueByCommand(uploads: Uploads, token: string, request: Request): Promise<Response> {
   const commands = (request.headers.get("x-goog-upload-command") ?? "").toLowerCase().split(/\s*,\s*/);
   if (!commands.every((command) => ["upload", "finalize", "query", "cancel"].includes(command))) {
     throw new BerthError("invalid_request", "X-Goog-Upload-Command takes upload, finalize, query and cancel.");
@@ -63,7 +71,7 @@ async function byCommand(uploads: Uploads, token: string, request: Request): Pro
     await uploads.cancel(token);
     return Response.json({}, { headers: { "x-goog-upload-status": "cancelled" } });
   }
-  const offset = count(request, "x-goog-upload-offset");
+  const offset = integerHeader(request, "x-goog-upload-offset");
   const isUpload = commands.includes("upload");
   if (isUpload && offset === undefined) throw new BerthError("invalid_request", "X-Goog-Upload-Offset is required.");
   const content = isUpload ? { offset: offset ?? 0, bytes: bodyOf(request) } : undefined;
@@ -76,11 +84,11 @@ async function byCommand(uploads: Uploads, token: string, request: Request): Pro
 }
 
 /** The REST protocol. With no Content-Range, the body is the whole file. */
-async function byRange(uploads: Uploads, token: string, request: Request): Promise<Response> {
+async function continueByRange(uploads: Uploads, token: string, request: Request): Promise<Response> {
   const range = request.headers.get("content-range");
   const match = /^bytes (?:(\d{1,15})-(\d{1,15})|\*)\/(?:(\d{1,15})|\*)$/.exec(range ?? "");
   const [, first, last, total] = match ?? [];
-  const length = count(request, "content-length");
+  const length = integerHeader(request, "content-length");
   if (range && (!match || (first && length !== undefined && length !== Number(last) - Number(first) + 1))) {
     const message = 'Content-Range must be "bytes FIRST-LAST/TOTAL" and fit the body, or be "bytes */TOTAL".';
     throw new BerthError("invalid_request", message);
@@ -99,7 +107,7 @@ function bodyOf({ body }: Request): AsyncIterable<Uint8Array> | [] {
   return body?.values({ preventCancel: true }) ?? [];
 }
 
-function count({ headers }: Request, name: string): number | undefined {
+function integerHeader({ headers }: Request, name: string): number | undefined {
   const value = headers.get(name);
   if (value === null) return undefined;
   if (!/^\d{1,15}$/.test(value)) throw new BerthError("invalid_request", `The header ${name} must be a whole number.`);

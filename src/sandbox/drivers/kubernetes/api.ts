@@ -17,23 +17,26 @@ const FIXES: Record<number, string> = {
 
 export type Resource = keyof typeof GROUPS;
 
-export class KubernetesRefusal extends BerthError {
+export class KubernetesApiError extends BerthError {
   constructor(
-    readonly http: number,
+    readonly statusCode: number,
     reason: string,
   ) {
-    super("failed_precondition", `Kubernetes refused a request (${http}): ${reason}\n${FIXES[http] ?? ""}`.trim());
+    super(
+      "failed_precondition",
+      `Kubernetes refused a request (${statusCode}): ${reason}\n${FIXES[statusCode] ?? ""}`.trim(),
+    );
   }
 
-  static async of(response: IncomingMessage): Promise<KubernetesRefusal> {
+  static async of(response: IncomingMessage): Promise<KubernetesApiError> {
     const body = await text(response).catch(() => "");
     const isStatus = response.headers["content-type"]?.includes("json") && body.trimEnd().endsWith("}");
-    return new KubernetesRefusal(response.statusCode ?? 0, isStatus ? JSON.parse(body).message : body.slice(0, 500));
+    return new KubernetesApiError(response.statusCode ?? 0, isStatus ? JSON.parse(body).message : body.slice(0, 500));
   }
 }
 
 export function isGone(error: unknown): boolean {
-  return error instanceof KubernetesRefusal && error.http === 404;
+  return error instanceof KubernetesApiError && error.statusCode === 404;
 }
 
 /** The few calls that Berth makes, all in one namespace. */
@@ -93,8 +96,8 @@ export class KubernetesApi {
       const { statusCode = 0, headers } = response;
       if (headers.date) this.clockOffsetMs = Date.parse(headers.date) - Date.now();
       if (statusCode < 300) return response;
-      const refusal = await KubernetesRefusal.of(response);
-      if (statusCode !== 429 || attempt === ATTEMPTS_WHEN_BUSY) throw refusal;
+      const error = await KubernetesApiError.of(response);
+      if (statusCode !== 429 || attempt === ATTEMPTS_WHEN_BUSY) throw error;
       await sleep(1000 * Math.min(Number(headers["retry-after"]) || 1, 4));
     }
   }

@@ -80,7 +80,7 @@ async function readKubeconfig(path: string, variables: Variables): Promise<Clust
   const context = Context.parse(entry("context", config["current-context"]));
   const cluster = Cluster.parse(entry("cluster", context.cluster));
   const user = User.parse(entry("user", context.user));
-  const written = async (): Promise<Credentials> => ({
+  const fromFile = async (): Promise<Credentials> => ({
     token: user.tokenFile ? (await read(user.tokenFile)).trim() : (user.token ?? undefined),
     cert: await pem(user, "client-certificate"),
     key: await pem(user, "client-key"),
@@ -93,7 +93,7 @@ async function readKubeconfig(path: string, variables: Variables): Promise<Clust
       servername: cluster["tls-server-name"] ?? undefined,
       rejectUnauthorized: cluster["insecure-skip-tls-verify"] !== true,
     },
-    credentials: user.exec ? fromPlugin(user.exec, dirname(path), variables) : written,
+    credentials: user.exec ? fromPlugin(user.exec, dirname(path), variables) : fromFile,
   };
 }
 
@@ -107,7 +107,7 @@ function fromPlugin(plugin: z.infer<typeof Plugin>, cwd: string, variables: Vari
   };
   let latest: Promise<Credentials> | undefined;
   let renewAt = 0;
-  const ask = async (): Promise<Credentials> => {
+  const runPlugin = async (): Promise<Credentials> => {
     renewAt = Number.POSITIVE_INFINITY;
     try {
       const { stdout } = await promisify(execFile)(command, args ?? [], { cwd, env, timeout: PLUGIN_TIMEOUT_MS });
@@ -124,7 +124,7 @@ function fromPlugin(plugin: z.infer<typeof Plugin>, cwd: string, variables: Vari
     }
   };
   return () => {
-    if (!latest || Date.now() >= renewAt) latest = ask();
+    if (!latest || Date.now() >= renewAt) latest = runPlugin();
     return latest;
   };
 }

@@ -1,13 +1,13 @@
 import type { Socket } from "node:net";
 import { Readable, Writable } from "node:stream";
 import WebSocket from "ws";
-import { type KubernetesApi, KubernetesRefusal, REQUEST_TIMEOUT_MS } from "./api.ts";
+import { type KubernetesApi, KubernetesApiError, REQUEST_TIMEOUT_MS } from "./api.ts";
 import { CONTAINER } from "./pod-spec.ts";
 
 /** A message's first byte names its channel. */
 const CHANNEL = { stdin: 0, stdout: 1, stderr: 2, status: 3, close: 255 };
 const PROTOCOL = "v5.channel.k8s.io";
-const MAX_COMPLAINT_CHARACTERS = 4000;
+const MAX_ERROR_CHARACTERS = 4000;
 const MAX_MESSAGE_BYTES = 4 * 1024 * 1024;
 /** Load balancers drop connections that look idle. */
 const PING_MS = 20_000;
@@ -24,39 +24,40 @@ export class PodExec {
   static async open(api: KubernetesApi, pod: string, command: string[]): Promise<PodExec> {
     const query = new URLSearchParams({ container: CONTAINER, stdin: "1", stdout: "1", stderr: "1" });
     for (const word of command) query.append("command", word);
-    const link = new WebSocket(api.url("pods", `/${pod}/exec?${query}`), PROTOCOL, {
+    const webSocket = new WebSocket(api.url("pods", `/${pod}/exec?${query}`), PROTOCOL, {
       ...(await api.connectionOptions()),
       handshakeTimeout: REQUEST_TIMEOUT_MS,
       maxPayload: MAX_MESSAGE_BYTES,
       perMessageDeflate: false,
     } as WebSocket.ClientOptions);
-    const exec = new PodExec(link);
+    const exec = new PodExec(webSocket);
     await new Promise((resolve, reject) => {
-      link.on("open", resolve).on("error", (error) => reject(api.unreachable(error)));
-      link.on("unexpected-response", (_, response) =>
-        KubernetesRefusal.of(response)
+      webSocket.on("open", resolve).on("error", (error) => reject(api.unreachable(error)));
+      webSocket.on("unexpected-response", (_, response) =>
+        KubernetesApiError.of(response)
           .then(reject, reject)
-          .finally(() => link.terminate()),
+          .finally(() => webSocket.terminate()),
       );
     });
     return exec;
   }
 
-  private constructor(private readonly link: WebSocket) {
-    const send = (pieces: Uint8Array[], done: (error?: Error) => void): void => link.send(Buffer.concat(pieces), done);
+  private constructor(private readonly webSocket: WebSocket) {
+    const send = (chunks: Uint8Array[], done: (error?: Error) => void): void =>
+      webSocket.send(Buffer.concat(chunks), done);
     this.stdin = new Writable({
-      writev: (pieces, done) => send([Uint8Array.of(CHANNEL.stdin), ...pieces.map(({ chunk }) => chunk)], done),
+      writev: (chunks, done) => send([Uint8Array.of(CHANNEL.stdin), ...chunks.map(({ chunk }) => chunk)], done),
       final: (done) => send([Uint8Array.of(CHANNEL.close, CHANNEL.stdin)], done),
     }).on("error", () => {});
-    this.stdout = new Readable({ read: () => link.resume() }).on("close", () => link.resume());
+    this.stdout = new Readable({ read: () => webSocket.resume() }).on("close", () => webSocket.resume());
 
-    const pings = setInterval(() => link.readyState === link.OPEN && link.ping(), PING_MS).unref();
-    link.on("upgrade", ({ socket }) => {
+    const pings = setInterval(() => webSocket.readyState === webSocket.OPEN && webSocket.ping(), PING_MS).unref();
+    webSocket.on("upgrade", ({ socket }) => {
       this.socket = socket;
     });
-    link.on("message", (message: Buffer) => this.receive(message[0], message.subarray(1)));
+    webSocket.on("message", (message: Buffer) => this.receive(message[0], message.subarray(1)));
     this.closed = new Promise((resolve) =>
-      link.on("close", () => {
+      webSocket.on("close", () => {
         clearInterval(pings);
         this.stdin.destroy();
         this.stdout.push(null);
@@ -70,17 +71,17 @@ export class PodExec {
   }
 
   hangUp(): void {
-    this.link.terminate();
+    this.webSocket.terminate();
     this.stdout.destroy();
   }
 
   private receive(channel: number | undefined, data: Buffer): void {
     if (data.length === 0) return;
     if (channel === CHANNEL.stdout) {
-      if (!this.stdout.destroyed && !this.stdout.push(data)) this.link.pause();
+      if (!this.stdout.destroyed && !this.stdout.push(data)) this.webSocket.pause();
       return;
     }
     const text = channel === CHANNEL.status ? (/"message":"(.*?)(?<!\\)"/.exec(String(data))?.[1] ?? "") : data;
-    this.complaints = (this.complaints + text).slice(0, MAX_COMPLAINT_CHARACTERS);
+    this.complaints = (this.complaints + text).slice(0, MAX_ERROR_CHARACTERS);
   }
 }

@@ -1,7 +1,7 @@
 import { BerthError } from "../../../protocol/errors.ts";
 import type { KubernetesApi } from "./api.ts";
 
-interface Explained {
+interface Explanation {
   reason?: string;
   message?: string;
 }
@@ -10,20 +10,20 @@ interface ContainerStatus {
   name: string;
   image: string;
   imageID: string;
-  state: { running?: object; waiting?: Explained; terminated?: Explained & { exitCode: number } };
+  state: { running?: object; waiting?: Explanation; terminated?: Explanation & { exitCode: number } };
 }
 
 export interface Pod {
-  status: Explained & {
+  status: Explanation & {
     phase: string;
-    conditions?: (Explained & { type: string; status: string })[];
+    conditions?: (Explanation & { type: string; status: string })[];
     initContainerStatuses?: ContainerStatus[];
     containerStatuses?: ContainerStatus[];
   };
 }
 
-const IMAGE_TROUBLE = /^(ImagePullBackOff|ErrImageNeverPull|InvalidImageName|RegistryUnavailable)$/;
-const CONTAINER_TROUBLE = /^(CreateContainerConfigError|RunContainerError)$/;
+const IMAGE_ERRORS = /^(ImagePullBackOff|ErrImageNeverPull|InvalidImageName|RegistryUnavailable)$/;
+const CONTAINER_ERRORS = /^(CreateContainerConfigError|RunContainerError)$/;
 
 /** Waits until the Pod's container runs, and gives the digest of its image. */
 export async function podStarted(api: KubernetesApi, name: string, seconds: number): Promise<string> {
@@ -45,7 +45,7 @@ export async function podStarted(api: KubernetesApi, name: string, seconds: numb
     }
   } catch (error) {
     if (!deadline.aborted) throw error;
-    throw cannotStart(await whyLate(api, name, pod, seconds));
+    throw cannotStart(await explainTimeout(api, name, pod, seconds));
   }
 }
 
@@ -53,10 +53,10 @@ export async function podStarted(api: KubernetesApi, name: string, seconds: numb
 function failureOf({ status }: Pod): string | undefined {
   for (const { name, image, state } of [...(status.initContainerStatuses ?? []), ...(status.containerStatuses ?? [])]) {
     const { waiting = {}, terminated } = state;
-    if (IMAGE_TROUBLE.test(waiting.reason ?? "")) {
+    if (IMAGE_ERRORS.test(waiting.reason ?? "")) {
       return `The image ${image} cannot be pulled: ${explain(waiting)}\nCheck BERTH_SANDBOX_IMAGE, and the imagePullSecrets of BERTH_KUBERNETES_POD.`;
     }
-    if (CONTAINER_TROUBLE.test(waiting.reason ?? "")) return `Its container ${name} failed: ${explain(waiting)}`;
+    if (CONTAINER_ERRORS.test(waiting.reason ?? "")) return `Its container ${name} failed: ${explain(waiting)}`;
     if (terminated?.exitCode) {
       return `Its container ${name} failed: ${explain(terminated)}\nThe image needs bash, and ip from iproute2.`;
     }
@@ -64,18 +64,23 @@ function failureOf({ status }: Pod): string | undefined {
   return /Failed|Succeeded/.test(status.phase) ? `Its Pod ended: ${explain(status) || status.phase}` : undefined;
 }
 
-async function whyLate(api: KubernetesApi, name: string, pod: Pod | undefined, seconds: number): Promise<string> {
-  const unplaced = pod?.status.conditions?.find(({ type, status }) => type === "PodScheduled" && status === "False");
-  if (unplaced) {
-    return `No node took its Pod within ${seconds} seconds: ${unplaced.message}\nAdd nodes, or change BERTH_KUBERNETES_POD.`;
+async function explainTimeout(
+  api: KubernetesApi,
+  name: string,
+  pod: Pod | undefined,
+  seconds: number,
+): Promise<string> {
+  const unscheduled = pod?.status.conditions?.find(({ type, status }) => type === "PodScheduled" && status === "False");
+  if (unscheduled) {
+    return `No node took its Pod within ${seconds} seconds: ${unscheduled.message}\nAdd nodes, or change BERTH_KUBERNETES_POD.`;
   }
   const query = `?fieldSelector=involvedObject.name%3D${name}`;
-  const { items } = await api.call<{ items: Explained[] }>("GET", "events", query).catch(() => ({ items: [] }));
+  const { items } = await api.call<{ items: Explanation[] }>("GET", "events", query).catch(() => ({ items: [] }));
   const last = items.at(-1) ? ` Its last event was ${explain(items.at(-1) ?? {})}` : "";
   return `Its Pod did not start within ${seconds} seconds.${last}\nFor a slow pull, raise BERTH_KUBERNETES_START_SECONDS.`;
 }
 
-function explain({ reason, message }: Explained): string {
+function explain({ reason, message }: Explanation): string {
   return [reason, message?.trim()].filter(Boolean).join(": ");
 }
 

@@ -24,7 +24,7 @@ export class ReplicaLease {
   ) {}
 
   async ownerReference(): Promise<object> {
-    this.timer ??= setInterval(() => this.tend().catch(() => {}), (this.seconds * 1000) / 4).unref();
+    this.timer ??= setInterval(() => this.heartbeat().catch(() => {}), (this.seconds * 1000) / 4).unref();
     const { name, uid } = (await this.renewed()).metadata;
     // `kubectl drain` refuses to evict a Pod that has no controller.
     return { apiVersion: "coordination.k8s.io/v1", kind: "Lease", name, uid, controller: true };
@@ -35,7 +35,7 @@ export class ReplicaLease {
     const { items } = await this.api.call<{ items: Lease[] }>("GET", "leases", query);
     for (const { metadata, spec } of items) {
       if (Date.parse(spec.renewTime) + spec.leaseDurationSeconds * 1000 > this.api.now()) continue;
-      await this.api.call("DELETE", "leases", `/${metadata.name}`).catch(unlessGone);
+      await this.api.call("DELETE", "leases", `/${metadata.name}`).catch(ignoreNotFound);
     }
   }
 
@@ -47,7 +47,7 @@ export class ReplicaLease {
     await current?.then(({ metadata }) => this.api.call("DELETE", "leases", `/${metadata.name}`)).catch(() => {});
   }
 
-  private async tend(): Promise<void> {
+  private async heartbeat(): Promise<void> {
     await this.renewed();
     await this.removeExpired();
   }
@@ -84,6 +84,6 @@ export class ReplicaLease {
   }
 }
 
-function unlessGone(error: unknown): void {
+function ignoreNotFound(error: unknown): void {
   if (!isGone(error)) throw error;
 }
