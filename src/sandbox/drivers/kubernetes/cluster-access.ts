@@ -16,12 +16,11 @@ export interface Credentials {
   key?: string;
 }
 
-/** Where the API server is, and how to sign in to it. */
 export interface ClusterAccess {
   server: string;
   namespace: string;
   tls: { ca?: string; servername?: string; rejectUnauthorized?: boolean };
-  /** Asked for each request, since tokens are rotated. */
+  /** This is called for each request, because tokens are rotated. */
   credentials(): Promise<Credentials>;
 }
 
@@ -41,7 +40,10 @@ const Context = z.object({ cluster: z.string(), user: z.string(), namespace: tex
 const entries = z.array(z.looseObject({ name: z.coerce.string() }));
 const Kubeconfig = z.object({ "current-context": z.string(), clusters: entries, users: entries, contexts: entries });
 
-/** As kubectl chooses: KUBECONFIG, or the service account of this Pod, or ~/.kube/config. */
+/**
+ * Tries KUBECONFIG, then this Pod's service account, then ~/.kube/config. @kubernetes/client-node is not used: 2.x
+ * needs Node 22, and 1.4 ignores a kubeconfig's `tokenFile` and gives plugins no KUBERNETES_EXEC_INFO and no timeout.
+ */
 export async function findCluster(variables: Variables, account = SERVICE_ACCOUNT): Promise<ClusterAccess> {
   const { KUBECONFIG: given, KUBERNETES_SERVICE_HOST: host, KUBERNETES_SERVICE_PORT: port = "443" } = variables;
   const inCluster = host && !given;
