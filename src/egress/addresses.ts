@@ -6,7 +6,7 @@ const NAT64 = ipaddr.parseCIDR("64:ff9b::/96");
 /** Azure serves each machine's configuration at this address, which is in a public range. */
 const AZURE_WIRE_SERVER = "168.63.129.16";
 
-/** Whether an address is on the public internet and is not one of this machine's own. */
+/** Returns true if the address is on the public internet and is not one of this machine's own. */
 export function isPublicAddress(text: string, ownAddresses = interfaceAddresses()): boolean {
   if (!ipaddr.isValid(text)) return false;
   const address = unwrap(text);

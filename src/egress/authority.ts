@@ -1,7 +1,7 @@
 import { createPrivateKey, KeyObject, randomBytes, webcrypto } from "node:crypto";
 import { isIP } from "node:net";
 
-/** Both in PEM. */
+/** Both fields hold PEM text. */
 export interface KeyedCertificate {
   certificate: string;
   key: string;
@@ -14,7 +14,7 @@ export async function createAuthority(): Promise<KeyedCertificate> {
   const x509 = await loadX509();
   const keys = await generateKeys();
   const certificate = await x509.X509CertificateGenerator.createSelfSigned({
-    // Unique, because a trust store that holds two authorities of one name may try only the first.
+    // The name is unique, because a trust store that holds two authorities of one name may try only the first.
     name: `CN=Berth egress ${randomBytes(6).toString("hex")}`,
     keys,
     signingAlgorithm: ALGORITHM,
@@ -28,7 +28,7 @@ export async function createAuthority(): Promise<KeyedCertificate> {
   return { certificate: `${certificate.toString("pem")}\n`, key: pemOf(keys.privateKey) };
 }
 
-/** A server's certificate for these names or addresses, good for 30 days. */
+/** Issues a server certificate for these names or addresses. */
 export async function issueCertificate(authority: KeyedCertificate, names: string[]): Promise<KeyedCertificate> {
   const x509 = await loadX509();
   const keys = await generateKeys();
@@ -63,7 +63,7 @@ function generateKeys(): Promise<webcrypto.CryptoKeyPair> {
   return webcrypto.subtle.generateKey(ALGORITHM, true, ["sign", "verify"]);
 }
 
-/** Starts a day early, for sandboxes on machines whose clock is behind. */
+/** Validity starts a day early, because a sandbox's clock may be behind. */
 function validFor(days: number): { notBefore: Date; notAfter: Date } {
   return { notBefore: new Date(Date.now() - DAY_MS), notAfter: new Date(Date.now() + days * DAY_MS) };
 }

@@ -2,7 +2,7 @@ import { BerthError, messageOf } from "../protocol/errors.ts";
 import { BlockedError } from "./errors.ts";
 import { checkHostPattern, normalizePattern, patternsFor } from "./rules.ts";
 
-/** The operator's list of the only hosts that anything may reach. With no list, it refuses nothing. */
+/** Restricts all traffic to the hosts that the operator lists. With no list, it blocks nothing. */
 export class Ceiling {
   private readonly patterns: Set<string | undefined>;
 
@@ -17,10 +17,7 @@ export class Ceiling {
 
   check(host: string): void {
     if (patternsFor(host).some((pattern) => this.patterns.has(pattern))) return;
-    throw new BlockedError(
-      host,
-      "it is outside this server's ceiling",
-      "The operator can add it to BERTH_EGRESS_CEILING.",
-    );
+    const fix = "The operator can add it to BERTH_EGRESS_CEILING.";
+    throw new BlockedError(host, "it is outside this server's ceiling", fix);
   }
 }

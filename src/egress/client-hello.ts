@@ -8,7 +8,7 @@ const SERVER_NAME_EXTENSION = 0;
 const MAX_HELLO_BYTES = 32 * 1024;
 const MAX_RECORDS = 512;
 
-/** Reads a client's first bytes and puts them back. Rejects if the client leaves first. */
+/** Reads a client's first bytes and puts them back. Rejects if the client disconnects first. */
 export function peekProtocol(client: Duplex): Promise<DetectedProtocol> {
   return new Promise((resolve, reject) => {
     let data: Buffer = Buffer.alloc(0);
@@ -25,7 +25,7 @@ export function peekProtocol(client: Duplex): Promise<DetectedProtocol> {
   });
 }
 
-/** Undefined until enough has arrived. A ClientHello may be spread over any number of records. */
+/** Returns undefined until enough bytes have arrived, because a ClientHello may span many records. */
 export function detectProtocol(data: Buffer): DetectedProtocol | undefined {
   if (data.length > 0 && data[0] !== HANDSHAKE_RECORD) return { kind: "other" };
   const fragments: Buffer[] = [];
@@ -64,7 +64,7 @@ function serverNameIn(message: Reader): string | undefined {
       names.push(list.vector(2).rest.toString("latin1"));
     }
   }
-  // With two, the server might read the one that was not checked.
+  // With two names, the server might read the one that was not checked.
   if (names.length > 1) throw new RangeError("Several names");
   return names[0];
 }
@@ -87,7 +87,7 @@ class Reader {
     return this.take(bytes).readUIntBE(0, bytes);
   }
 
-  /** A field that starts with its own length. */
+  /** Reads a field that starts with its own length. */
   vector(lengthBytes: number): Reader {
     return new Reader(this.take(this.number(lengthBytes)));
   }

@@ -11,7 +11,7 @@ const SPELLINGS = `127.0.0.1 127.1 2130706433 0x7f000001 0177.0.0.1 127.0.0.1. â
   [::ffff:a00:1] [::7f00:1] [64:ff9b::a00:1] [64:ff9b:1::1] [2002:7f00:1::] [2001::1] [fc00::1] [fd00::2] [fe80::1]
   [fec0::1] [ff02::1]`.split(/\s+/);
 
-test("no variant of a private address is dialled", async () => {
+test("no spelling of a private address is dialled", async () => {
   const net = await startEgress();
   for (const host of SPELLINGS) {
     await expect(net.session.fetch(`http://${host}/`), host).rejects.toThrow("private or local");

@@ -10,14 +10,14 @@ import { defaultPort, type Target } from "./target.ts";
 import { connectThrough, proxyFor, type UpstreamProxy, type UpstreamProxySettings } from "./upstream-proxy.ts";
 
 type Resolver = (host: string) => Promise<string[]>;
-/** Resolves with a connected socket. It is only ever given an address, never a name. */
+/** A dialer gets an address, never a name, so that DNS cannot change the target after the check. */
 type Dialer = (address: string, port: number) => Promise<Socket>;
 
 export interface ConnectorOptions {
-  /** The entries of BERTH_EGRESS_HOSTS. */
+  /** These are the entries of BERTH_EGRESS_HOSTS. */
   internalHosts?: string[];
   upstreamProxy?: UpstreamProxySettings;
-  /** PEM certificates to trust upstream besides Node's own. */
+  /** These PEM certificates are trusted upstream, besides Node's own. */
   extraCertificates?: string;
   resolver?: Resolver;
   dialer?: Dialer;
@@ -27,7 +27,7 @@ export const DIAL_TIMEOUT_MS = 10_000;
 export const HANDSHAKE_TIMEOUT_MS = 20_000;
 const LOCAL_NAME = /^[^.]+$|\.(localhost|local|internal|svc|home\.arpa)$/;
 
-/** The only code that opens connections. It resolves a name once, checks every address, and dials one of those. */
+/** Opens every outgoing connection. It resolves a name once, checks every address, and dials one of those. */
 export class Connector {
   private readonly internalHosts: InternalHosts;
   private trust: SecureContext | undefined;
@@ -36,7 +36,7 @@ export class Connector {
     this.internalHosts = parseInternalHosts(options.internalHosts ?? []);
   }
 
-  /** Another port may be another service, and plain HTTP may be overheard, unless the operator vouches for them. */
+  /** Another port may be another service, and plain HTTP may be overheard, so both need a declared host. */
   maySendSecrets({ host, port, tls }: Target): boolean {
     const declared = this.internalHosts.get(host);
     return declared ? port === defaultPort(tls) || port === declared.port : tls && port === 443;
@@ -47,8 +47,8 @@ export class Connector {
   }
 
   /**
-   * For a "tunnel", bare bytes to the target. For "requests", a connection that speaks HTTP: inside verified TLS if
-   * the target asks for it, and otherwise to the upstream proxy itself if there is one.
+   * A "tunnel" carries raw bytes to the target. A connection for "requests" speaks HTTP: inside verified TLS if the
+   * target uses TLS, and otherwise to the upstream proxy itself if there is one.
    */
   async connect(target: Target, purpose: "tunnel" | "requests"): Promise<Socket> {
     let socket: Socket | undefined;
@@ -128,7 +128,7 @@ async function dial(host: string, port: number): Promise<Socket> {
   return socket;
 }
 
-/** Naming any certificate replaces Node's whole store, so its two parts are named again. */
+/** Setting `ca` replaces Node's whole trust store, so its roots and NODE_EXTRA_CA_CERTS are added back. */
 function trustWith(extra: string | undefined): SecureContext {
   if (!extra) return createSecureContext();
   const file = process.env.NODE_EXTRA_CA_CERTS;

@@ -3,7 +3,7 @@ import { constants, createBrotliDecompress, createUnzip } from "node:zlib";
 import { headerValue, without } from "./headers.ts";
 import type { IncomingResponse } from "./upstream.ts";
 
-// Flushing at the end lets an empty body pass, as the answer to a HEAD has.
+// Flushing at the end accepts an empty body, such as that of a response to HEAD.
 const unzip = () => createUnzip({ finishFlush: constants.Z_SYNC_FLUSH });
 const DECODERS = new Map<string, () => Transform>([
   ["gzip", unzip],
@@ -12,7 +12,7 @@ const DECODERS = new Map<string, () => Transform>([
   ["br", () => createBrotliDecompress({ finishFlush: constants.BROTLI_OPERATION_FLUSH })],
 ]);
 
-/** The response with its body decoded, or undefined if its encoding is one that we cannot read. */
+/** Decodes the response's body. Returns undefined if its encoding is not supported. */
 export function decompressed(incoming: IncomingResponse): IncomingResponse | undefined {
   if (!/^(chunked)?$/i.test(headerValue(incoming.headers, "transfer-encoding") ?? "")) return undefined;
   const encoding = headerValue(incoming.headers, "content-encoding")?.toLowerCase();

@@ -13,18 +13,18 @@ import { type ConnectionState, endWithError, pipeToClient, relayRequest, relayWe
 import { normalizeHost, parseHostPort, type Target } from "./target.ts";
 import { MAX_HEADER_BYTES } from "./upstream.ts";
 
-/** How a program came: by the proxy variables, or straight to port 80 or 443. */
+/** A program reaches the `proxy` listener through the proxy variables, and the others on ports 80 and 443. */
 export type Door = "proxy" | "http" | "https";
 
 export const MAX_CONNECTIONS = 512;
 export const HANDSHAKE_TIMEOUT_MS = 60_000;
-/** On these, a failure is told inside TLS, where clients show it. Other ports may not speak HTTP at all. */
+/** On these ports an error is sent inside TLS, where clients show it. Other ports may not speak HTTP at all. */
 const HTTPS_PORTS = [443, 8443];
-/** TLS waits for each write to the sandbox. With room to gather records meanwhile, it makes fewer and larger ones. */
+/** TLS waits for each write to the sandbox, so a larger buffer gives fewer and larger writes. */
 const WRITE_BUFFER_BYTES = 256 * 1024;
 const UNKNOWN_HOST = "(unknown)";
 
-/** Takes a sandbox's connections, learns which host each is for, and tunnels it or reads its requests. */
+/** Accepts a sandbox's connections, finds the host of each, and either tunnels it or relays its requests. */
 export class Doors {
   private readonly connections = new Set<Duplex>();
   private readonly states = new WeakMap<Duplex, ConnectionState>();
@@ -109,7 +109,7 @@ export class Doors {
     return inside.target.tls ? this.intercept(client, inside) : this.readRequests(client, inside);
   }
 
-  /** With neither field, the host is allowed and its requests must be read. */
+  /** Returns neither field if the host is allowed but its requests must be inspected. */
   private async open(target: Target): Promise<{ upstream?: Socket; failure?: unknown }> {
     try {
       return { upstream: await this.filter.tunnel(target) };
@@ -137,7 +137,7 @@ export class Doors {
   private onRequest(request: IncomingMessage, response: ServerResponse): void {
     const state = this.stateOf(request.socket);
     state.clearHandshakeTimeout();
-    // One connection can send many requests without waiting for an answer.
+    // Requests are counted too, because one connection can pipeline any number of them.
     if (this.requestsInFlight >= MAX_CONNECTIONS) {
       this.drop(request.socket, UNKNOWN_HOST, 0, `over ${MAX_CONNECTIONS} requests are under way`);
       return;
@@ -154,7 +154,7 @@ export class Doors {
       relayWebSocket(this.filter, state, request, client).catch(() => client.destroy());
       return;
     }
-    // Any other protocol, such as h2c, would carry requests past the rules. Read this one again without the offer.
+    // Another protocol, such as h2c, would bypass the rules, so the request is parsed again without `Upgrade`.
     const lines = without(pairsOf(request.rawHeaders), ["upgrade"]).map(([name, value]) => `${name}: ${value}\r\n`);
     client.unshift(Buffer.from(`${request.method} ${request.url} HTTP/1.1\r\n${lines.join("")}\r\n`, "latin1"));
     this.readRequests(client, state);

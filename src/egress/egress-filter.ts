@@ -14,7 +14,7 @@ import type { Target } from "./target.ts";
 import { type IncomingResponse, type OutgoingRequest, Upstream } from "./upstream.ts";
 
 export interface FilterOptions {
-  /** The ids of the credentials that the environment's variables stand for. */
+  /** These are the ids of the credentials that the environment's variables stand for. */
   placeholders: string[];
   readSecret: ReadSecret;
   onDecision(decision: EgressDecision): void;
@@ -27,7 +27,7 @@ const MAX_RECORDED_PATH = 512;
 const METHOD_OVERRIDES = ["x-http-method-override", "x-http-method", "x-method-override"];
 const PATH_OVERRIDES = ["x-original-url", "x-rewrite-url"];
 
-/** All of a session's traffic passes here: it is decided, recorded, given its secrets, and masked on the way back. */
+/** Checks and records all of a session's traffic, adds secrets to requests, and masks them in responses. */
 export class EgressFilter {
   private readonly upstream: Upstream;
   private readonly sent = new SentSecrets();
@@ -41,7 +41,7 @@ export class EgressFilter {
     this.upstream = new Upstream(connector);
   }
 
-  /** A connection to pass bytes to, or undefined if the requests inside must be seen. The caller records it. */
+  /** Opens a tunnel, or returns undefined if the requests must be inspected. The caller records the decision. */
   async tunnel(target: Target): Promise<Socket | undefined> {
     const rules = this.policy.allowHost(target.host);
     if (rules.some(isNarrowed)) return undefined;

@@ -14,9 +14,9 @@ import { Policy } from "./policy.ts";
 import { rulesOf } from "./rules.ts";
 
 export interface EgressOptions extends ConnectorOptions {
-  /** Called only when a certificate must be issued. */
+  /** This is called only when a certificate must be issued. */
   authority: () => Promise<KeyedCertificate>;
-  /** The host patterns of BERTH_EGRESS_CEILING. */
+  /** These are the host patterns of BERTH_EGRESS_CEILING. */
   ceiling?: string[];
 }
 
@@ -24,19 +24,19 @@ export interface SessionOptions extends FilterOptions {
   network: Network | undefined;
 }
 
-/** The network as one environment sees it, for the length of a run. */
+/** A session is one environment's network for the length of a run. */
 export interface EgressSession {
   accept(connection: Duplex, door: Door): void;
-  /** Under the same rules, secrets and masking as the sandbox's own requests. */
+  /** This has the same rules, secrets and masking as the sandbox's own requests. */
   fetch: Fetch;
-  /** For the sandbox's commands. They hold no secret. */
+  /** These are set for the sandbox's commands, so they hold no secret. */
   variables: Record<string, string>;
   close(): void;
 }
 
 /** Every connection that is made for a sandbox or an API caller starts here. */
 export class Egress {
-  /** Bound only by the address guard and the ceiling. It adds no secrets. */
+  /** Only the address guard and the ceiling restrict this, and it adds no secrets. */
   readonly fetch: Fetch;
   private readonly ceiling: Ceiling;
   private readonly connector: Connector;

@@ -1,6 +1,6 @@
 import { BerthError, messageOf } from "../protocol/errors.ts";
 
-/** The policy said no. `reason` is short and goes into the run's events; the message adds the host and the fix. */
+/** The policy denied a request. `reason` goes into the run's events; the message adds the host and the fix. */
 export class BlockedError extends BerthError {
   constructor(
     host: string,
@@ -11,7 +11,7 @@ export class BlockedError extends BerthError {
   }
 }
 
-/** The policy had no objection, but the host could not be reached. */
+/** The policy allowed the host, but it could not be reached. */
 export function unreachable(host: string, cause: unknown): BerthError {
   if (cause instanceof BerthError) return cause;
   return new BerthError("failed_precondition", `Could not reach ${host}: ${messageOf(cause).trim()}`, { cause });

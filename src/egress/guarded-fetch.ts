@@ -16,7 +16,7 @@ const DEFAULT_HEADERS: Header[] = [
   ["User-Agent", "Berth"],
 ];
 
-/** `fetch` through a filter. Each hop of a redirect is a new request to it, with only that host's secrets. */
+/** Each redirect goes through the filter as a new request, so that it gets only its own host's secrets. */
 export function guardedFetch(filter: EgressFilter): Fetch {
   return async (input, init = {}) => {
     let url = URL.parse(String(input));

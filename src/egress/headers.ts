@@ -1,6 +1,6 @@
 import type { NetworkRule } from "../protocol/environment.ts";
 
-/** Kept as a list, so that order, letter case and repeats pass through unchanged. */
+/** Headers are kept in a list, so that order, letter case and repeats pass through unchanged. */
 export type Header = [name: string, value: string];
 
 /** These describe one connection, so the proxy sets its own on each side. */
@@ -20,7 +20,7 @@ export const CONNECTION_HEADERS = [
 
 const PUBLIC_HEADER = /^(accept(-.+)?|cache-control|content-type|origin|prefer|referer|user-agent|.+-version)$/i;
 
-/** A header that holds no secret by its nature. Every other one is treated as if it did. */
+/** These headers never hold a secret. Every other one is treated as if it did. */
 export function isPublicHeader(name: string): boolean {
   return PUBLIC_HEADER.test(name);
 }

@@ -1,7 +1,7 @@
 import { BerthError } from "../protocol/errors.ts";
 import { normalizeHost, parseHostPort } from "./target.ts";
 
-/** By name, where to connect in its place. With no `port`, the one that was asked for. */
+/** Maps a name to the address to dial in its place. With no `port`, the requested port is used. */
 export type InternalHosts = Map<string, { host: string; port?: number }>;
 
 export function parseInternalHosts(entries: string[]): InternalHosts {

@@ -2,9 +2,9 @@ import { createSecureContext, type SecureContext } from "node:tls";
 import { issueCertificate, type KeyedCertificate } from "./authority.ts";
 
 const MAX_CACHED = 256;
-const CACHE_TTL_MS = 86_400_000;
+const TTL_MS = 86_400_000;
 
-/** The certificates that the proxy shows to sandboxes, made on first use. */
+/** Issues and caches the certificates that the proxy presents to sandboxes. */
 export class LeafCertificates {
   private readonly byHost = new Map<string, { context: Promise<SecureContext>; expires: number }>();
 
@@ -13,9 +13,7 @@ export class LeafCertificates {
   contextFor(host: string): Promise<SecureContext> {
     const cached = this.byHost.get(host);
     const entry =
-      cached && cached.expires > Date.now()
-        ? cached
-        : { context: this.issue(host), expires: Date.now() + CACHE_TTL_MS };
+      cached && cached.expires > Date.now() ? cached : { context: this.issue(host), expires: Date.now() + TTL_MS };
     this.byHost.delete(host);
     this.byHost.set(host, entry);
     const [leastRecent] = this.byHost.keys();

@@ -6,7 +6,7 @@ import { maskFrames } from "./mask-frames.ts";
 import { Masker } from "./masker.ts";
 import type { IncomingResponse } from "./upstream.ts";
 
-/** Asks for a whole, uncompressed answer: ranges would let a client read an echoed secret a few bytes at a time. */
+/** Ranges would let a client read an echoed secret a few bytes at a time, and compression could hide one. */
 export function withoutRangesOrCompression(headers: Header[]): Header[] {
   // Some APIs page with a Range in other units, which cuts no value in two.
   const ranges = headers.filter(([name, value]) => /^(request-)?range$/i.test(name) && /bytes/i.test(value));

@@ -4,7 +4,7 @@ import { Transform } from "node:stream";
 const MIN_MASKED_LENGTH = 6;
 const EMPTY: Buffer = Buffer.alloc(0);
 
-/** The byte strings to look for: each secret as it is, and as servers usually encode it. */
+/** Returns the byte strings to mask: each secret as it is, and as servers usually encode it. */
 export function variantsOf(secrets: Iterable<string>): Buffer[] {
   // Servers trim a header's value, and read its bytes as Latin-1.
   const asRead = (secret: string) => [secret, secret.trim(), Buffer.from(secret.trim()).toString("latin1")];
@@ -12,14 +12,14 @@ export function variantsOf(secrets: Iterable<string>): Buffer[] {
   return [...new Set(long.flatMap(encodings))].map((variant) => Buffer.from(variant));
 }
 
-/** Overwrites secrets with as many asterisks, in data that arrives in pieces. */
+/** Overwrites each byte of a secret with an asterisk, in data that arrives in chunks. */
 export class Masker {
   private held = EMPTY;
   private heldMasked = EMPTY;
 
   constructor(private readonly variants: Buffer[]) {}
 
-  /** Holds back only an ending that could be the start of a secret, so that event streams are not delayed. */
+  /** Holds back only a suffix that could start a secret, so that event streams are not delayed. */
   push(chunk: Buffer): Buffer {
     const data = this.held.length > 0 ? Buffer.concat([this.held, chunk]) : chunk;
     let masked = this.held.equals(this.heldMasked) ? data : Buffer.concat([this.heldMasked, chunk]);
@@ -49,7 +49,7 @@ export class Masker {
   }
 }
 
-/** Where the longest ending of `data` that begins one of `needles` starts; `data.length` if there is none. */
+/** Finds the longest suffix of `data` that begins one of `needles`. Returns its offset, or `data.length`. */
 export function startOfPartialMatch(data: Buffer, needles: Buffer[]): number {
   let start = data.length;
   for (const needle of needles) {
@@ -91,7 +91,7 @@ function unicodeEscape(character: string): string {
   return `\\u${character.charCodeAt(0).toString(16).padStart(4, "0")}`;
 }
 
-/** The base64 characters that depend on `bytes` alone, when `offset` other bytes of a group come first. */
+/** Returns the base64 characters that depend on `bytes` alone, when `offset` other bytes of a group come first. */
 function base64At(bytes: Buffer, offset: number): string[] {
   const shifted = Buffer.concat([Buffer.alloc(offset), bytes]);
   const [start, end] = [Math.ceil((offset * 4) / 3), Math.floor((shifted.length * 4) / 3)];

@@ -1,19 +1,19 @@
 const MAX_DECODINGS = 3;
 
 /**
- * Whether no server could read this path as leaving the folder that it starts in. Servers differ: some decode twice,
- * take `\` or `%2F` for a slash, or drop `;parameters` and spaces before they resolve `..`.
+ * Returns true if no server could read a traversal into this path. Servers differ: some decode twice, take `\` or `%2F`
+ * for a slash, or drop `;parameters` and spaces before they resolve `..`.
  */
 export function isPlainPath(path: string): boolean {
   let decoded = path;
   for (let round = 0; round < MAX_DECODINGS; round++) decoded = decodeBytes(decoded);
   if (!path.startsWith("/") || decoded !== decodeBytes(decoded)) return false;
-  // Also the overlong UTF-8 and %u forms of a dot or slash, which old servers accept.
+  // Old servers also accept the overlong UTF-8 and %u forms of a dot or slash.
   if (/[\0\xc0\xc1]|\xe0\x80|%u00/i.test(decoded)) return false;
   return !decoded.split(/[/\\]/).some((segment) => /^\s*\.\.?\s*([;?#]|$)/.test(segment));
 }
 
-/** How many segments `prefix` has if `path` is at or below it, else -1. `/a` covers `/a` and `/a/b`, and not `/ab`. */
+/** Counts the segments of `prefix`, or returns -1 unless it covers `path`. `/a` covers `/a/b` but not `/ab`. */
 export function prefixDepth(prefix: string, path: string): number {
   const wanted = segmentsOf(Buffer.from(prefix.replace(/\/$/, "")).toString("latin1"));
   if (wanted.length === 0) return 0;

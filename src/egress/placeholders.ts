@@ -11,16 +11,16 @@ import type { OutgoingRequest } from "./upstream.ts";
 type Place = InjectionLocation | "path";
 type PlaceholderSecret = Extract<Secret, { kind: "placeholder" }>;
 
-/** A body up to this size is read whole, so that it keeps a Content-Length and is refused before anything is sent. */
+/** A body up to this size is buffered, so that it keeps a Content-Length and is blocked before any is sent. */
 const MAX_BUFFERED_BODY = 1024 * 1024;
 
-/** An environment's placeholders, as they stand for one request to one host. */
+/** Swaps an environment's placeholders for their secrets, in one request to one host. */
 export class Placeholders {
   swapped = false;
 
   private constructor(
     private readonly host: string,
-    /** By credential id: the secret if this host may have it, and otherwise why not. */
+    /** Maps a credential's id to its secret, or to the reason why this host may not have it. */
     private readonly entries: Map<string, PlaceholderSecret | BlockedError>,
   ) {}
 
@@ -71,7 +71,7 @@ export class Placeholders {
     const mayGrow = this.trusted.some(({ locations }) => locations.includes("body"));
     const needles = [...this.entries.keys()].map((id) => Buffer.from(placeholderOf(id)));
     const stream = swapping(needles, swap);
-    // Not a pipeline, which would cut the client off before it is told of a blocked.
+    // A pipeline would disconnect the client before it is told that the request was blocked.
     body.on("error", (error) => stream.destroy(error)).pipe(stream);
     return { ...outgoing, headers: mayGrow ? without(headers, ["content-length"]) : headers, body: stream };
   }
@@ -97,7 +97,7 @@ function encoderFor(contentType: string): (value: string) => string {
   return /json/i.test(contentType) ? (value) => JSON.stringify(value).slice(1, -1) : (value) => value;
 }
 
-/** Hands `swap` only pieces that cut no placeholder in two. */
+/** Holds back partial matches, so that `swap` never sees half of a placeholder. */
 function swapping(needles: Buffer[], swap: (data: Buffer) => Buffer): Transform {
   let held: Buffer = Buffer.alloc(0);
   return new Transform({

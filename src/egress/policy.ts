@@ -4,7 +4,7 @@ import { BlockedError } from "./errors.ts";
 import { prefixDepth } from "./paths.ts";
 import { normalizePattern, patternsFor } from "./rules.ts";
 
-/** Says which rule allows a host or a request, and throws a `BlockedError` if none does. It touches no network. */
+/** Finds the rule that allows a host or a request, and throws a `BlockedError` if none does. */
 export class Policy {
   private readonly byPattern = new Map<string | undefined, NetworkRule[]>();
 
@@ -18,7 +18,7 @@ export class Policy {
     }
   }
 
-  /** The rules of the most specific pattern. Wider ones have no say, or `*` would undo every narrowing. */
+  /** Only the rules of the most specific pattern apply, because otherwise `*` would undo every restriction. */
   matching(host: string): NetworkRule[] {
     return this.byPattern.get(patternsFor(host).find((pattern) => this.byPattern.has(pattern)) ?? "") ?? [];
   }
@@ -28,11 +28,8 @@ export class Policy {
     const rules = this.matching(host);
     if (rules.length > 0) return rules;
     const reason = this.byPattern.size > 0 ? "it is not in the allowlist" : "the network is disabled";
-    throw new BlockedError(
-      host,
-      reason,
-      `To allow it, add {"domain": "${host}"} to the environment's network.allowlist.`,
-    );
+    const fix = `To allow it, add {"domain": "${host}"} to the environment's network.allowlist.`;
+    throw new BlockedError(host, reason, fix);
   }
 
   /** The longest path prefix wins, then a rule that lists methods, then the earlier rule. */

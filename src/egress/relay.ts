@@ -11,14 +11,12 @@ import type { IncomingResponse, OutgoingRequest } from "./upstream.ts";
 const CLOSE: Header = ["Connection", "close"];
 const LINGER_MS = 5000;
 
-/** What is known of a connection before its requests are read. */
 export interface ConnectionState {
-  /** Aborted when the connection closes. */
   closed: AbortSignal;
   clearHandshakeTimeout(): void;
-  /** Set when CONNECT or SNI has named the host. Every request must then be for it. */
+  /** This is set when CONNECT or SNI has named the host. Every request must then be for that host. */
   target?: Target;
-  /** Already recorded. Every request gets it as its answer. */
+  /** This error is already recorded, and is the response to every request. */
   failure?: unknown;
 }
 
@@ -40,7 +38,7 @@ export async function relayRequest(
     await finished(incoming.body, { writable: false, signal: state.closed });
   } catch (error) {
     incoming?.body.destroy();
-    // A reset, so that a body with no stated length does not look complete.
+    // The connection is reset, so that a body with no stated length does not look complete.
     if (response.headersSent) return void response.destroy(error as Error);
     const { status, headers, text } = errorResponse(error);
     response.writeHead(status, STATUS_CODES[status], headers.flat()).end(text);
@@ -79,7 +77,7 @@ export function pipeToClient(source: Readable, upstream: Readable, client: Duple
   source.on("error", (error) => client.destroy(error));
   source.once("close", () => (source.readableEnded ? client.unpipe().resume() : client.destroy()));
   client.once("close", () => {
-    // What a client sent before it closed in good order may still be on its way out.
+    // Data that a client sent before a clean close may still be in transit.
     if (client.readableEnded && !upstream.destroyed) setTimeout(() => upstream.destroy(), LINGER_MS).unref();
     else upstream.destroy();
   });
@@ -104,11 +102,8 @@ function outgoingOf(filter: EgressFilter, state: ConnectionState, request: Incom
   const tls = scheme?.toLowerCase() === "https";
   const target = state.target ?? { host: named.host, port: named.port ?? defaultPort(tls), tls };
   if (named.host !== target.host || (headers.host && parseHostPort(headers.host)?.host !== target.host)) {
-    const blocked = new BlockedError(
-      target.host,
-      "the request names another host",
-      "Connect to the host that Host names.",
-    );
+    const fix = "Connect to the host that Host names.";
+    const blocked = new BlockedError(target.host, "the request names another host", fix);
     filter.record({ host: target.host, port: target.port, method }, blocked);
     throw blocked;
   }

@@ -8,7 +8,7 @@ import type { ReadSecret, Secret } from "./secrets.ts";
 /** A user name this long is taken for a token, as in `TOKEN:x-oauth-basic`. */
 const MIN_TOKEN_AS_USER = 16;
 
-/** The headers that a rule adds, the credential's first so that `transform` wins, and the secrets in them. */
+/** Returns the headers that a rule adds, and the secrets in them. `transform` overrides the credential. */
 export async function headersOfRule(rule: NetworkRule, host: string, path: string, readSecret: ReadSecret) {
   const stored: Header[] = [];
   const secrets: string[] = [];
@@ -34,7 +34,7 @@ export async function readFor(host: string, id: string, readSecret: ReadSecret):
   }
 }
 
-/** The parts of a header that a server could echo alone: a bare token, a Basic password, a cookie's value. */
+/** A server could echo part of a header alone: a bare token, a Basic password or a cookie's value. */
 function secretsIn([name, padded]: Header): string[] {
   if (isPublicHeader(name)) return [];
   const value = padded.trim();

@@ -10,7 +10,7 @@ export function rulesOf(network: Network | undefined): NetworkRule[] {
   return allowlist ?? [{ domain: "*" }];
 }
 
-/** `*`, `*.` and a normalised name, or a normalised host. */
+/** Returns `*`, `*.name` or a host in its normal form, or undefined if the pattern is not valid. */
 export function normalizePattern(pattern: string): string | undefined {
   if (pattern === "*") return pattern;
   if (!pattern.startsWith("*.")) return normalizeHost(pattern);
@@ -29,7 +29,7 @@ export function matchesHost(pattern: string, host: string): boolean {
   return normalPattern !== undefined && normalHost !== undefined && patternsFor(normalHost).includes(normalPattern);
 }
 
-/** Every pattern that matches a normalised host, the most specific first. */
+/** Lists every pattern that matches a normalised host, the most specific first. */
 export function patternsFor(host: string): string[] {
   const labels = isIP(host) ? [] : host.split(".").slice(1);
   return [host, ...labels.map((_, index) => `*.${labels.slice(index).join(".")}`), "*"];

@@ -8,11 +8,11 @@ interface Sent {
   variants: Buffer[];
 }
 
-/** What each host has been sent in this session. A host may store a secret and show it in a later answer. */
+/** Remembers the secrets sent to each host, because a host may store one and show it in a later response. */
 export class SentSecrets {
   private readonly byHost = new Map<string, Sent>();
 
-  /** Returns all that must be masked in this host's answers. */
+  /** Returns all that must be masked in this host's responses. */
   add(host: string, secrets: string[]): Buffer[] {
     const known: Sent = this.byHost.get(host) ?? { secrets: [], variants: [] };
     if (secrets.every((secret) => known.secrets.includes(secret))) return known.variants;

@@ -1,6 +1,6 @@
 import { isIPv6 } from "node:net";
 
-/** Where a connection or request is going. `host` is normalised, and is the only name that any later step uses. */
+/** `host` is normalised, and no later step uses another name, so the host that is checked is the one dialled. */
 export interface Target {
   host: string;
   port: number;
@@ -10,7 +10,7 @@ export interface Target {
 const MAX_NAME_LENGTH = 253;
 const LABELS = /^[a-z0-9_-]{1,63}(\.[a-z0-9_-]{1,63})*$/;
 
-/** One spelling for each host: lower case, punycode, no trailing dot, dotted-decimal IPv4, IPv6 without brackets. */
+/** Gives each host one form: lower case, punycode, no trailing dot, dotted-decimal IPv4, IPv6 without brackets. */
 export function normalizeHost(text: string): string | undefined {
   const bare = text.replace(/^\[(.*)\]$/, "$1");
   if (isIPv6(bare)) return URL.parse(`http://[${bare}]`)?.hostname.slice(1, -1);
@@ -37,7 +37,6 @@ export function bracketed(host: string): string {
   return isIPv6(host) ? `[${host}]` : host;
 }
 
-/** As in a `Host` header. */
 export function hostHeaderOf({ host, port, tls }: Target): string {
   return port === defaultPort(tls) ? bracketed(host) : `${bracketed(host)}:${port}`;
 }

@@ -7,7 +7,7 @@ import { BerthError } from "../protocol/errors.ts";
 import type { Header } from "./headers.ts";
 import { bracketed, defaultPort, normalizeHost, parseHostPort, type Target } from "./target.ts";
 
-/** The values of HTTP_PROXY, HTTPS_PROXY and NO_PROXY. */
+/** These are the values of HTTP_PROXY, HTTPS_PROXY and NO_PROXY. */
 export interface UpstreamProxySettings {
   http?: string;
   https?: string;
@@ -48,7 +48,7 @@ export async function connectThrough(socket: Socket, proxy: UpstreamProxy, targe
   socket.unshift(head);
 }
 
-/** As curl reads NO_PROXY: `*`, a name with all below it, an address or a range. A port narrows an entry. */
+/** Reads NO_PROXY as curl does: `*`, a name with all below it, an address or a range. A port narrows an entry. */
 function bypasses(entry: string, { host, port }: Target): boolean {
   if (entry === "*") return true;
   if (ipaddr.isValidCIDR(entry)) {

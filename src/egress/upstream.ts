@@ -9,7 +9,7 @@ import { hostHeaderOf, type Target } from "./target.ts";
 export interface OutgoingRequest {
   target: Target;
   method: string;
-  /** With its query. */
+  /** The path includes the query. */
   path: string;
   headers: Header[];
   /** A stream is sent in chunks unless `headers` has its length. */
@@ -22,9 +22,9 @@ export interface IncomingResponse {
   status: number;
   statusText: string;
   headers: Header[];
-  /** After a switch to WebSocket, the frames from the server. */
+  /** After a WebSocket upgrade, this carries the server's frames. */
   body: Readable;
-  /** After a switch to WebSocket, where the client's frames go. */
+  /** After a WebSocket upgrade, the client's frames are written here. */
   socket?: Duplex;
 }
 
@@ -33,7 +33,7 @@ const IDLE_TIMEOUT_MS = 30_000;
 export const MAX_CONNECTIONS = 1024;
 const MAX_IDLE_CONNECTIONS = 64;
 
-/** One session's connections to the outside. They are kept alive, and never shared with another session. */
+/** Pools one session's outgoing connections. They are never shared with another session. */
 export class Upstream {
   private readonly sockets = new Set<Socket>();
   private readonly agents = { tls: this.agentFor(true), plain: this.agentFor(false) };
@@ -44,7 +44,7 @@ export class Upstream {
 
   async connect(target: Target, purpose: "tunnel" | "requests"): Promise<Socket> {
     if (this.closed) throw unreachable(target.host, "the network was closed");
-    // Counted here too, since a client that hangs up frees its own connection while this one is still being made.
+    // Pending dials count too, because a client can disconnect and reconnect while they are under way.
     if (this.sockets.size + this.connecting >= MAX_CONNECTIONS) {
       throw new BlockedError(target.host, `${MAX_CONNECTIONS} connections are open`, "Close some and try again.");
     }
@@ -128,7 +128,7 @@ export class Upstream {
   }
 }
 
-/** The host and the framing are always ours, so that no client can hide a second request in the first. */
+/** The proxy always sets the host and the framing itself, to prevent request smuggling. */
 function headersFor({ target, method, headers, body, websocket }: OutgoingRequest): Header[] {
   const all: Header[] = [
     ["Host", hostHeaderOf(target)],

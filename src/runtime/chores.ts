@@ -1,7 +1,7 @@
 import { setTimeout as sleep } from "node:timers/promises";
 import type { Log } from "./log.ts";
 
-/** Work that a server repeats in the background. A chore never overlaps itself, and a failure only costs one round. */
+/** Repeats a server's periodic work. A task never overlaps itself, and runs again after a failure. */
 export class Chores {
   private readonly stopping = new AbortController();
   private readonly loops: Promise<void>[] = [];

@@ -14,7 +14,7 @@ export function createApp(runtime: Runtime, authenticate: Authenticate, log: Log
   app.use(requestLog(log, runtime.telemetry.metrics));
   app.use(async (context, next) => {
     await next();
-    // An answer acknowledges a write. A read needs no flush, since the log makes one before it shows a run's end.
+    // A response acknowledges a write. A read needs no flush, because the event log flushes before a run's end.
     if (context.req.method !== "GET" && context.res.status < 400) await runtime.flush();
   });
 

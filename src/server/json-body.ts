@@ -37,7 +37,7 @@ function checkSize(bytes: number): void {
   }
 }
 
-/** Comes before parsing, in which two bytes of text can take a hundred of memory. */
+/** This runs before parsing, where two bytes of text can take a hundred bytes of memory. */
 function checkShape(text: string): void {
   let depth = 0;
   let values = 0;

@@ -5,12 +5,12 @@ import { getRequestListener } from "@hono/node-server";
 import type { Hono } from "hono";
 import { BerthError, messageOf } from "../protocol/errors.ts";
 
-/** How long answers that are under way get to reach their clients at shutdown. */
+/** At shutdown, responses in progress get this long to reach their clients. */
 const CLOSE_GRACE_MS = 2000;
 export const HEADERS_TIMEOUT_MS = 60_000;
-/** How long a client may send none of its request, or read none of its answer. */
+/** A client is disconnected if it sends none of its request, or reads none of its response, for this long. */
 export const STALL_MS = 5 * 60_000;
-/** Above the minute for which proxies keep an idle connection: a request sent just as the server closes one is lost. */
+/** This exceeds the idle minute of proxies, because a request sent just as the server disconnects is lost. */
 export const IDLE_MS = 75_000;
 
 export interface Listener {

@@ -2,14 +2,13 @@ import * as z from "zod";
 import type { Route } from "./route.ts";
 
 type Schema = z.core.JSONSchema.BaseSchema;
-/** A schema as the content of a request or an answer. */
+/** Wraps a schema as the content of a request or a response. */
 type Json = (schema: z.ZodType) => object;
 
 const ErrorSchema = z.object({ error: z.object({ code: z.string(), message: z.string() }) });
 const PARAMETER = /\{(\w+)\*?\}/g;
 const LOCAL_REFERENCE = '"$ref":"#';
 
-/** The OpenAPI 3.1 document of a route table. */
 export function openApiDocument(routes: Route[], version: string): object {
   const schemas: Record<string, Schema> = {};
   const json: Json = (schema) => ({ "application/json": { schema: hoistIfRecursive(schemaOf(schema), schemas) } });
@@ -72,13 +71,13 @@ function parametersOf(path: string, query: z.ZodType | undefined): object[] {
   ];
 }
 
-/** Answers too are shown as input: they echo parts of requests, and a later version may add fields to them. */
+/** Responses are also described as input, because they echo parts of requests and may gain fields later. */
 function schemaOf(schema: z.ZodType): Schema {
   const { $schema: _, ...shown } = z.toJSONSchema(schema, { io: "input", unrepresentable: "any" });
   return shown;
 }
 
-/** References count from the document's root, so a schema that refers to itself needs an address there. */
+/** References start at the document's root, so a recursive schema must move into `components`. */
 function hoistIfRecursive(schema: Schema, components: Record<string, Schema>): Schema {
   const text = JSON.stringify(schema);
   if (!text.includes(LOCAL_REFERENCE)) return schema;

@@ -7,13 +7,13 @@ import type { Metrics } from "../runtime/telemetry/metrics.ts";
 declare module "hono" {
   interface ContextVariableMap {
     requestId: string;
-    /** The pattern that matched. A path can hold a file's name or an upload's token, so none is logged. */
+    /** Only the matched pattern is logged, because a path can hold a file's name or an upload's token. */
     route: string | undefined;
     project: string | undefined;
   }
 }
 
-/** Logs and counts each request once its answer has ended, which for a stream is long after it began. */
+/** Logs and counts each request once its response has ended, which for a stream is long after it began. */
 export function requestLog(log: Log, metrics: Metrics): MiddlewareHandler<{ Bindings: Partial<HttpBindings> }> {
   return async (context, next) => {
     const start = performance.now();

@@ -5,15 +5,15 @@ import type { Authenticate } from "./authenticate.ts";
 import { readJsonBody } from "./json-body.ts";
 
 export interface RouteContext<Body, Query> {
-  /** Empty on a route that is open. */
+  /** This is empty on a public route. */
   project: string;
   body: Body;
   query: Query;
-  /** A part of the path, by the name that it has there. */
+  /** Reads a path parameter. */
   param(name: string): string;
-  /** Its body is unread if the route declares none. */
+  /** The body is unread if the route declares no schema for it. */
   request: Request;
-  /** Aborted when the client goes away before the answer is complete. */
+  /** This aborts when the client disconnects before the response is complete. */
   signal: AbortSignal;
 }
 
@@ -22,13 +22,13 @@ interface Description<Body = unknown, Query = unknown> {
   /** `/{v}` stands for each API version, `{name}` for a parameter, and a last `{name*}` for the rest, if any. */
   path: string;
   summary: string;
-  /** Needs no key. */
+  /** A public route needs no API key. */
   isOpen?: boolean;
   body?: z.ZodType<Body>;
-  /** For the OpenAPI document: the handler reads a body that is not JSON. */
+  /** This tells the OpenAPI document that the handler reads a body that is not JSON. */
   hasBinaryBody?: boolean;
   query?: z.ZodType<Query>;
-  /** For the OpenAPI document: the JSON's schema, or the media type of anything else. Unset if it always refuses. */
+  /** The OpenAPI document shows this schema or media type. A route that always fails has none. */
   answer?: z.ZodType | string | (z.ZodType | string)[];
 }
 

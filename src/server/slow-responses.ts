@@ -30,7 +30,7 @@ function withHeartbeat(chunks: AsyncIterable<string>, heartbeat: string, content
   });
 }
 
-/** JSON that may take hours. Until then the body is white space, which parsers skip. */
+/** Sends JSON that may take hours to produce. Until then it sends white space, which parsers skip. */
 export function slowJson(produce: () => Promise<object>): Response {
   async function* chunks(): AsyncGenerator<string> {
     yield JSON.stringify(await produce());

@@ -2,9 +2,9 @@ import type { Agent, Template } from "../protocol/agent.ts";
 import type { StoredConfig } from "./environment-store.ts";
 import type { Versioned, VersionedStore } from "./versioned-store.ts";
 
-/** What a new environment is made from. */
+/** A blueprint holds all that a new environment is made from. */
 export interface Blueprint {
-  /** A frozen disk to fork. */
+  /** New environments fork this frozen disk. */
   disk?: string;
   config: StoredConfig;
   bundleDigest: string;

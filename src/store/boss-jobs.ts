@@ -5,14 +5,14 @@ import { KEEP_ALIVE } from "./postgres.ts";
 
 const POLL_MS = 250;
 export const MAX_IN_HAND = 256;
-/** Small, so that a burst spreads over the replicas. */
+/** Batches are small, so that a burst spreads over the replicas. */
 const BATCH_SIZE = 16;
 /** A job whose handler died comes due again after `expireInSeconds`, as does one that takes longer. */
 const JOB_OPTIONS = { expireInSeconds: 30, retryDelay: 5, retryLimit: 1_000_000 };
 
 const DEADLOCK = "40P01";
 
-/** Jobs in pg-boss, for replicas that share a database. */
+/** Keeps jobs in pg-boss, for replicas that share a database. */
 export class BossJobs implements Jobs {
   private started: Promise<PgBoss> | undefined;
   private readonly queues = new Set<string>();
@@ -52,7 +52,7 @@ export class BossJobs implements Jobs {
       if (isFetching || active >= MAX_IN_HAND) return;
       isFetching = true;
       try {
-        // Made here, so that a database that is away when the work begins costs one round.
+        // The queue is created on each poll until it exists, because the database may be down at the start.
         const boss = await this.withQueue(queue);
         for (const job of await boss.fetch<Data>(name, { batchSize: BATCH_SIZE })) this.track(attempt(boss, job));
       } finally {

@@ -1,6 +1,6 @@
 import type { Database } from "./tables.ts";
 
-/** JSON documents by digest: the files that a client supplied, and what was parsed from them. */
+/** Stores by digest the files that a client supplied, and what was parsed from them. */
 export class BundleStore {
   constructor(private readonly db: Database) {}
 

@@ -9,7 +9,7 @@ export interface AccessToken {
 export interface CredentialRecord {
   shown: Credential;
   fields: CredentialFields;
-  /** Of an OAuth2 credential. */
+  /** Only an OAuth2 credential has an access token. */
   access?: AccessToken;
 }
 

@@ -3,12 +3,12 @@ import { BerthError } from "../protocol/errors.ts";
 
 const PAUSE_MS = 150;
 
-/** The connection was lost, so a write may or may not have been stored. */
+/** After a lost connection, a write may or may not have been stored. */
 export function isCutOff(error: unknown): boolean {
   return error instanceof BerthError && error.code === "service_unavailable";
 }
 
-/** For a write that does no harm twice: it outlives a restart of the database. */
+/** Retries an idempotent write once, so that it survives a restart of the database. */
 export function repeatIfCutOff<T>(write: () => Promise<T>): Promise<T> {
   return write().catch((error: unknown) => (isCutOff(error) ? sleep(PAUSE_MS).then(write) : Promise.reject(error)));
 }

@@ -4,7 +4,7 @@ import { readPage } from "./page.ts";
 import type { Sealer } from "./sealer.ts";
 import type { Database, DocumentTable } from "./tables.ts";
 
-/** A project's resources of one kind, each a sealed document under an id. */
+/** Stores resources of one kind as encrypted documents, by project and id. */
 export class DocumentStore<Document> {
   constructor(
     private readonly db: Database,
@@ -12,7 +12,7 @@ export class DocumentStore<Document> {
     private readonly table: DocumentTable,
   ) {}
 
-  /** False when the id is taken. */
+  /** Returns false if the id is taken. */
   async insert(project: string, id: string, document: Document): Promise<boolean> {
     const result = await this.db
       .insertInto(this.table)
@@ -27,7 +27,7 @@ export class DocumentStore<Document> {
     return sealed === undefined ? undefined : this.sealer.open(sealed);
   }
 
-  /** The document as it stands afterwards. `change` is called again if another writer came first. */
+  /** Returns the updated document. `change` is called again if another writer came first. */
   async update(project: string, id: string, change: (current: Document) => Document): Promise<Document | undefined> {
     for (;;) {
       const sealed = await this.sealed(project, id);
@@ -38,12 +38,12 @@ export class DocumentStore<Document> {
         .set({ document: this.sealer.seal(next) })
         .where((row) => row.and({ project, id, document: sealed }))
         .executeTakeFirst();
-      // Not every update answers a request: a rotated refresh token exists nowhere else.
+      // This flushes because no response may follow, and a rotated refresh token exists nowhere else.
       if (result.numUpdatedRows) return flush(this.db).then(() => next);
     }
   }
 
-  /** Oldest first. */
+  /** Lists the oldest first. */
   async list(project: string, query: PageQuery, matches?: (document: Document) => boolean): Promise<Page<Document>> {
     const rows = this.db.selectFrom(this.table).selectAll().where("project", "=", project);
     const items: Document[] = [];
@@ -69,7 +69,6 @@ export class DocumentStore<Document> {
     return Number((await query.where("project", "=", project).executeTakeFirstOrThrow()).count);
   }
 
-  /** What was deleted, if anything. */
   async delete(project: string, id: string): Promise<Document | undefined> {
     const row = await this.db
       .deleteFrom(this.table)

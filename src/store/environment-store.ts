@@ -8,7 +8,7 @@ import type { Database, Tables } from "./tables.ts";
 
 export type StoredConfig = Pick<EnvironmentConfig, "sources" | "network" | "env">;
 
-/** Its disk has the same id. */
+/** An environment's disk has the same id as its record. */
 export interface EnvironmentRecord {
   project: string;
   id: string;
@@ -19,9 +19,9 @@ export interface EnvironmentRecord {
   config: StoredConfig;
   bundleDigest: string;
   seeded: boolean;
-  /** It never expires, because it holds work from the terminal. */
+  /** A kept environment never expires, because it holds work from the terminal. */
   kept?: boolean;
-  /** The size, time and mode of each file that was copied from a local agent folder, by its path. */
+  /** Maps the path of each file copied from a local agent folder to its size, time and mode. */
   installed: Record<string, string>;
   measured?: { at: number; files: number; bytes: number };
 }
@@ -81,7 +81,7 @@ export class EnvironmentStore {
     await repeatIfCutOff(() => update.execute());
   }
 
-  /** Marks it as just used, and perhaps as changed. False if it is gone or has expired. */
+  /** Marks the environment as just used. Returns false if it is gone or has expired. */
   async touch(project: string, id: string, { isChanged = false } = {}): Promise<boolean> {
     const now = Date.now();
     const update = this.db
@@ -92,7 +92,7 @@ export class EnvironmentStore {
     return (await repeatIfCutOff(() => update.executeTakeFirstOrThrow())).numUpdatedRows > 0;
   }
 
-  /** False if the environment is gone or has expired. Counts as a use, which an expiry under way then sees. */
+  /** Returns false if the environment is gone or has expired. A hold counts as a use, to stop a concurrent expiry. */
   async hold(project: string, id: string, holder: string): Promise<boolean> {
     if (!(await this.touch(project, id))) return false;
     await this.db
@@ -116,18 +116,18 @@ export class EnvironmentStore {
     return (await query.orderBy("holder").execute()).map(({ holder }) => holder);
   }
 
-  /** Those of every project that `expire` would take. */
+  /** Lists the environments of all projects that `expire` would accept. */
   idleSince(time: number): Promise<{ project: string; id: string }[]> {
     return this.db.selectFrom("environments").select(["project", "id"]).where(isIdleSince(time)).execute();
   }
 
-  /** Does nothing if it was used, or taken hold of, in the meantime. */
+  /** Does nothing if the environment was used or held in the meantime. */
   async expire(id: string, idleSince: number): Promise<void> {
     const query = this.db.updateTable("environments").set({ expired_at: Date.now(), measured: null, installed: "{}" });
     await query.where("id", "=", id).where(isIdleSince(idleSince)).execute();
   }
 
-  /** False if it is held, or has a run in progress. */
+  /** Returns false if the environment is held or has a run in progress. */
   async delete(id: string): Promise<boolean> {
     const query = this.db.deleteFrom("environments").where("id", "=", id).where(isFree);
     return (await query.executeTakeFirstOrThrow()).numDeletedRows > 0;

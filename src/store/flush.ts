@@ -1,6 +1,6 @@
 import type { Database } from "./tables.ts";
 
-/** A database whose commits reach the disk later. Postgres flushes each commit by itself. */
+/** SQLite's commits reach the disk later. Postgres flushes each commit by itself. */
 export interface Flushable {
   flush(): Promise<void>;
 }

@@ -3,11 +3,11 @@ import type { Database, Tables } from "./tables.ts";
 
 export type KeyRecord = Selectable<Tables["api_keys"]>;
 
-/** API keys, by their hashes, and the projects that they belong to. */
+/** Stores the hashes of API keys, and the projects that they belong to. */
 export class KeyStore {
   constructor(private readonly db: Database) {}
 
-  /** Makes the project too, if it is new. */
+  /** Creates the project too, if it is new. */
   async insert(key: KeyRecord): Promise<void> {
     await this.db
       .insertInto("projects")
@@ -26,7 +26,7 @@ export class KeyStore {
     return this.db.selectFrom("api_keys").selectAll().orderBy("created_at").execute();
   }
 
-  /** False when there is no such key. */
+  /** Returns false if there is no such key. */
   async revoke(id: string): Promise<boolean> {
     const update = this.db.updateTable("api_keys").where("id", "=", id);
     const revoked = update.set((key) => ({ revoked_at: key.fn.coalesce("revoked_at", key.val(Date.now())) }));

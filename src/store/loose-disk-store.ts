@@ -6,7 +6,7 @@ export interface LooseDisk<Note = unknown> {
   note: Note;
 }
 
-/** Disks that nothing lasting may own: those being made or removed, and those that hold an upload under way. */
+/** Tracks disks that may have no owner: those being created or removed, and those of unfinished uploads. */
 export class LooseDiskStore {
   constructor(private readonly db: Database) {}
 
@@ -19,7 +19,7 @@ export class LooseDiskStore {
       .execute();
   }
 
-  /** Nothing once it is due. */
+  /** Returns undefined once the disk is due for removal. */
   async find<Note>(id: string): Promise<LooseDisk<Note> | undefined> {
     const query = this.db.selectFrom("loose_disks").selectAll().where("id", "=", id);
     const row = await query.where("due_at", ">", Date.now()).executeTakeFirst();

@@ -2,7 +2,7 @@ import type { Database, Tables } from "./tables.ts";
 
 export type OwnerRecord = Tables["owners"];
 
-/** The processes that carry runs out. */
+/** Records the processes that own runs, and the last heartbeat of each. */
 export class OwnerStore {
   constructor(private readonly db: Database) {}
 

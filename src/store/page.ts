@@ -6,7 +6,7 @@ import type { Tables } from "./tables.ts";
 
 const PositionSchema = z.tuple([z.number(), z.string()]);
 
-/** One page of rows by age. The token is the last row's position, so deletions never shift a page. */
+/** Reads one page of rows by age. The token is the last row's position, so deletions never shift a page. */
 export async function readPage<Table extends keyof Tables, Row extends { id: string; created_at: number }>(
   query: SelectQueryBuilder<Tables, Table, Row>,
   { page_size, page_token }: PageQuery,

@@ -14,7 +14,7 @@ import { isCutOff } from "./cut-off.ts";
 import { migrate } from "./migrations.ts";
 import type { Database, Tables } from "./tables.ts";
 
-/** Long enough for a restart or a failover. */
+/** Retries last long enough for a restart or a failover. */
 const RETRY_TIMEOUT_MS = 30_000;
 const RETRY_MS = 250;
 /** A process that freezes inside a transaction must not keep its locks. */
@@ -68,7 +68,7 @@ function driverOf(pool: pg.Pool): Driver {
   };
 }
 
-/** Waits out a restart wherever that is safe: to connect, to read, and to begin. A write that is cut off is a 503. */
+/** Retries whatever is safe to repeat: connecting, reading and beginning. An interrupted write is a 503. */
 class RetryingConnection implements DatabaseConnection {
   private transaction: pg.PoolClient | undefined;
 
@@ -126,7 +126,7 @@ async function run<Row>(client: pg.PoolClient, { sql, parameters }: CompiledQuer
     return { rows, numAffectedRows: BigInt(rowCount ?? 0) };
   } catch (error) {
     const code = error instanceof pg.DatabaseError ? error.code : undefined;
-    // Connection failures, shutdowns, and a transaction that was idle for too long.
+    // These codes mean a connection failure, a shutdown, or a transaction that was idle for too long.
     if (!code || /^(08|57P|25P03)/.test(code)) throw unavailable(error);
     if (code === "22021" || code === "22003") {
       throw new BerthError("invalid_request", "An id holds a NUL, or a number is too large. Correct it.", {

@@ -3,13 +3,13 @@ import type { Database } from "./tables.ts";
 
 export interface CacheKey {
   project: string;
-  /** Names the files and their place. */
+  /** This identifies the files and their target path. */
   content: string;
-  /** Names the credential that fetched them, and may hold it. */
+  /** This identifies the credential that fetched them, and may hold its secret. */
   access: string;
 }
 
-/** The disks that hold remote sources. One that is not published belongs to a request under way. */
+/** Tracks the disks that hold remote sources. An unpublished one belongs to a request in progress. */
 export class SourceCacheStore {
   constructor(
     private readonly db: Database,
@@ -52,7 +52,7 @@ export class SourceCacheStore {
     return row?.agent_files ? { disk, agentFiles: JSON.parse(row.agent_files) } : undefined;
   }
 
-  /** The least recently used layers beyond the limits, and the disks of requests that never ended. */
+  /** Lists the least recently used layers beyond the limits, and the disks of requests that never ended. */
   async surplus(limits: { layers: number; bytes: number }, abandonedBefore: number): Promise<string[]> {
     const rows = await this.db
       .selectFrom("source_cache")

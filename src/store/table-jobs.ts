@@ -2,7 +2,7 @@ import type { Jobs } from "./jobs.ts";
 import type { Database, Tables } from "./tables.ts";
 
 const POLL_MS = 250;
-/** A job in hand is put off by this much, again and again, so that it comes due if its handler dies. */
+/** An active job is repeatedly postponed by this much, so that it comes due again if its handler dies. */
 const LEASE_MS = 15_000;
 const RETRY_MS = 5000;
 /** Most jobs only wait, some for a host that never answers, and those must not crowd out the rest. */
@@ -10,7 +10,7 @@ export const MAX_IN_HAND = 256;
 
 type Job = Tables["jobs"];
 
-/** Jobs in a table, for a single machine. */
+/** Keeps jobs in a table, for a single machine. */
 export class TableJobs implements Jobs {
   private readonly timers: NodeJS.Timeout[] = [];
   private readonly pending = new Set<Promise<void>>();

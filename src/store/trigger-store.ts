@@ -7,9 +7,9 @@ import type { Database } from "./tables.ts";
 
 export const KEPT_EXECUTIONS = 1000;
 
-/** What a version of a saved agent put in an environment, and the next version therefore takes out. */
+/** Records what a version of a saved agent put in an environment, so that the next version can remove it. */
 export interface Supplied {
-  /** Tells one blueprint from another. */
+  /** This identifies the blueprint. */
   mark: string;
   paths: string[];
   variables: string[];
@@ -19,18 +19,18 @@ export interface Supplied {
 export interface TriggerRecord {
   shown: Omit<Trigger, "interaction">;
   request: CreateInteraction;
-  /** The id of the execution that is in progress. */
+  /** This is the id of the execution in progress. */
   running?: string;
-  /** The environment was there before the trigger. */
+  /** A borrowed environment existed before the trigger. */
   isBorrowed: boolean;
   supplied?: Supplied;
 }
 
 export interface ExecutionRecord {
   shown: Execution;
-  /** Its place in the history. */
+  /** The history is sorted by this time. */
   at: number;
-  /** Chosen ahead, so that however often the start is tried, there is one run. */
+  /** The id is chosen in advance, so that retries of the launch create only one run. */
   runId: string;
   timeoutSeconds: number;
 }
@@ -45,7 +45,7 @@ export interface ResourceKey {
   id: string;
 }
 
-/** Triggers and their executions, which outlive them. */
+/** Stores triggers and their executions. An execution outlives its trigger. */
 export class TriggerStore {
   constructor(
     private readonly db: Database,
@@ -97,7 +97,7 @@ export class TriggerStore {
     return row && this.sealer.open(row.document);
   }
 
-  /** Of every project. */
+  /** Lists the due triggers of all projects. */
   due(): Promise<ResourceKey[]> {
     return this.db.selectFrom("triggers").select(["project", "id"]).where("due_at", "<=", Date.now()).execute();
   }
@@ -120,14 +120,14 @@ export class TriggerStore {
     return row && JSON.parse(row.document);
   }
 
-  /** Newest first. */
+  /** Lists the newest first. */
   async executions({ project, id }: ResourceKey, query: PageQuery): Promise<Page<ExecutionRecord>> {
     const rows = this.db.selectFrom("trigger_executions").selectAll();
     const page = await readPage(rows.where("project", "=", project).where("trigger_id", "=", id), query, "desc");
     return { ...page, items: page.items.map((row) => JSON.parse(row.document)) };
   }
 
-  /** Executions in progress whose run is still to start, has ended, or is past its time. Of every project. */
+  /** Lists the executions, of all projects, whose run is still to start, has ended, or has timed out. */
   executionsToAdvance(): Promise<ResourceKey[]> {
     return this.db
       .selectFrom("trigger_executions as execution")
@@ -147,7 +147,7 @@ export class TriggerStore {
       .execute();
   }
 
-  /** Spares what is in progress, and what has just ended, however many were skipped meanwhile. */
+  /** Keeps executions that are in progress or have just ended, however many were skipped meanwhile. */
   private async prune(trigger: string, saved: ExecutionRecord[], db: Database): Promise<void> {
     const newest = db.selectFrom("trigger_executions").select("created_at").where("trigger_id", "=", trigger);
     const ended = saved.filter(({ shown }) => shown.status !== "skipped").map(({ shown }) => shown.id);

@@ -2,19 +2,19 @@ import { BerthError } from "../protocol/errors.ts";
 import type { DocumentStore } from "./document-store.ts";
 
 export interface Versioned {
-  /** Counts from 1. */
+  /** Versions count from 1. */
   version: number;
   savedAt: number;
 }
 
-/** Resources that keep their earlier versions. Those lie apart, so that using the newest reads one row. */
+/** Keeps earlier versions in a separate table, so that using the newest reads one row. */
 export class VersionedStore<Content> {
   constructor(
     readonly newest: DocumentStore<Content & Versioned>,
     private readonly earlier: DocumentStore<Content & Versioned>,
   ) {}
 
-  /** Undefined when the id is taken. */
+  /** Returns undefined if the id is taken. */
   async insert(project: string, id: string, content: Content): Promise<(Content & Versioned) | undefined> {
     const first = { ...content, version: 1, savedAt: Date.now() };
     return (await this.newest.insert(project, id, first)) ? first : undefined;
@@ -26,7 +26,7 @@ export class VersionedStore<Content> {
     return version < newest.version ? this.earlier.find(project, `${id}@${version}`) : undefined;
   }
 
-  /** Newest first. */
+  /** Lists the newest first. */
   async history(project: string, id: string): Promise<(Content & Versioned)[]> {
     const versions: (Content & Versioned)[] = [];
     for (let next = await this.newest.find(project, id); next; ) {
@@ -45,7 +45,7 @@ export class VersionedStore<Content> {
   ): Promise<Content & Versioned> {
     const conflict = new BerthError("aborted", `"${id}" was changed by another request. Try again.`);
     const key = `${id}@${current.version}`;
-    // A row may be there from a writer that then lost, or died.
+    // A writer that then lost the race, or died, may have left a row.
     if (!(await this.earlier.insert(project, key, current))) await this.earlier.update(project, key, () => current);
     const next = await this.newest.update(project, id, ({ version, savedAt }) => {
       if (version !== current.version || savedAt !== current.savedAt) throw conflict;
@@ -59,7 +59,7 @@ export class VersionedStore<Content> {
     await this.earlier.delete(project, `${id}@${version}`);
   }
 
-  /** The versions that were deleted. */
+  /** Returns the versions that were deleted. */
   async delete(project: string, id: string): Promise<(Content & Versioned)[]> {
     const versions = await this.history(project, id);
     for (const { version } of versions.toReversed()) await this.forget(project, id, version);

@@ -1,9 +1,9 @@
 import type { EventEmitter } from "node:events";
 
-/** How often to look for what another process wrote. */
+/** Another process's writes raise no event here, so they are found by polling. */
 const POLL_MS = 200;
 
-/** Yields at once, and then whenever something may have changed. What happens during a turn causes one more. */
+/** Yields at once, then whenever something may have changed. A change during an iteration causes one more. */
 export async function* wakings(changes: EventEmitter, name: string, signal?: AbortSignal): AsyncGenerator<void> {
   let isBehind = false;
   let wake = (): void => {};

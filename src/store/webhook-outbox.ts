@@ -6,7 +6,7 @@ import type { Database } from "./tables.ts";
 
 const BATCH_SIZE = 32;
 
-/** A background run that has ended and is not yet announced. */
+/** This background run has ended, and its deliveries are not yet queued. */
 export interface FinishedRun {
   project: string;
   id: string;
@@ -23,7 +23,7 @@ export interface Lane {
 }
 
 export interface Delivery extends Lane {
-  /** The `webhook-id`. */
+  /** This is sent as the `webhook-id` header. */
   id: string;
   attempts: number;
   message: {
@@ -34,14 +34,14 @@ export interface Delivery extends Lane {
   };
 }
 
-/** What is still to be told to webhooks, and the key that signs for those of a request. */
+/** Stores pending deliveries, and the key that signs those to a request's own URIs. */
 export class WebhookOutbox {
   constructor(
     private readonly db: Database,
     private readonly sealer: Sealer,
   ) {}
 
-  /** For the transaction that stores a run's end. It copies the request, since a client may delete the run at once. */
+  /** Call this in the transaction that ends a run. It copies the request, because the run may be deleted at once. */
   static async noteEnding(db: Database, id: string, outcome: Pick<FinishedRun, "status" | "error">): Promise<void> {
     const run = db.selectFrom("interactions").select(["project", "id", "request"]).where("id", "=", id);
     const columns = { at: Date.now(), outcome: JSON.stringify({ status: outcome.status, error: outcome.error }) };
@@ -51,7 +51,7 @@ export class WebhookOutbox {
       .execute();
   }
 
-  /** The oldest, of every project. */
+  /** Lists the oldest, of all projects. */
   async finishedRuns(): Promise<FinishedRun[]> {
     const rows = await this.db.selectFrom("webhook_endings").selectAll().orderBy("at").limit(BATCH_SIZE).execute();
     return rows.map(({ outcome, request, ...run }) => ({
@@ -61,7 +61,7 @@ export class WebhookOutbox {
     }));
   }
 
-  /** Swaps an ending for its deliveries, unless another process has. */
+  /** Replaces a finished run's row with its deliveries, unless another process has done so. */
   async enqueueDeliveries({ id }: FinishedRun, deliveries: Delivery[]): Promise<void> {
     await this.db.transaction().execute(async (db) => {
       const { numDeletedRows } = await db.deleteFrom("webhook_endings").where("id", "=", id).executeTakeFirst();
@@ -102,7 +102,7 @@ export class WebhookOutbox {
     await this.db.deleteFrom("webhook_deliveries").where("id", "=", id).execute();
   }
 
-  /** The one key of all processes. The first to need it makes it. */
+  /** All processes share one key, which the first to need it creates. */
   async signingKey<Key>(make: () => Promise<Key>): Promise<Key> {
     const row = await this.db.selectFrom("webhook_key").select("sealed").executeTakeFirst();
     if (row) return this.sealer.open(row.sealed);

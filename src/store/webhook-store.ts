@@ -3,7 +3,7 @@ import type { DocumentStore } from "./document-store.ts";
 
 export interface WebhookRecord {
   shown: Omit<Webhook, "signing_secrets">;
-  /** Newest first. */
+  /** The newest secret comes first. */
   secrets: { secret: string; expiresAt?: number }[];
   deliveredAt?: number;
 }

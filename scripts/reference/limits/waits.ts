@@ -81,11 +81,7 @@ export const waits: Row[] = [
     "The run is ended",
   ],
   ["Time for a webhook's receiver to answer", duration(courier.RESPONSE_TIMEOUT_MS), "The delivery is tried again"],
-  [
-    "Time in which a delivery is tried again",
-    duration(courier.RETRY_PERIOD_MS, "hours"),
-    "It is [given up](webhooks.md)",
-  ],
+  ["Time in which a delivery is tried again", duration(courier.GIVE_UP_MS, "hours"), "It is [given up](webhooks.md)"],
   [
     "Time of a request to a registry; silence in it",
     `${duration(registryHttp.REQUEST_MS, "minutes")}; ${duration(registryHttp.SILENCE_MS)}`,

@@ -4,7 +4,7 @@ import type { Trigger } from "../../protocol/trigger.ts";
 
 const MINUTE_MS = 60_000;
 
-/** The times of a cron pattern in a time zone, as epoch milliseconds. */
+/** Computes the times of a cron pattern in a time zone, as epoch milliseconds. */
 export class Schedule {
   private constructor(private readonly cron: Cron) {}
 
@@ -29,14 +29,13 @@ export class Schedule {
     return this.cron.nextRun(new Date(time))?.getTime() ?? Number.POSITIVE_INFINITY;
   }
 
-  /** The first few after a time. */
   upcoming(time: number, count: number): number[] {
     const times: number[] = [];
     while (times.length < count) times.push(this.after(times.at(-1) ?? time));
     return times;
   }
 
-  /** The last time that is not after `now`, given one that is not. It bisects, since years may lie between them. */
+  /** Finds the last time up to `now`, starting from a known one. It bisects, because years may lie between them. */
   latest(known: number, now: number): number {
     let [found, limit] = [known, now];
     while (this.after(found) <= limit) {

@@ -14,7 +14,7 @@ const EXECUTION_QUEUE = "trigger-executions";
 const POLL_MS = 250;
 const TIMED_OUT = "The run took longer than its trigger's execution_timeout_seconds.";
 
-/** Fires triggers. The tables say what is left to do and a job does one step of it, so any job may be lost or repeated. */
+/** Fires triggers. The tables hold all pending work, so any job may be lost or repeated without harm. */
 export class Scheduler {
   private readonly stopping = new AbortController();
 
@@ -33,12 +33,12 @@ export class Scheduler {
     });
   }
 
-  /** Gives up starts that are waiting for their environment. The next server takes them up. */
+  /** Aborts the launches that wait for their environment. The next server retries them. */
   stop(): void {
     this.stopping.abort();
   }
 
-  /** Done before a run begins, so that one which has only just ended is not taken for an overlap. */
+  /** Call this before a new execution, so that a run which has just ended is not taken for an overlap. */
   async finishIfEnded({ project, id }: ResourceKey): Promise<void> {
     const { triggers, interactions } = this.parts.store;
     const running = (await triggers.find({ project, id }))?.running;
@@ -81,7 +81,7 @@ export class Scheduler {
       if (await store.interactions.find(project, execution.runId)) return;
       run = await interactions.create(project, { ...trigger.request, environment }, undefined, execution.runId);
     } catch (error) {
-      // A full queue or a shutdown is no fault of the trigger's, and the next sweep brings the execution back.
+      // A full queue or a shutdown is not the trigger's fault, so the next poll retries the execution.
       if (error instanceof BerthError && ["too_many_requests", "service_unavailable"].includes(error.code)) return;
       if (await store.interactions.find(project, execution.runId)) return;
       if (this.stopping.signal.aborted) return;

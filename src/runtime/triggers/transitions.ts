@@ -16,11 +16,11 @@ export function isoTime(time: number): string {
   return new Date(time).toISOString().replace(".000", "");
 }
 
-/** Takes every time that is due: the latest is run, and the others are skipped. Undefined if there is nothing to do. */
+/** Claims every due time: the latest runs, and the others are skipped. Returns undefined if there is no change. */
 export function claimDue(trigger: TriggerRecord, schedule: Schedule, now: number): TriggerChange | undefined {
   const first = Date.parse(trigger.shown.next_run_time ?? "");
   if (!(first <= now)) return undefined;
-  // A run that was cut off by the downtime must not cost the catch-up, which therefore waits for it.
+  // The catch-up waits for a run that the downtime interrupted, because it would be skipped as an overlap.
   if (trigger.running && now - first >= LATE_MS) return undefined;
 
   const latest = schedule.latest(first, now);
@@ -35,7 +35,7 @@ export function claimDue(trigger: TriggerRecord, schedule: Schedule, now: number
   return { trigger: begun.trigger, executions: [...missed, ...begun.executions] };
 }
 
-/** An execution that is to start, or is skipped because another is in progress. */
+/** Creates an execution, which is skipped if another is in progress. */
 export function begin(trigger: TriggerRecord, now: number, scheduled?: number): Required<TriggerChange> {
   const scheduled_time = scheduled === undefined ? undefined : isoTime(scheduled);
   const state = trigger.running
@@ -47,7 +47,7 @@ export function begin(trigger: TriggerRecord, now: number, scheduled?: number): 
   return { trigger: running, executions: [execution] };
 }
 
-/** Counts an execution's end, once. */
+/** Records an execution's end. A second call for the same execution changes nothing. */
 export function finishExecution(
   trigger: TriggerRecord,
   ended: ExecutionRecord,

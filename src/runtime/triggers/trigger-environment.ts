@@ -32,7 +32,7 @@ export function throwDeleted(): never {
   throw new BerthError("not_found", "The trigger was deleted before the run began.");
 }
 
-/** The id of a trigger's one environment: made by the first run, held, and with the agent's newest files. */
+/** Creates the trigger's environment on first use, holds it, updates the agent's files, and returns its id. */
 export async function prepareEnvironment(
   parts: TriggerParts,
   key: ResourceKey,
@@ -42,9 +42,7 @@ export async function prepareEnvironment(
   const { environments, store } = parts;
   const { project } = key;
   const { request, isBorrowed, supplied: before } = trigger;
-  const agent = await savedAgent(parts, project, request.agent).catch((error) =>
-    explainDeletedAgent(error, key, request),
-  );
+  const agent = await savedAgent(parts, project, request.agent).catch((error) => agentDeleted(error, key, request));
   const id = trigger.shown.environment_id ?? (await createEnvironment(parts, key, request, agent));
   await environments.hold(project, id, holderOf(key.id));
   if (!(await store.triggers.find(key))) {
@@ -66,8 +64,8 @@ export async function prepareEnvironment(
   return id;
 }
 
-/** The agent was there when the trigger was made. Deleting it is allowed, since clients update one by delete and create. */
-function explainDeletedAgent(error: unknown, { id }: ResourceKey, { agent }: CreateInteraction): never {
+/** A trigger's agent may be deleted, because clients update an agent by deleting and creating it. */
+function agentDeleted(error: unknown, { id }: ResourceKey, { agent }: CreateInteraction): never {
   if (!(error instanceof BerthError)) throw error;
   const fix = `Create or deploy it again under that id, or delete the trigger: berth triggers rm ${id}`;
   throw new BerthError("failed_precondition", `The trigger's agent "${agent}" was deleted. ${fix}`);

@@ -12,7 +12,7 @@ import type { Scheduler } from "./scheduler.ts";
 import { begin, isoTime, updated } from "./transitions.ts";
 import { configOf, holderOf, savedAgent, type TriggerParts } from "./trigger-environment.ts";
 
-/** "Run now" waits this many rounds for a server to start the run, so that it can name the interaction. */
+/** `runNow` polls this often for a server to start the run, so that its response can name the interaction. */
 const START_POLLS = 60;
 const START_POLL_MS = 50;
 
@@ -62,7 +62,7 @@ export class Triggers {
     return viewOf(change?.trigger ?? missing(id));
   }
 
-  /** Its history stays, a run under way goes on, and its environment begins to age. */
+  /** The trigger's history stays, a run in progress continues, and its environment may now expire. */
   async delete(project: string, id: string): Promise<void> {
     const { environment_id } = ((await this.store.delete({ project, id })) ?? missing(id)).shown;
     if (environment_id) await this.parts.environments.letGo(project, environment_id, holderOf(id));
@@ -85,13 +85,12 @@ export class Triggers {
     return mapPage(page, ({ shown }) => shown);
   }
 
-  /** None unless the trigger is active. */
   async upcoming(project: string, id: string, count: number): Promise<string[]> {
     const trigger = await this.get(project, id);
     return trigger.status === "active" ? (await Schedule.of(trigger)).upcoming(Date.now(), count).map(isoTime) : [];
   }
 
-  /** Refuses what an interaction would be refused for. Returns the environment's id, if it is one that exists. */
+  /** Validates the interaction now, rather than at its first run. Returns the id of an existing environment. */
   private async check(project: string, { interaction, environment_id }: CreateTrigger): Promise<string | undefined> {
     const { settings, environments, interactions, models, mcp } = this.parts;
     const agent = (await savedAgent(this.parts, project, interaction.agent))?.definition;

@@ -6,7 +6,7 @@ import { normalizeHost } from "../../egress/target.ts";
 import { BerthError, messageOf } from "../../protocol/errors.ts";
 import type { Settings } from "../../settings/settings.ts";
 
-/** Refuses a URI that no delivery could reach, as far as that shows without a look-up. The guard still judges each one. */
+/** Refuses a URI that plainly cannot be reached. It does no DNS look-up, so each delivery is checked again. */
 export function checkUri({ egressHosts = [], egressCeiling }: Settings, uri: string): void {
   const url = URL.parse(uri);
   const host = url && /^https?:$/.test(url.protocol) ? normalizeHost(url.hostname) : undefined;

@@ -15,14 +15,14 @@ const POLL_MS = 250;
 export const RESPONSE_TIMEOUT_MS = 10_000;
 const FIRST_RETRY_MS = 2000;
 const LONGEST_RETRY_MS = 3600_000;
-export const RETRY_PERIOD_MS = 24 * 3600_000;
+export const GIVE_UP_MS = 24 * 3600_000;
 
 interface Receiver {
   uri: string;
   sign(message: Signable): Promise<string>;
 }
 
-/** Empties the outbox. A job serves one receiver, so a slow one takes up one job however much waits for it. */
+/** Sends the outbox's deliveries. Each job serves one receiver, so a slow receiver occupies only one job. */
 export class Courier {
   constructor(
     private readonly store: Store,
@@ -60,18 +60,18 @@ export class Courier {
     }
 
     const attempts = delivery.attempts + 1;
-    const isLast = isPing || Date.now() >= firstTriedAt + RETRY_PERIOD_MS;
+    const isLast = isPing || Date.now() >= firstTriedAt + GIVE_UP_MS;
     this.log.warn({ delivery: id, receiver: lane, attempts, failure }, `webhook ${isLast ? "given up" : "failed"}`);
     if (!isLast) {
       const wait = Math.min(FIRST_RETRY_MS * 2 ** delivery.attempts, LONGEST_RETRY_MS);
-      const dueAt = Math.min(Date.now() + wait, firstTriedAt + RETRY_PERIOD_MS);
+      const dueAt = Math.min(Date.now() + wait, firstTriedAt + GIVE_UP_MS);
       return outbox.postpone({ ...delivery, attempts, message: { ...message, firstTriedAt } }, dueAt);
     }
     if (!isPing) await this.changeWebhook(delivery, (webhook) => disabledIfFailing(webhook, firstTriedAt));
     await outbox.remove(delivery);
   }
 
-  /** Looked up for each attempt, so that a mended URI or a new secret applies to what is waiting. */
+  /** The receiver is read for each attempt, so that a corrected URI or a new secret applies to retries. */
   private async receiverOf({ project, message: { to, isPing } }: Delivery): Promise<Receiver | undefined> {
     if ("uri" in to) {
       return { uri: to.uri, sign: (message) => signWithKey(this.store.outbox, audienceOf(project, to.uri), message) };
@@ -81,7 +81,7 @@ export class Courier {
     return { uri: webhook.shown.uri, sign: (message) => signWithSecrets(webhook, message) };
   }
 
-  /** What went wrong, if anything. */
+  /** Returns the cause of a failure, or undefined on success. */
   private async post({ uri, sign }: Receiver, { id, message: { body } }: Delivery): Promise<string | undefined> {
     const timestamp = Math.floor(Date.now() / 1000);
     const headers = {
@@ -104,7 +104,7 @@ export class Courier {
   }
 }
 
-/** One event that a receiver chokes on does not cost it all the others. */
+/** A receiver that rejects one event stays enabled if it has accepted another since. */
 function disabledIfFailing(webhook: WebhookRecord, since: number): WebhookRecord {
   if ((webhook.deliveredAt ?? 0) > since) return webhook;
   const update_time = new Date().toISOString();

@@ -2,7 +2,7 @@ import { randomUUID } from "node:crypto";
 import type { Delivery, FinishedRun } from "../../store/webhook-outbox.ts";
 import type { WebhookRecord } from "../../store/webhook-store.ts";
 
-/** To the run's own URIs if it has any, and otherwise to the webhooks that subscribe. */
+/** Deliveries go to the run's own URIs if it has any, and otherwise to the webhooks that subscribe. */
 export function deliveriesOf(
   { project, id, at, status, error, config }: FinishedRun,
   all: WebhookRecord[],

@@ -9,7 +9,7 @@ const TOKEN_SECONDS = 300;
 
 export interface Signable {
   id: string;
-  /** Unix seconds. */
+  /** The time is in Unix seconds. */
   timestamp: number;
   body: string;
 }
@@ -18,7 +18,7 @@ export function liveSecrets({ secrets }: WebhookRecord): WebhookRecord["secrets"
   return secrets.filter(({ expiresAt = Number.POSITIVE_INFINITY }) => expiresAt > Date.now());
 }
 
-/** Standard Webhooks: one signature for each secret that is still good. */
+/** Signs once with each unexpired secret, as the Standard Webhooks specification describes. */
 export async function signWithSecrets(webhook: WebhookRecord, { id, timestamp, body }: Signable): Promise<string> {
   const { Webhook } = await import("standardwebhooks");
   const signedAt = new Date(timestamp * 1000);
@@ -35,7 +35,7 @@ export function audienceOf(project: string, uri: string): string {
   return project === DEFAULT_PROJECT ? uri : `urn:berth:${project}:${uri}`;
 }
 
-/** A JWT that is good for this body and this audience only. */
+/** Makes a JWT that is valid only for this body and this audience. */
 export async function signWithKey(outbox: WebhookOutbox, audience: string, message: Signable): Promise<string> {
   const { SignJWT } = await import("jose");
   const key = await outbox.signingKey(newKey);

@@ -13,7 +13,7 @@ export const MAX_WEBHOOKS = 1000;
 export const MAX_LIVE_SECRETS = 10;
 const OVERLAP_MS = 24 * 3600_000;
 
-/** The registered webhooks. A secret is shown once, when it is made. */
+/** Manages the registered webhooks. A secret is shown only once, when it is created. */
 export class Webhooks {
   constructor(
     private readonly store: Store,
@@ -72,7 +72,7 @@ export class Webhooks {
     return { secret };
   }
 
-  /** The JWKS, for receivers of a request's own webhooks. */
+  /** Returns the JWKS with which receivers verify deliveries to a request's own URIs. */
   publicKeys(): Promise<object> {
     return publicKeys(this.store.outbox);
   }

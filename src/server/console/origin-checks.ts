@@ -5,7 +5,7 @@ import { BerthError } from "../../protocol/errors.ts";
 
 const LOOPBACK = /^(localhost|127(\.\d+){3}|\[::1\])$/;
 
-/** Refuses a name that is not ours, such as one that a web page has pointed at this machine. */
+/** Refuses an unknown host name, to prevent DNS rebinding. */
 export function checkHost(context: Context, listed: string[]): void {
   const { hostname } = new URL(context.req.url);
   const reached = (context.env as Partial<HttpBindings> | undefined)?.incoming?.socket.localAddress ?? "";
@@ -15,7 +15,7 @@ export function checkHost(context: Context, listed: string[]): void {
   throw new BerthError("permission_denied", message);
 }
 
-/** Every sign of a request's origin must be ours, and there must be one. Over plain HTTP, a GET has only its referrer. */
+/** Requires a header that names the origin, and all such to match. Over plain HTTP, a GET has only Referer. */
 export function checkOrigin({ req }: Context): void {
   const site = req.header("sec-fetch-site");
   const source = req.header("origin") ?? req.header("referer");

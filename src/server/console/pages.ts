@@ -17,7 +17,7 @@ const CONTENT_SECURITY_POLICY = [
   "require-trusted-types-for 'script'",
 ].join("; ");
 
-/** The built console in `folder`. Every view's URL gets the same page, which holds no data. */
+/** Serves the built console from `folder`. Every view's URL gets the same page, which holds no data. */
 export function pages(folder: string, hosts: string[]): Hono {
   const guarded =
     (route: string, caching: string): MiddlewareHandler =>

@@ -30,11 +30,11 @@ const smallBody = bodyLimit({
 
 export interface SignInOptions {
   serverKey: string;
-  /** The console's names, besides loopback and the address that a request reached. */
+  /** The console is served under these names, besides loopback and the address that a request reached. */
   hosts: string[];
 }
 
-/** The routes that begin and end sessions, and a check for all other routes that takes a key or a session. */
+/** Returns the routes that begin and end sessions, and an authenticator that accepts a key or a session. */
 export function signIn(
   { keys, sessions, version }: Runtime,
   { serverKey, hosts }: SignInOptions,
@@ -101,16 +101,15 @@ export function signIn(
   // A session cannot ask for a link, or it could renew itself for ever.
   routes.post(LINKS, async (context) => {
     const project = await withKey(context);
-    return context.json({
-      token: await sessions.createLink({ project, key_hash: hashOfKey(apiKeyOf(context) ?? "") }),
-    });
+    const token = await sessions.createLink({ project, key_hash: hashOfKey(apiKeyOf(context) ?? "") });
+    return context.json({ token });
   });
 
   const usesSession = (context: Context): boolean => !apiKeyOf(context) && Boolean(secretsIn(context).proof);
   return { routes, authenticate: (context) => (usesSession(context) ? withSession(context) : withKey(context)) };
 }
 
-/** With the port, so that two servers on one host do not sign each other out. */
+/** The name includes the port, so that two servers on one host do not sign each other out. */
 function cookieName({ req }: Context): string {
   return `berth_session_${new URL(req.url).port}`;
 }

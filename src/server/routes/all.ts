@@ -14,7 +14,7 @@ import { unsupportedRoutes } from "./unsupported.ts";
 import { uploadRoutes } from "./uploads.ts";
 import { webhookRoutes } from "./webhooks.ts";
 
-/** Of two that match, the earlier answers. */
+/** Order matters, because the first route that matches handles the request. */
 export function allRoutes(runtime: Runtime): Route[] {
   return [
     ...unsupportedRoutes(),

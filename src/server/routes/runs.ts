@@ -10,7 +10,7 @@ import { eventStream } from "../slow-responses.ts";
 
 export const MAX_USAGE_DAYS = 3660;
 
-/** What Google's format has no place for. */
+/** These routes expose what Google's format has no fields for. */
 export function runRoutes({ interactions, history }: Runtime): Route[] {
   return [
     route({

@@ -3,7 +3,7 @@ import { type Route, route } from "../route.ts";
 
 const LIVE = "live sessions. Stream an interaction instead";
 
-/** Google's routes that are left out on purpose. A 400 fails at once, where the SDKs would retry a 501. */
+/** These routes of Google's are left out on purpose. They return 400, because the SDKs would retry a 501. */
 const UNSUPPORTED: [Route["method"], string, string][] = [
   ["GET", "/{v}/voices/{rest*}", "voices"],
   ["POST", "/{v}/voices/{rest*}", "voices"],

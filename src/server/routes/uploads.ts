@@ -17,16 +17,13 @@ export function uploadRoutes({ uploads }: Runtime): Route[] {
         const target = { project, environment: param("id"), path: param("path"), ...options };
         const protocol = request.headers.get("x-goog-upload-protocol") ?? uploadType ?? "raw";
         if (protocol === "raw" || protocol === "media") {
-          return {
-            files: await uploads.whole(target, bodyOf(request), integerHeader(request, "content-length"), signal),
-          };
+          return { files: await uploads.whole(target, bodyOf(request), intHeader(request, "content-length"), signal) };
         }
         if (protocol !== "resumable") {
           throw new BerthError("invalid_request", 'X-Goog-Upload-Protocol must be "resumable" or "raw".');
         }
         const size =
-          integerHeader(request, "x-goog-upload-header-content-length") ??
-          integerHeader(request, "x-upload-content-length");
+          intHeader(request, "x-goog-upload-header-content-length") ?? intHeader(request, "x-upload-content-length");
         const url = `${publicBase(request)}/upload/v1beta/sessions?upload_id=${await uploads.start(target, size)}`;
         return new Response(null, {
           headers: { location: url, "x-goog-upload-url": url, "x-goog-upload-status": "active" },
@@ -43,7 +40,7 @@ export function uploadRoutes({ uploads }: Runtime): Route[] {
         hasBinaryBody: true,
         answer: FileListSchema,
         handle: ({ query, request }) =>
-          (request.headers.has("x-goog-upload-command") ? continueByCommand : continueByRange)(
+          (request.headers.has("x-goog-upload-command") ? handleCommand : handleRange)(
             uploads,
             query.upload_id,
             request,
@@ -61,8 +58,8 @@ export function uploadRoutes({ uploads }: Runtime): Route[] {
   ];
 }
 
-/** The SDKs' protocol. */
-async function continueByCommand(uploads: Uploads, token: string, request: Request): Promise<Response> {
+/** The SDKs continue an upload with X-Goog-Upload-Command. */
+async function handleCommand(uploads: Uploads, token: string, request: Request): Promise<Response> {
   const commands = (request.headers.get("x-goog-upload-command") ?? "").toLowerCase().split(/\s*,\s*/);
   if (!commands.every((command) => ["upload", "finalize", "query", "cancel"].includes(command))) {
     throw new BerthError("invalid_request", "X-Goog-Upload-Command takes upload, finalize, query and cancel.");
@@ -71,7 +68,7 @@ async function continueByCommand(uploads: Uploads, token: string, request: Reque
     await uploads.cancel(token);
     return Response.json({}, { headers: { "x-goog-upload-status": "cancelled" } });
   }
-  const offset = integerHeader(request, "x-goog-upload-offset");
+  const offset = intHeader(request, "x-goog-upload-offset");
   const isUpload = commands.includes("upload");
   if (isUpload && offset === undefined) throw new BerthError("invalid_request", "X-Goog-Upload-Offset is required.");
   const content = isUpload ? { offset: offset ?? 0, bytes: bodyOf(request) } : undefined;
@@ -83,12 +80,12 @@ async function continueByCommand(uploads: Uploads, token: string, request: Reque
   );
 }
 
-/** The REST protocol. With no Content-Range, the body is the whole file. */
-async function continueByRange(uploads: Uploads, token: string, request: Request): Promise<Response> {
+/** REST clients continue an upload with Content-Range. Without that header, the body is the whole file. */
+async function handleRange(uploads: Uploads, token: string, request: Request): Promise<Response> {
   const range = request.headers.get("content-range");
   const match = /^bytes (?:(\d{1,15})-(\d{1,15})|\*)\/(?:(\d{1,15})|\*)$/.exec(range ?? "");
   const [, first, last, total] = match ?? [];
-  const length = integerHeader(request, "content-length");
+  const length = intHeader(request, "content-length");
   if (range && (!match || (first && length !== undefined && length !== Number(last) - Number(first) + 1))) {
     const message = 'Content-Range must be "bytes FIRST-LAST/TOTAL" and fit the body, or be "bytes */TOTAL".';
     throw new BerthError("invalid_request", message);
@@ -102,19 +99,19 @@ async function continueByRange(uploads: Uploads, token: string, request: Request
   return new Response(null, { status: 308, headers: received > 0 ? { range: `bytes=0-${received - 1}` } : {} });
 }
 
-/** Cancelling the body would close the connection before a refusal could be sent. */
+/** Cancelling the body would close the connection before an error could be sent. */
 function bodyOf({ body }: Request): AsyncIterable<Uint8Array> | [] {
   return body?.values({ preventCancel: true }) ?? [];
 }
 
-function integerHeader({ headers }: Request, name: string): number | undefined {
+function intHeader({ headers }: Request, name: string): number | undefined {
   const value = headers.get(name);
   if (value === null) return undefined;
   if (!/^\d{1,15}$/.test(value)) throw new BerthError("invalid_request", `The header ${name} must be a whole number.`);
   return Number(value);
 }
 
-/** The server's address as this client sees it. Only that client gets the answer, so its headers can be believed. */
+/** Returns the URL that this client used. Forwarding headers are trusted, since only that client gets the URL. */
 function publicBase({ url, headers }: Request): string {
   const own = new URL(url);
   const forwarded = (name: string): string | undefined =>

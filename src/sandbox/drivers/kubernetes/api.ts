@@ -19,13 +19,11 @@ export type Resource = keyof typeof GROUPS;
 
 export class KubernetesApiError extends BerthError {
   constructor(
-    readonly statusCode: number,
+    readonly httpStatus: number,
     reason: string,
   ) {
-    super(
-      "failed_precondition",
-      `Kubernetes refused a request (${statusCode}): ${reason}\n${FIXES[statusCode] ?? ""}`.trim(),
-    );
+    const message = `Kubernetes refused a request (${httpStatus}): ${reason}\n${FIXES[httpStatus] ?? ""}`;
+    super("failed_precondition", message.trim());
   }
 
   static async of(response: IncomingMessage): Promise<KubernetesApiError> {
@@ -36,10 +34,10 @@ export class KubernetesApiError extends BerthError {
 }
 
 export function isGone(error: unknown): boolean {
-  return error instanceof KubernetesApiError && error.statusCode === 404;
+  return error instanceof KubernetesApiError && error.httpStatus === 404;
 }
 
-/** The few calls that Berth makes, all in one namespace. */
+/** Makes the few API calls that Berth needs, all in one namespace. */
 export class KubernetesApi {
   private clockOffsetMs = 0;
 
@@ -49,7 +47,7 @@ export class KubernetesApi {
     return this.access.namespace;
   }
 
-  /** By the API server's clock, so that replicas agree. */
+  /** Uses the API server's clock, so that replicas agree on the time. */
   now(): number {
     return Date.now() + this.clockOffsetMs;
   }
@@ -60,14 +58,14 @@ export class KubernetesApi {
     return JSON.parse(await text(response));
   }
 
-  /** An object as it is now and after each change. The server may end it at any time. */
+  /** Yields an object as it is now and after each change. The server may end the watch at any time. */
   async *watch<T>(resource: Resource, name: string, signal: AbortSignal): AsyncIterable<{ type: string; object: T }> {
     const url = this.url(resource, `?watch=1&timeoutSeconds=10&fieldSelector=metadata.name%3D${name}`);
     const response = await this.send("GET", url, signal);
     try {
       for await (const line of createInterface({ input: response })) yield JSON.parse(line);
     } catch {
-      // The server's own timeout may cut the connection, even inside a line. That is one more way to end.
+      // The server's timeout may cut the connection, even inside a line, so that counts as a normal end.
       signal.throwIfAborted();
     } finally {
       response.on("error", () => {}).destroy();
@@ -106,7 +104,7 @@ export class KubernetesApi {
     const options = await this.connectionOptions();
     options.headers["content-type"] = method === "PATCH" ? "application/merge-patch+json" : "application/json";
     const outgoing = request(url, { ...options, method, signal });
-    // A failure after the answer has begun reaches whoever reads it.
+    // A failure after the response has begun reaches whoever reads it.
     outgoing.on("error", () => {}).end(body && JSON.stringify(body));
     return (await once(outgoing, "response"))[0];
   }

@@ -46,8 +46,7 @@ export class PodExec {
   }
 
   private constructor(private readonly ws: WebSocket) {
-    const send = (chunks: Uint8Array[], done: (error?: Error) => void): void =>
-      ws.send(Buffer.concat(chunks), done);
+    const send = (chunks: Uint8Array[], done: (error?: Error) => void): void => ws.send(Buffer.concat(chunks), done);
     this.stdin = new Writable({
       writev: (chunks, done) => send([Uint8Array.of(CHANNEL.stdin), ...chunks.map(({ chunk }) => chunk)], done),
       final: (done) => send([Uint8Array.of(CHANNEL.close, CHANNEL.stdin)], done),

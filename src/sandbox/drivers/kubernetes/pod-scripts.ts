@@ -13,14 +13,14 @@ const FIND_INTERFACES = `interfaces=()
   done
 } </proc/net/dev`;
 
-/** The init container, which alone may change the network. */
+/** The init container runs this, because it alone may change the network. */
 export const REMOVE_INTERFACES = `set -e
 ${FIND_INTERFACES}
 for name in "\${interfaces[@]}"; do ip link delete dev "$name"; done`;
 
 /**
- * Process 1, which only reaps orphans. The command cannot be it, since the node would log its output. It waits on an
- * empty pipe, and not on a child that an agent could kill.
+ * Process 1 only reaps orphans. The command cannot be process 1, because the node would log its output. The script
+ * waits on an empty pipe, because an agent could kill a child process.
  */
 export const IDLE = "exec &>/dev/null 3<> <(:); while :; do read -r -u 3; done";
 

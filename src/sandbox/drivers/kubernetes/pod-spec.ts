@@ -6,14 +6,14 @@ import { IDLE, REMOVE_INTERFACES } from "./pod-scripts.ts";
 import { LABELS } from "./replica-lease.ts";
 
 export const CONTAINER = "sandbox";
-/** What the scheduler sets aside. Most of the time a sandbox waits for the model. */
+/** The requests are small, because a sandbox mostly waits for the model. */
 const REQUESTS = { cpus: 0.05, memoryMb: 128, diskMb: 256 };
 
 export interface PodOptions {
   image: string;
   limits: Limits;
   runtimeClass?: string;
-  /** Where Pods run and how their image is pulled. `requests` are the container's. */
+  /** This sets where Pods run and how their image is pulled. `requests` apply to the containers. */
   placement?: { requests?: Record<string, string | number>; imagePullPolicy?: string; [field: string]: unknown };
 }
 
@@ -56,7 +56,7 @@ export function podSpec({ image, limits, runtimeClass, placement = {} }: PodOpti
         seccompProfile: { type: "RuntimeDefault" },
         sysctls: [{ name: "net.ipv4.ip_unprivileged_port_start", value: "0" }],
       },
-      // Its files count as memory that no kill can free.
+      // The volume is small, because its files count as memory that killing a process cannot free.
       volumes: [{ name: "run", emptyDir: { medium: "Memory", sizeLimit: "16Mi" } }],
       initContainers: [
         {

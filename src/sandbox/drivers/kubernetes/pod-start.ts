@@ -45,11 +45,11 @@ export async function podStarted(api: KubernetesApi, name: string, seconds: numb
     }
   } catch (error) {
     if (!deadline.aborted) throw error;
-    throw cannotStart(await explainTimeout(api, name, pod, seconds));
+    throw cannotStart(await explainTimeout(api, name, seconds, pod));
   }
 }
 
-/** What no waiting will cure. An unschedulable Pod is waited for, since an autoscaler may add a node. */
+/** Returns only permanent failures. An unschedulable Pod is not one, because an autoscaler may add a node. */
 function failureOf({ status }: Pod): string | undefined {
   for (const { name, image, state } of [...(status.initContainerStatuses ?? []), ...(status.containerStatuses ?? [])]) {
     const { waiting = {}, terminated } = state;
@@ -64,12 +64,7 @@ function failureOf({ status }: Pod): string | undefined {
   return /Failed|Succeeded/.test(status.phase) ? `Its Pod ended: ${explain(status) || status.phase}` : undefined;
 }
 
-async function explainTimeout(
-  api: KubernetesApi,
-  name: string,
-  pod: Pod | undefined,
-  seconds: number,
-): Promise<string> {
+async function explainTimeout(api: KubernetesApi, name: string, seconds: number, pod?: Pod): Promise<string> {
   const unscheduled = pod?.status.conditions?.find(({ type, status }) => type === "PodScheduled" && status === "False");
   if (unscheduled) {
     return `No node took its Pod within ${seconds} seconds: ${unscheduled.message}\nAdd nodes, or change BERTH_KUBERNETES_POD.`;

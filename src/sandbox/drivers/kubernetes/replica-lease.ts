@@ -11,8 +11,8 @@ interface Lease {
 }
 
 /**
- * Says in the cluster that this process is alive. Its Pods belong to the Lease, so when another process deletes one
- * that has run out, Kubernetes deletes the Pods.
+ * Tells the cluster that this process is alive. Its Pods belong to the Lease, so when another process deletes an
+ * expired Lease, Kubernetes deletes the Pods.
  */
 export class ReplicaLease {
   private current?: Promise<Lease>;
@@ -39,7 +39,7 @@ export class ReplicaLease {
     }
   }
 
-  /** Takes any Pod that is left with it. If it fails, the Lease runs out instead. */
+  /** Deletes the Lease, and with it any remaining Pods. If that fails, the Lease expires instead. */
   async end(): Promise<void> {
     clearInterval(this.timer);
     const { current } = this;
@@ -60,7 +60,7 @@ export class ReplicaLease {
     const renew = (lease: Lease): Promise<Lease> =>
       this.api
         .call<Lease>("PATCH", "leases", `/${lease.metadata.name}`, { spec: { renewTime: this.timestamp() } })
-        // After any other failure it is still there, and owns Pods.
+        // After any other failure the Lease still exists, and owns Pods.
         .catch((error: unknown) => (isGone(error) ? this.create() : lease));
     this.current = previous
       ? previous.then(
