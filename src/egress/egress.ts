@@ -5,12 +5,12 @@ import type { KeyedCertificate } from "./authority.ts";
 import { Ceiling } from "./ceiling.ts";
 import { checkRules } from "./check-rules.ts";
 import { Connector, type ConnectorOptions } from "./connector.ts";
-import { type Door, Doors } from "./doors.ts";
 import { EgressFilter, type FilterOptions } from "./egress-filter.ts";
 import { gitHubVariables } from "./github.ts";
 import { guardedFetch } from "./guarded-fetch.ts";
 import { LeafCertificates } from "./leaf-certificates.ts";
 import { Policy } from "./policy.ts";
+import { type ListenerName, ProxyServer } from "./proxy-server.ts";
 import { rulesOf } from "./rules.ts";
 
 export interface EgressOptions extends ConnectorOptions {
@@ -26,7 +26,7 @@ export interface SessionOptions extends FilterOptions {
 
 /** A session is one environment's network for the length of a run. */
 export interface EgressSession {
-  accept(connection: Duplex, door: Door): void;
+  accept(connection: Duplex, listener: ListenerName): void;
   /** This has the same rules, secrets and masking as the sandbox's own requests. */
   fetch: Fetch;
   /** These are set for the sandbox's commands, so they hold no secret. */
@@ -63,19 +63,19 @@ export class Egress {
   open(options: SessionOptions): EgressSession {
     const policy = new Policy(rulesOf(options.network), this.ceiling);
     const filter = new EgressFilter(policy, this.connector, options);
-    let doors: Doors | undefined;
+    let proxy: ProxyServer | undefined;
     const session: EgressSession = {
-      accept: (connection, door) => {
+      accept: (connection, listener) => {
         if (!this.sessions.has(session)) return void connection.destroy();
-        doors ??= new Doors(filter, this.certificates);
-        doors.accept(connection, door);
+        proxy ??= new ProxyServer(filter, this.certificates);
+        proxy.accept(connection, listener);
       },
       fetch: guardedFetch(filter),
       variables: gitHubVariables(policy),
       close: () => {
         this.sessions.delete(session);
         filter.close();
-        doors?.close();
+        proxy?.close();
       },
     };
     this.sessions.add(session);

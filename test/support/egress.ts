@@ -62,10 +62,10 @@ export async function startEgress({
     readSecret: async (id) => secrets[id] ?? Promise.reject(new BerthError("not_found", `No credential ${id}.`)),
     onDecision: (decision) => decisions.push(decision),
   });
-  const doors = {};
-  for (const door of ["proxy", "http", "https"]) {
-    doors[door] = await listen(
-      createServer({ allowHalfOpen: true }, (socket) => session.accept(asStream(socket), door)),
+  const listeners = {};
+  for (const name of ["proxy", "http", "https"]) {
+    listeners[name] = await listen(
+      createServer({ allowHalfOpen: true }, (socket) => session.accept(asStream(socket), name)),
     );
   }
   const folder = mkdtempSync(join(tmpdir(), "berth-egress-"));
@@ -83,22 +83,22 @@ export async function startEgress({
       const child = execFile("curl", [...common, ...route, ...args], settings, (_, out, err) => resolve(out + err));
       child.stdin.on("error", () => {}).end(input);
     });
-  const byProxy = ["-x", `http://127.0.0.1:${doors.proxy}`];
-  const byDoor = ["--connect-to", `:443:127.0.0.1:${doors.https}`, "--connect-to", `::127.0.0.1:${doors.http}`];
+  const byProxy = ["-x", `http://127.0.0.1:${listeners.proxy}`];
+  const direct = ["--connect-to", `:443:127.0.0.1:${listeners.https}`, "--connect-to", `::127.0.0.1:${listeners.http}`];
   return {
-    ...{ egress, session, origin, plainOrigin, lookups, dials, decisions, doors, ca },
+    ...{ egress, session, origin, plainOrigin, lookups, dials, decisions, listeners, ca },
     /** These give the body, then ` [status]`, then any error. */
     curl: (...args) => run(byProxy, args),
-    curlDirect: (...args) => run(byDoor, args),
+    curlDirect: (...args) => run(direct, args),
     upload: (input, ...args) => run(byProxy, args, input),
     async tunnel(hostAndPort) {
-      const socket = connect(doors.proxy, "127.0.0.1");
+      const socket = connect(listeners.proxy, "127.0.0.1");
       socket.write(`CONNECT ${hostAndPort} HTTP/1.1\r\nHost: ${hostAndPort}\r\n\r\n`);
       await once(socket, "readable");
       return { socket, answer: String(socket.read("HTTP/1.1 200 Connection established\r\n\r\n".length)) };
     },
     async tlsTo(servername) {
-      const socket = connectTls({ host: "127.0.0.1", port: doors.https, servername, ca });
+      const socket = connectTls({ host: "127.0.0.1", port: listeners.https, servername, ca });
       await once(socket, "secureConnect");
       return socket;
     },

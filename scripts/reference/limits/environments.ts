@@ -1,6 +1,6 @@
 import * as checkRules from "../../../src/egress/check-rules.ts";
-import * as doors from "../../../src/egress/doors.ts";
 import * as guardedFetch from "../../../src/egress/guarded-fetch.ts";
+import * as proxyServer from "../../../src/egress/proxy-server.ts";
 import * as upstream from "../../../src/egress/upstream.ts";
 import * as diskGuard from "../../../src/guest/layers/disk-guard.ts";
 import * as shell from "../../../src/protocol/environment-shell.ts";
@@ -75,8 +75,8 @@ export const environments: Row[] = [
 export const network: Row[] = [
   ["Rules in an allowlist", checkRules.MAX_RULES, 400],
   ["Open connections from a sandbox", guestNetwork.MAX_CONNECTIONS, "More wait their turn"],
-  ["Requests that the proxy holds for a sandbox", doors.MAX_CONNECTIONS, "The connection is closed"],
-  ["Connections that the proxy holds for a sandbox", doors.MAX_CONNECTIONS, "More are refused"],
+  ["Requests that the proxy holds for a sandbox", proxyServer.MAX_CONNECTIONS, "The connection is closed"],
+  ["Connections that the proxy holds for a sandbox", proxyServer.MAX_CONNECTIONS, "More are refused"],
   ["Connections from the proxy to other hosts, for a sandbox", upstream.MAX_CONNECTIONS, "The request fails"],
   ["Headers through the proxy", size(upstream.MAX_HEADER_BYTES), "The request fails"],
   ["Redirects of Berth's own requests", guardedFetch.MAX_REDIRECTS, "The request fails"],

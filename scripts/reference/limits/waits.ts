@@ -1,6 +1,6 @@
 import * as hookRules from "../../../src/bundle/hooks/parse-rules.ts";
 import * as connector from "../../../src/egress/connector.ts";
-import * as doors from "../../../src/egress/doors.ts";
+import * as proxyServer from "../../../src/egress/proxy-server.ts";
 import * as expectations from "../../../src/evals/checks/expect.ts";
 import * as mcpConnection from "../../../src/harness/mcp/connection.ts";
 import * as codeExecution from "../../../src/harness/tools/code-execution.ts";
@@ -47,7 +47,7 @@ export const waits: Row[] = [
   ["Time for a Pod to start", setting("kubernetesStartSeconds", "s"), "The run fails"],
   [
     "Time for a handshake and first headers to the proxy",
-    duration(doors.HANDSHAKE_TIMEOUT_MS),
+    duration(proxyServer.HANDSHAKE_TIMEOUT_MS),
     "The connection is closed",
   ],
   [

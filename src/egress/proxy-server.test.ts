@@ -7,7 +7,7 @@ import { connect as connectTls } from "node:tls";
 import { Agent, WebSocket } from "undici";
 import { describe, expect, onTestFinished, test, vi } from "vitest";
 import { listen, startEgress } from "../../test/support/egress.ts";
-import { HANDSHAKE_TIMEOUT_MS, MAX_CONNECTIONS } from "./doors.ts";
+import { HANDSHAKE_TIMEOUT_MS, MAX_CONNECTIONS } from "./proxy-server.ts";
 
 const TOKEN = "tok-4f9a1c7e2b8d4e60";
 const TUNNELLED = [{ domain: "api.test" }];
@@ -223,10 +223,10 @@ test("connections past the limit are closed, and silent ones make room when thei
 });
 
 test.each(["proxy", "http", "https"])(
-  "text that is not HTTP or TLS at the %s door only ends that connection",
-  async (door) => {
+  "text that is not HTTP or TLS at the %s listener only ends that connection",
+  async (listener) => {
     const net = await startEgress();
-    const socket = connect(net.doors[door], "127.0.0.1").on("error", () => {});
+    const socket = connect(net.listeners[listener], "127.0.0.1").on("error", () => {});
     socket.resume().write("SSH-2.0-client\r\n\r\n");
     await new Promise((resolve) => socket.on("close", resolve));
     expect(net.dials).toEqual([]);

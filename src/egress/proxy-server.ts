@@ -14,7 +14,7 @@ import { normalizeHost, parseHostPort, type Target } from "./target.ts";
 import { MAX_HEADER_BYTES } from "./upstream.ts";
 
 /** A program reaches the `proxy` listener through the proxy variables, and the others on ports 80 and 443. */
-export type Door = "proxy" | "http" | "https";
+export type ListenerName = "proxy" | "http" | "https";
 
 export const MAX_CONNECTIONS = 512;
 export const HANDSHAKE_TIMEOUT_MS = 60_000;
@@ -25,7 +25,7 @@ const WRITE_BUFFER_BYTES = 256 * 1024;
 const UNKNOWN_HOST = "(unknown)";
 
 /** Accepts a sandbox's connections, finds the host of each, and either tunnels it or relays its requests. */
-export class Doors {
+export class ProxyServer {
   private readonly connections = new Set<Duplex>();
   private readonly states = new WeakMap<Duplex, ConnectionState>();
   private readonly server = createServer({ maxHeaderSize: MAX_HEADER_BYTES, requestTimeout: 0, keepAliveTimeout: 0 });
@@ -43,7 +43,7 @@ export class Doors {
     });
   }
 
-  accept(client: Duplex, door: Door): void {
+  accept(client: Duplex, listener: ListenerName): void {
     client.on("error", () => client.destroy());
     if (client.destroyed) return;
     if (this.connections.size >= MAX_CONNECTIONS) {
@@ -60,7 +60,7 @@ export class Doors {
       clearTimeout(timer);
       closed.abort();
     });
-    if (door === "https") this.onDirectTls(client, state).catch(() => client.destroy());
+    if (listener === "https") this.onDirectTls(client, state).catch(() => client.destroy());
     else this.readRequests(client, state);
   }
 
