@@ -273,7 +273,7 @@ async function expectKeyRequired(route, request) {
 
 test("every route has a row, and the open ones are named", () => {
   expect(Object.keys(ROWS).sort()).toEqual(routes.map(({ name }) => name).sort());
-  expect(routes.filter(({ name, isOpen = false }) => isOpen !== (ROWS[name] === OPEN))).toEqual([]);
+  expect(routes.filter(({ name, isPublic = false }) => isPublic !== (ROWS[name] === OPEN))).toEqual([]);
 });
 
 describe.each(routes.filter(({ name }) => ROWS[name]).map((route) => [route.name, route]))("%s", (name, route) => {

@@ -4,17 +4,17 @@ import type { Route } from "../../src/server/route.ts";
 import { allRoutes } from "../../src/server/routes/all.ts";
 
 function table(routes: Route[]): string {
-  const rows = routes.map(({ method, path, summary, isOpen, query }) => {
+  const rows = routes.map(({ method, path, summary, isPublic, query }) => {
     const names = query ? Object.keys(z.toJSONSchema(query, { io: "input" }).properties ?? {}) : [];
     const parameters = names.map((name) => `\`${name}\``).join(", ");
-    return `| \`${method} ${path}\` | ${summary}${isOpen ? " (needs no key)" : ""} | ${parameters} |`;
+    return `| \`${method} ${path}\` | ${summary}${isPublic ? " (needs no key)" : ""} | ${parameters} |`;
   });
   return ["| Route | Does | Query |", "| --- | --- | --- |", ...rows].join("\n");
 }
 
 export function routesPage(): string {
-  // Only the handlers use the runtime, and none is called. A route with no answer always refuses.
-  const routes = allRoutes({} as Runtime).filter(({ answer }) => answer);
+  // Only the handlers use the runtime, and none is called. A route with no response always refuses.
+  const routes = allRoutes({} as Runtime).filter(({ response }) => response);
   const isGoogles = ({ path }: Route): boolean => path.includes("{v}") || path.startsWith("/.well-known/");
   return `# Routes
 

@@ -34,8 +34,8 @@ export function openApiDocument(routes: Route[], version: string): object {
 }
 
 function operationOf(route: Route, path: string, json: Json): object {
-  const { method, summary, isOpen, body, hasBinaryBody, query, answer } = route;
-  const answers = [answer ?? []].flat().map((each) => (typeof each === "string" ? { [each]: {} } : json(each)));
+  const { method, summary, isPublic, body, hasBinaryBody, query, response } = route;
+  const contents = [response ?? []].flat().map((each) => (typeof each === "string" ? { [each]: {} } : json(each)));
   const bytes = hasBinaryBody ? { content: { "application/octet-stream": {} } } : undefined;
   return {
     operationId: `${method} ${path.replace(":", " action ")}`
@@ -43,11 +43,11 @@ function operationOf(route: Route, path: string, json: Json): object {
       .match(/[a-z0-9]+/g)
       ?.join("_"),
     summary,
-    security: isOpen ? [] : undefined,
+    security: isPublic ? [] : undefined,
     parameters: parametersOf(path, query),
     requestBody: body ? { required: !body.safeParse({}).success, content: json(body) } : bytes,
     responses: {
-      200: answer && { description: "Success", content: Object.assign({}, ...answers) },
+      200: response && { description: "Success", content: Object.assign({}, ...contents) },
       default: { $ref: "#/components/responses/Error" },
     },
   };

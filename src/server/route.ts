@@ -23,13 +23,13 @@ interface Description<Body = unknown, Query = unknown> {
   path: string;
   summary: string;
   /** A public route needs no API key. */
-  isOpen?: boolean;
+  isPublic?: boolean;
   body?: z.ZodType<Body>;
   /** This tells the OpenAPI document that the handler reads a body that is not JSON. */
   hasBinaryBody?: boolean;
   query?: z.ZodType<Query>;
   /** The OpenAPI document shows this schema or media type. A route that always fails has none. */
-  answer?: z.ZodType | string | (z.ZodType | string)[];
+  response?: z.ZodType | string | (z.ZodType | string)[];
 }
 
 interface Definition<Body, Query> extends Description<Body, Query> {
@@ -42,15 +42,15 @@ export interface Route extends Description {
 }
 
 export function route<Body = undefined, Query = undefined>({ handle, ...description }: Definition<Body, Query>): Route {
-  const { path, isOpen, body, query } = description;
+  const { path, isPublic, body, query } = description;
   return {
     ...description,
     async respond(context, authenticate) {
       const request = context.req.raw;
       context.set("route", path);
-      const project = isOpen ? "" : await authenticate(context);
+      const project = isPublic ? "" : await authenticate(context);
       context.set("project", project || undefined);
-      const answer = await handle({
+      const result = await handle({
         project,
         body: (body && validate(body, await readJsonBody(request))) as Body,
         query: (query && validate(query, context.req.query())) as Query,
@@ -58,7 +58,7 @@ export function route<Body = undefined, Query = undefined>({ handle, ...descript
         request,
         signal: request.signal,
       });
-      return answer instanceof Response ? answer : context.json(answer);
+      return result instanceof Response ? result : context.json(result);
     },
   };
 }

@@ -4,7 +4,7 @@ import type { Jobs } from "./jobs.ts";
 import { KEEP_ALIVE } from "./postgres.ts";
 
 const POLL_MS = 250;
-export const MAX_IN_HAND = 256;
+export const MAX_ACTIVE = 256;
 /** Batches are small, so that a burst spreads over the replicas. */
 const BATCH_SIZE = 16;
 /** A job whose handler died comes due again after `expireInSeconds`, as does one that takes longer. */
@@ -49,7 +49,7 @@ export class BossJobs implements Jobs {
       }
     };
     const fetchDue = async (): Promise<void> => {
-      if (isFetching || active >= MAX_IN_HAND) return;
+      if (isFetching || active >= MAX_ACTIVE) return;
       isFetching = true;
       try {
         // The queue is created on each poll until it exists, because the database may be down at the start.

@@ -6,7 +6,7 @@ const POLL_MS = 250;
 const LEASE_MS = 15_000;
 const RETRY_MS = 5000;
 /** Most jobs only wait, some for a host that never answers, and those must not crowd out the rest. */
-export const MAX_IN_HAND = 256;
+export const MAX_ACTIVE = 256;
 
 type Job = Tables["jobs"];
 
@@ -32,8 +32,8 @@ export class TableJobs implements Jobs {
     const active = new Set<string>();
     const fetchDue = async (): Promise<void> => {
       const due = this.db.selectFrom("jobs").selectAll().where("queue", "=", queue).where("due_at", "<=", Date.now());
-      for (const job of await due.orderBy("due_at").limit(MAX_IN_HAND).execute()) {
-        if (active.has(job.key) || active.size >= MAX_IN_HAND) continue;
+      for (const job of await due.orderBy("due_at").limit(MAX_ACTIVE).execute()) {
+        if (active.has(job.key) || active.size >= MAX_ACTIVE) continue;
         active.add(job.key);
         this.track(this.attempt(job, handle).finally(() => active.delete(job.key)));
       }

@@ -87,7 +87,7 @@ export const triggersAndWebhooks: Row[] = [
   ["A webhook's live secrets", webhooks.MAX_LIVE_SECRETS, 400],
   ["`uris` of a run", webhook.MAX_URIS, 400],
   ["`user_metadata`, as JSON", characters(webhook.MAX_METADATA_LENGTH), 400],
-  ["Receivers that are served at once", same(tableJobs.MAX_IN_HAND, bossJobs.MAX_IN_HAND), "More wait"],
+  ["Receivers that are served at once", same(tableJobs.MAX_ACTIVE, bossJobs.MAX_ACTIVE), "More wait"],
 ];
 
 export const webConsole: Row[] = [

@@ -16,7 +16,7 @@ export function agentRoutes({ agents, versions }: Runtime): Route[] {
       path: "/{v}/agents",
       summary: "Save an agent",
       body: CreateAgentSchema,
-      answer: AgentSchema,
+      response: AgentSchema,
       handle: ({ project, body }) => agents.create(project, body),
     }),
     route({
@@ -24,14 +24,14 @@ export function agentRoutes({ agents, versions }: Runtime): Route[] {
       path: "/{v}/agents",
       summary: "List saved agents",
       query: PageQuerySchema.extend({ template: z.string().optional() }),
-      answer: listSchema("agents", AgentSchema),
+      response: listSchema("agents", AgentSchema),
       handle: async ({ project, query }) => listBody("agents", await agents.list(project, query)),
     }),
     route({
       method: "GET",
       path: "/{v}/agents/{id}",
       summary: "Read an agent",
-      answer: AgentSchema,
+      response: AgentSchema,
       handle: ({ project, param }) => agents.view(project, param("id")),
     }),
     route({
@@ -40,14 +40,14 @@ export function agentRoutes({ agents, versions }: Runtime): Route[] {
       summary: "Change an agent, which makes its next version",
       body: UpdateAgentSchema,
       query: UpdateMaskSchema,
-      answer: AgentSchema,
+      response: AgentSchema,
       handle: ({ project, param, body, query }) => agents.update(project, param("id"), body, query.update_mask),
     }),
     route({
       method: "DELETE",
       path: "/{v}/agents/{id}",
       summary: "Delete an agent and its versions",
-      answer: EmptySchema,
+      response: EmptySchema,
       handle: ({ project, param }) => agents.delete(project, param("id")).then(() => ({})),
     }),
     route({
@@ -60,7 +60,7 @@ export function agentRoutes({ agents, versions }: Runtime): Route[] {
         }),
         files_from: z.string(),
       }),
-      answer: AgentVersionSchema,
+      response: AgentVersionSchema,
       handle: async ({ project, body }) =>
         versions.describe(project, await agents.deploy(project, body.agent, body.files_from)),
     }),
@@ -68,7 +68,7 @@ export function agentRoutes({ agents, versions }: Runtime): Route[] {
       method: "GET",
       path: "/berth/v1/agents/{id}/versions",
       summary: "List an agent's versions, newest first",
-      answer: listSchema("versions", AgentVersionSchema),
+      response: listSchema("versions", AgentVersionSchema),
       handle: async ({ project, param }) => ({ versions: await versions.list(project, param("id")) }),
     }),
     route({
@@ -76,7 +76,7 @@ export function agentRoutes({ agents, versions }: Runtime): Route[] {
       path: "/berth/v1/agents/{id}/summary",
       summary: "Read a version's instructions, skills, hooks and network policy",
       query: z.object({ version: VersionSchema.optional() }),
-      answer: AgentSummarySchema,
+      response: AgentSummarySchema,
       handle: ({ project, param, query }) => versions.summary(project, param("id"), query.version),
     }),
     route({
@@ -84,7 +84,7 @@ export function agentRoutes({ agents, versions }: Runtime): Route[] {
       path: "/berth/v1/agents/{id}/changes",
       summary: "Compare two versions",
       query: z.object({ from: VersionSchema, to: VersionSchema.optional() }),
-      answer: listSchema("changes", ChangeSchema),
+      response: listSchema("changes", ChangeSchema),
       handle: async ({ project, param, query }) => ({
         changes: await versions.changes(project, param("id"), query.from, query.to),
       }),
@@ -94,7 +94,7 @@ export function agentRoutes({ agents, versions }: Runtime): Route[] {
       path: "/berth/v1/agents/{id}:rollback",
       summary: "Make an earlier version the next one",
       body: z.strictObject({ version: z.int().positive().optional() }),
-      answer: AgentVersionSchema,
+      response: AgentVersionSchema,
       handle: async ({ project, param, body }) =>
         versions.describe(project, await agents.rollBack(project, param("id"), body.version)),
     }),

@@ -11,7 +11,7 @@ export function credentialRoutes({ credentials }: Runtime): Route[] {
       path: "/{v}/credentials",
       summary: "Store a credential",
       body: CreateCredentialSchema,
-      answer: CredentialSchema,
+      response: CredentialSchema,
       handle: ({ project, body }) => credentials.create(project, body),
     }),
     route({
@@ -19,14 +19,14 @@ export function credentialRoutes({ credentials }: Runtime): Route[] {
       path: "/{v}/credentials",
       summary: "List credentials",
       query: PageQuerySchema,
-      answer: listSchema("credentials", CredentialSchema),
+      response: listSchema("credentials", CredentialSchema),
       handle: async ({ project, query }) => listBody("credentials", await credentials.list(project, query)),
     }),
     route({
       method: "GET",
       path: "/{v}/credentials/{id}",
       summary: "Read a credential, without its secret",
-      answer: CredentialSchema,
+      response: CredentialSchema,
       handle: ({ project, param }) => credentials.get(project, param("id")),
     }),
     route({
@@ -35,14 +35,14 @@ export function credentialRoutes({ credentials }: Runtime): Route[] {
       summary: "Change a credential",
       body: UpdateCredentialSchema,
       query: UpdateMaskSchema,
-      answer: CredentialSchema,
+      response: CredentialSchema,
       handle: ({ project, param, body, query }) => credentials.update(project, param("id"), body, query.update_mask),
     }),
     route({
       method: "DELETE",
       path: "/{v}/credentials/{id}",
       summary: "Delete a credential",
-      answer: EmptySchema,
+      response: EmptySchema,
       handle: ({ project, param }) => credentials.delete(project, param("id")).then(() => ({})),
     }),
   ];

@@ -18,7 +18,7 @@ export function environmentRoutes(runtime: Runtime): Route[] {
       path: "/{v}/environments",
       summary: "Create or fork an environment",
       body: CreateEnvironmentSchema,
-      answer: EnvironmentSchema,
+      response: EnvironmentSchema,
       handle: ({ project, body }) => environments.create(project, body),
     }),
     route({
@@ -26,14 +26,14 @@ export function environmentRoutes(runtime: Runtime): Route[] {
       path: "/berth/v1/environments",
       summary: "Create or fork an environment that never expires",
       body: CreateEnvironmentSchema,
-      answer: EnvironmentSchema,
+      response: EnvironmentSchema,
       handle: ({ project, body }) => environments.create(project, body, { kept: true }),
     }),
     route({
       method: "POST",
       path: "/berth/v1/agents/{id}/environments",
       summary: "Create an environment as a run of this agent would, so that files can be uploaded first",
-      answer: EnvironmentSchema,
+      response: EnvironmentSchema,
       async handle({ project, param }) {
         const { blueprint } = await runtime.agents.get(project, param("id"));
         return environments.get(project, (await runtime.environments.resolve(project, "remote", blueprint)).id);
@@ -44,7 +44,7 @@ export function environmentRoutes(runtime: Runtime): Route[] {
       path: "/{v}/environments",
       summary: "List environments",
       query: ListEnvironmentsSchema,
-      answer: EnvironmentListSchema,
+      response: EnvironmentListSchema,
       handle: async ({ project, query }) =>
         listBody(
           "environments",
@@ -55,14 +55,14 @@ export function environmentRoutes(runtime: Runtime): Route[] {
       method: "GET",
       path: "/{v}/environments/{id}",
       summary: "Get an environment",
-      answer: EnvironmentSchema,
+      response: EnvironmentSchema,
       handle: ({ project, param }) => environments.get(project, param("id")),
     }),
     route({
       method: "DELETE",
       path: "/{v}/environments/{id}",
       summary: "Delete an environment and its files",
-      answer: EmptySchema,
+      response: EmptySchema,
       handle: ({ project, param }) => environments.delete(project, param("id")).then(() => ({})),
     }),
     route({
@@ -70,7 +70,7 @@ export function environmentRoutes(runtime: Runtime): Route[] {
       path: "/berth/v1/environments/{id}/shells",
       summary: "Open a shell or run a command, and stream its output",
       body: OpenShellSchema,
-      answer: "text/event-stream",
+      response: "text/event-stream",
       handle: async ({ project, param, body, signal }) =>
         eventStream(await shells.open(project, param("id"), body, signal)),
     }),
@@ -79,7 +79,7 @@ export function environmentRoutes(runtime: Runtime): Route[] {
       path: "/berth/v1/environments/{id}/shells/{shell}/input",
       summary: "Send input or a window size to a shell",
       body: ShellInputSchema,
-      answer: EmptySchema,
+      response: EmptySchema,
       handle: ({ project, param, body }) => shells.type(project, param("id"), param("shell"), body).then(() => ({})),
     }),
   ];

@@ -11,7 +11,7 @@ export function fileRoutes({ environments, files }: Runtime): Route[] {
       path: "/{v}/environments/{id}/files/{path*}",
       summary: "List a folder, or with alt=media download a file or a tar of a folder",
       query: FileQuerySchema,
-      answer: [FileListSchema, "*/*"],
+      response: [FileListSchema, "*/*"],
       async handle(call) {
         const { project, param, query } = call;
         const place = { project, environment: param("id"), path: param("path") };
@@ -23,7 +23,7 @@ export function fileRoutes({ environments, files }: Runtime): Route[] {
       method: "GET",
       path: "/berth/v1/environments/{id}/archive/{path*}",
       summary: "Download a file or a folder as a tar, which keeps modes",
-      answer: "application/x-tar",
+      response: "application/x-tar",
       async handle(call) {
         const place = { project: call.project, environment: call.param("id"), path: call.param("path") };
         return attachment(await files.archive(place), call);
@@ -33,7 +33,7 @@ export function fileRoutes({ environments, files }: Runtime): Route[] {
       method: "GET",
       path: "/{v}/files/environment-{id}:download",
       summary: "Download all that differs from the base image",
-      answer: "application/x-tar",
+      response: "application/x-tar",
       async handle(call) {
         const content = await environments.snapshot(call.project, call.param("id"));
         return attachment({ content, name: "environment.tar", mimeType: "application/x-tar" }, call);

@@ -9,7 +9,7 @@ export function hookRoutes({ agents, simulateHooks }: Runtime): Route[] {
       method: "POST",
       path: "/berth/v1/agents/{id}/hooks:simulate",
       summary: "Ask an agent's hooks about a tool call, without making it",
-      answer: SimulationSchema,
+      response: SimulationSchema,
       body: z.strictObject({ tool: z.string().max(256), arguments: z.record(z.string(), z.unknown()).default({}) }),
       async handle({ project, param, body, signal }) {
         const { blueprint } = await agents.get(project, param("id"));

@@ -13,7 +13,7 @@ export function interactionRoutes({ interactions, telemetry }: Runtime): Route[]
       path: "/{v}/interactions",
       summary: "Run an agent",
       body: CreateInteractionSchema,
-      answer: [InteractionSchema, "text/event-stream"],
+      response: [InteractionSchema, "text/event-stream"],
       async handle({ project, body, request, signal }) {
         const run = await interactions.create(project, body);
         telemetry.join(run, request.headers);
@@ -26,7 +26,7 @@ export function interactionRoutes({ interactions, telemetry }: Runtime): Route[]
       method: "GET",
       path: "/{v}/interactions/{id}",
       summary: "Read or stream an interaction",
-      answer: [InteractionSchema, "text/event-stream"],
+      response: [InteractionSchema, "text/event-stream"],
       query: z.object({
         stream: z.stringbool().default(false),
         last_event_id: z.string().regex(/^\d*$/, "send the event_id of the last event that you got").optional(),
@@ -42,7 +42,7 @@ export function interactionRoutes({ interactions, telemetry }: Runtime): Route[]
         method: "POST",
         path,
         summary: "Cancel a run",
-        answer: InteractionSchema,
+        response: InteractionSchema,
         handle: ({ project, param }) => interactions.cancel(project, param("id")),
       }),
     ),
@@ -50,7 +50,7 @@ export function interactionRoutes({ interactions, telemetry }: Runtime): Route[]
       method: "DELETE",
       path: "/{v}/interactions/{id}",
       summary: "Delete an interaction",
-      answer: EmptySchema,
+      response: EmptySchema,
       handle: ({ project, param }) => interactions.delete(project, param("id")).then(() => ({})),
     }),
   ];

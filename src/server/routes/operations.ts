@@ -11,23 +11,23 @@ export function operationRoutes({ telemetry, version, checkReady }: Runtime, all
       method: "GET",
       path: "/healthz",
       summary: "Tell whether the server is up",
-      isOpen: true,
-      answer: z.object({ status: z.literal("ok") }),
+      isPublic: true,
+      response: z.object({ status: z.literal("ok") }),
       handle: async () => ({ status: "ok" }),
     }),
     route({
       method: "GET",
       path: "/readyz",
       summary: "Tell whether the server should be sent requests",
-      isOpen: true,
-      answer: z.object({ status: z.literal("ok") }),
+      isPublic: true,
+      response: z.object({ status: z.literal("ok") }),
       handle: () => checkReady().then(() => ({ status: "ok" })),
     }),
     route({
       method: "GET",
       path: "/metrics",
       summary: "Get the server's metrics, with a key of the default project",
-      answer: "text/plain",
+      response: "text/plain",
       async handle({ project }) {
         if (project !== DEFAULT_PROJECT) {
           throw new BerthError("permission_denied", "Metrics span all projects. Send a key of the default project.");
@@ -40,8 +40,8 @@ export function operationRoutes({ telemetry, version, checkReady }: Runtime, all
       method: "GET",
       path: "/berth/v1/openapi.json",
       summary: "Get the API's OpenAPI document",
-      isOpen: true,
-      answer: z.looseObject({ openapi: z.string() }),
+      isPublic: true,
+      response: z.looseObject({ openapi: z.string() }),
       handle: async () => (document ??= openApiDocument(allRoutes(), version)),
     }),
   ];

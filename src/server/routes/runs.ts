@@ -18,14 +18,14 @@ export function runRoutes({ interactions, history }: Runtime): Route[] {
       path: "/berth/v1/interactions",
       summary: "List runs, newest first",
       query: RunQuerySchema,
-      answer: listSchema("interactions", RunSummarySchema),
+      response: listSchema("interactions", RunSummarySchema),
       handle: async ({ project, query }) => listBody("interactions", await history.list(project, query)),
     }),
     route({
       method: "GET",
       path: "/berth/v1/interactions/{id}",
       summary: "Read a run without its steps",
-      answer: RunSummarySchema,
+      response: RunSummarySchema,
       handle: async ({ project, param }) => history.summary(await interactions.find(project, param("id"))),
     }),
     route({
@@ -33,7 +33,7 @@ export function runRoutes({ interactions, history }: Runtime): Route[] {
       path: "/berth/v1/interactions/{id}/events",
       summary: "Read or stream a run's own events, after the one whose seq is given",
       query: z.object({ after: z.coerce.number().int().min(0).default(0), stream: z.stringbool().default(false) }),
-      answer: [
+      response: [
         listSchema("events", z.looseObject({ type: z.string(), seq: z.int(), at: z.int() })),
         "text/event-stream",
       ],
@@ -52,7 +52,7 @@ export function runRoutes({ interactions, history }: Runtime): Route[] {
         environment: z.string().min(1).optional(),
         max_total_tokens: z.int().positive().optional(),
       }),
-      answer: RunSummarySchema,
+      response: RunSummarySchema,
       handle: async ({ project, param, body }) =>
         history.summary(await followUp(interactions, await interactions.find(project, param("id")), body)),
     }),
@@ -61,7 +61,7 @@ export function runRoutes({ interactions, history }: Runtime): Route[] {
       path: "/berth/v1/usage",
       summary: "Tokens by day and agent",
       query: z.object({ days: z.coerce.number().int().min(1).max(MAX_USAGE_DAYS).default(30) }),
-      answer: listSchema("usage", DailyUsageSchema),
+      response: listSchema("usage", DailyUsageSchema),
       handle: async ({ project, query }) => ({ usage: await history.usage(project, query.days) }),
     }),
   ];

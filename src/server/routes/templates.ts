@@ -11,7 +11,7 @@ export function templateRoutes({ templates }: Runtime): Route[] {
       path: "/{v}/agents/templates",
       summary: "Save a template",
       body: CreateTemplateSchema,
-      answer: TemplateViewSchema,
+      response: TemplateViewSchema,
       handle: ({ project, body }) => templates.create(project, body),
     }),
     route({
@@ -19,14 +19,14 @@ export function templateRoutes({ templates }: Runtime): Route[] {
       path: "/{v}/agents/templates",
       summary: "List the newest version of each template",
       query: PageQuerySchema,
-      answer: listSchema("agent_templates", TemplateViewSchema),
+      response: listSchema("agent_templates", TemplateViewSchema),
       handle: async ({ project, query }) => listBody("agent_templates", await templates.list(project, query)),
     }),
     route({
       method: "GET",
       path: "/{v}/agents/templates/{id}",
       summary: "Read a template, as NAME, NAME@latest or NAME@v1",
-      answer: TemplateViewSchema,
+      response: TemplateViewSchema,
       handle: ({ project, param }) => templates.view(project, param("id")),
     }),
     route({
@@ -35,14 +35,14 @@ export function templateRoutes({ templates }: Runtime): Route[] {
       summary: "Make a template's next version",
       body: UpdateTemplateSchema,
       query: UpdateMaskSchema,
-      answer: TemplateViewSchema,
+      response: TemplateViewSchema,
       handle: ({ project, param, body, query }) => templates.update(project, param("id"), body, query.update_mask),
     }),
     route({
       method: "DELETE",
       path: "/{v}/agents/templates/{id}",
       summary: "Delete a template and its versions",
-      answer: EmptySchema,
+      response: EmptySchema,
       handle: ({ project, param }) => templates.delete(project, param("id")).then(() => ({})),
     }),
   ];

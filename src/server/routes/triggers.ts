@@ -19,7 +19,7 @@ export function triggerRoutes({ triggers }: Runtime): Route[] {
       path: "/{v}/triggers",
       summary: "Run an interaction on a schedule",
       body: CreateTriggerSchema,
-      answer: TriggerSchema,
+      response: TriggerSchema,
       handle: ({ project, body }) => triggers.create(project, body),
     }),
     route({
@@ -27,14 +27,14 @@ export function triggerRoutes({ triggers }: Runtime): Route[] {
       path: "/{v}/triggers",
       summary: "List triggers",
       query: ListTriggersSchema,
-      answer: z.object({ triggers: z.array(TriggerSchema), next_page_token: z.string().optional() }),
+      response: z.object({ triggers: z.array(TriggerSchema), next_page_token: z.string().optional() }),
       handle: async ({ project, query }) => listBody("triggers", await triggers.list(project, query)),
     }),
     route({
       method: "GET",
       path: "/{v}/triggers/{id}",
       summary: "Get a trigger",
-      answer: TriggerSchema,
+      response: TriggerSchema,
       handle: ({ project, param }) => triggers.get(project, param("id")),
     }),
     route({
@@ -42,21 +42,21 @@ export function triggerRoutes({ triggers }: Runtime): Route[] {
       path: "/{v}/triggers/{id}",
       summary: "Rename, pause or resume a trigger",
       body: UpdateTriggerSchema,
-      answer: TriggerSchema,
+      response: TriggerSchema,
       handle: ({ project, param, body }) => triggers.update(project, param("id"), body),
     }),
     route({
       method: "DELETE",
       path: "/{v}/triggers/{id}",
       summary: "Delete a trigger and keep its history",
-      answer: EmptySchema,
+      response: EmptySchema,
       handle: ({ project, param }) => triggers.delete(project, param("id")).then(() => ({})),
     }),
     route({
       method: "POST",
       path: "/{v}/triggers/{id}/executions",
       summary: "Run a trigger now",
-      answer: ExecutionSchema,
+      response: ExecutionSchema,
       handle: ({ project, param }) => triggers.runNow(project, param("id")),
     }),
     route({
@@ -64,7 +64,7 @@ export function triggerRoutes({ triggers }: Runtime): Route[] {
       path: "/{v}/triggers/{id}/executions",
       summary: "List a trigger's executions, newest first",
       query: PageQuerySchema,
-      answer: z.object({ trigger_executions: z.array(ExecutionSchema), next_page_token: z.string().optional() }),
+      response: z.object({ trigger_executions: z.array(ExecutionSchema), next_page_token: z.string().optional() }),
       handle: async ({ project, param, query }) =>
         listBody("trigger_executions", await triggers.executions(project, param("id"), query)),
     }),
@@ -73,7 +73,7 @@ export function triggerRoutes({ triggers }: Runtime): Route[] {
       path: "/berth/v1/triggers/{id}/upcoming",
       summary: "List a trigger's next times",
       query: z.object({ count: z.coerce.number().int().min(1).max(MAX_UPCOMING_TIMES).default(5) }),
-      answer: z.object({ times: z.array(z.string()) }),
+      response: z.object({ times: z.array(z.string()) }),
       handle: async ({ project, param, query }) => ({
         times: await triggers.upcoming(project, param("id"), query.count),
       }),

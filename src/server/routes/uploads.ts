@@ -12,7 +12,7 @@ export function uploadRoutes({ uploads }: Runtime): Route[] {
       summary: "Upload a file or an archive, or start a resumable upload",
       query: UploadQuerySchema,
       hasBinaryBody: true,
-      answer: FileListSchema,
+      response: FileListSchema,
       async handle({ project, param, query: { uploadType, ...options }, request, signal }) {
         const target = { project, environment: param("id"), path: param("path"), ...options };
         const protocol = request.headers.get("x-goog-upload-protocol") ?? uploadType ?? "raw";
@@ -35,10 +35,10 @@ export function uploadRoutes({ uploads }: Runtime): Route[] {
         method,
         path: "/upload/{v}/sessions",
         summary: "Continue a resumable upload; its upload_id stands in for the key",
-        isOpen: true,
+        isPublic: true,
         query: UploadSessionQuerySchema,
         hasBinaryBody: true,
-        answer: FileListSchema,
+        response: FileListSchema,
         handle: ({ query, request }) =>
           (request.headers.has("x-goog-upload-command") ? handleCommand : handleRange)(
             uploads,
