@@ -27,6 +27,7 @@ import { Sessions } from "./sessions.ts";
 import { hookSimulator, type SimulateHooks } from "./simulate-hooks.ts";
 import { LayerCache } from "./sources/layer-cache.ts";
 import { RemoteLayers } from "./sources/remote-layers.ts";
+import type { Metrics } from "./telemetry/metrics.ts";
 import { Telemetry } from "./telemetry/telemetry.ts";
 import type { Traces } from "./telemetry/traces.ts";
 import { Templates } from "./templates.ts";
@@ -75,6 +76,7 @@ export interface Surroundings {
   /** For providers' keys and the upstream proxy. */
   variables: Variables;
   wiring?: Wiring;
+  metrics?: Metrics;
   traces?: Traces;
 }
 
@@ -101,7 +103,7 @@ export async function openRuntime(settings: Settings, surroundings: Surroundings
   const runParts = { settings, store, environments, bundles, models, mcp, search };
   const isReplica = settings.databaseUrl !== undefined;
   const ownership = new Ownership(store.owners, log, isReplica);
-  const telemetry = new Telemetry(() => pool.alive, surroundings.traces);
+  const telemetry = new Telemetry(() => pool.alive, surroundings.metrics, surroundings.traces);
   const runner = new Runner(runParts, ownership, telemetry, log);
   const recovery = new Recovery(store, ownership, runner, isReplica ? jobs : undefined);
   const services = environmentServices(runParts, pool);

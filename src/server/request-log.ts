@@ -14,7 +14,7 @@ declare module "hono" {
 }
 
 /** Logs and counts each request once its response has ended, which for a stream is long after it began. */
-export function requestLog(log: Log, metrics: Metrics): MiddlewareHandler<{ Bindings: Partial<HttpBindings> }> {
+export function requestLog(log: Log, metrics?: Metrics): MiddlewareHandler<{ Bindings: Partial<HttpBindings> }> {
   return async (context, next) => {
     const start = performance.now();
     const requestId = randomUUID();
@@ -30,7 +30,7 @@ export function requestLog(log: Log, metrics: Metrics): MiddlewareHandler<{ Bind
         status: context.res.status,
         ms: Math.round((performance.now() - start) * 10) / 10,
       };
-      metrics.request(request);
+      metrics?.request(request);
       const aborted = outgoing && !outgoing.writableFinished ? true : undefined;
       log.info({ ...request, project: context.get("project"), request_id: requestId, aborted }, "request");
     };

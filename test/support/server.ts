@@ -1,6 +1,7 @@
 import { setTimeout as sleep } from "node:timers/promises";
 import { ModelCatalogue } from "../../src/models/catalogue.ts";
 import { openRuntime } from "../../src/runtime/runtime.ts";
+import { Metrics } from "../../src/runtime/telemetry/metrics.ts";
 import { appWithConsole } from "../../src/server/console/app.ts";
 import { listen } from "../../src/server/listen.ts";
 import { packagePath } from "../../src/settings/package-path.ts";
@@ -54,7 +55,8 @@ export async function startServer(flags = {}) {
   let model = obedientModel();
   const models = ModelCatalogue.following(() => model);
   const settings = readSettings({ dataDir: data.path, ...flags }, {});
-  const runtime = await openRuntime(settings, { models, log, variables: {}, wiring: await loopbackWiring() });
+  const wiring = await loopbackWiring();
+  const runtime = await openRuntime(settings, { models, log, variables: {}, wiring, metrics: new Metrics() });
   const access = { serverKey: API_KEY, hosts: settings.consoleHosts ?? [], folder: packagePath("dist/console") };
   const listener = await listen(appWithConsole(runtime, access, log), "127.0.0.1", 0);
   runtime.startChores();

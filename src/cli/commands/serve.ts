@@ -6,6 +6,7 @@ import { configuredModels } from "../../runtime/configured-parts.ts";
 import { DEFAULT_PROJECT, openRuntime, type Runtime } from "../../runtime/runtime.ts";
 import { LINK_MINUTES } from "../../runtime/sessions.ts";
 import { configuredTraces } from "../../runtime/telemetry/configured-traces.ts";
+import { Metrics } from "../../runtime/telemetry/metrics.ts";
 import { appWithConsole } from "../../server/console/app.ts";
 import { signInLink } from "../../server/console/link.ts";
 import { listen } from "../../server/listen.ts";
@@ -26,7 +27,7 @@ export async function serve(settings: Settings): Promise<number> {
   const variables = await providerVariables();
   const models = await configuredModels(settings, variables);
   const traces = await configuredTraces(log);
-  const runtime = await openRuntime(settings, { models, log, variables, traces });
+  const runtime = await openRuntime(settings, { models, log, variables, metrics: new Metrics(), traces });
   const stopped = once(stopSignal(), "abort");
   const serverKey = settings.apiKey ?? (await runtime.data.apiKey());
   const hosts = [settings.host, ...(settings.consoleHosts ?? [])];

@@ -85,7 +85,7 @@ export class Runner {
   async writer(run: InteractionRecord): Promise<Emit> {
     const write = await this.parts.store.events.writer(run);
     return (event) =>
-      write(event).then(() => this.telemetry.metrics.event(event, run.request.agent_config.model ?? ""));
+      write(event).then(() => this.telemetry.metrics?.event(event, run.request.agent_config.model ?? ""));
   }
 
   /** Resolves when the run has ended, or at once if it is not ours. */

@@ -19,7 +19,7 @@ export interface Gauges {
   sandboxes(): number;
 }
 
-/** Counts what this process has done since it started, over all projects. */
+/** Counts what a server has done since it started, over all projects. Other commands never load this file. */
 export class Metrics {
   private readonly reader = new PrometheusExporter({ preventServerStart: true });
   private readonly meter = new MeterProvider({ readers: [this.reader] }).getMeter("berth");
@@ -42,10 +42,7 @@ export class Metrics {
   private readonly denials = this.counter("berth_hook_denials_total", "Tool calls that a hook denied.");
   private readonly egress = this.counter("berth_egress_decisions_total", "Logged decisions of the proxy.");
 
-  constructor(gauges: Gauges) {
-    this.gauge("berth_runs_active", "Runs under way.", gauges.activeRuns);
-    this.gauge("berth_runs_queued", "Runs that wait for their turn.", gauges.queuedRuns);
-    this.gauge("berth_sandboxes_alive", "Sandboxes that run, idle ones included.", gauges.sandboxes);
+  constructor() {
     this.gauge("process_resident_memory_bytes", "Memory of the server, without sandboxes.", process.memoryUsage.rss);
     this.gauge("nodejs_heap_size_used_bytes", "JavaScript heap in use.", () => process.memoryUsage().heapUsed);
     this.gauge("process_start_time_seconds", "When the server started.", () => performance.timeOrigin / 1000);
@@ -54,6 +51,12 @@ export class Metrics {
       this.runs.add(0, { status });
     for (const decision of ["allowed", "denied"]) this.egress.add(0, { decision });
     this.denials.add(0);
+  }
+
+  observe({ activeRuns, queuedRuns, sandboxes }: Gauges): void {
+    this.gauge("berth_runs_active", "Runs under way.", activeRuns);
+    this.gauge("berth_runs_queued", "Runs that wait for their turn.", queuedRuns);
+    this.gauge("berth_sandboxes_alive", "Sandboxes that run, idle ones included.", sandboxes);
   }
 
   async text(): Promise<string> {

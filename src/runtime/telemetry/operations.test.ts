@@ -36,7 +36,7 @@ test("a run's end closes what it cut short, and invents nothing", () => {
 });
 
 test("model names are escaped, and only so many get a label", async () => {
-  const metrics = new Metrics({ activeRuns: () => 0, queuedRuns: () => 0, sandboxes: () => 0 });
+  const metrics = new Metrics();
   const names = ['a"b\\c\nd', "x".repeat(101), ...Array.from({ length: 500 }, (_, index) => `model-${index}`)];
   for (const name of names) {
     metrics.event({ type: "spend", usage: usage(1) }, name);

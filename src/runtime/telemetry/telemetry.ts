@@ -1,6 +1,6 @@
 import type { Outcome, RunEvent } from "../../protocol/events.ts";
 import type { InteractionRecord } from "../../store/interaction-store.ts";
-import { type Gauges, Metrics } from "./metrics.ts";
+import type { Gauges, Metrics } from "./metrics.ts";
 import { type Operation, Operations } from "./operations.ts";
 import type { RunTrace, Traces } from "./traces.ts";
 
@@ -14,15 +14,15 @@ export interface RunWatch {
 
 /** Metrics and traces, as two views of the events of the runs in this process. */
 export class Telemetry {
-  readonly metrics: Metrics;
   private readonly live = new Map<string, { isQueued: boolean; trace?: RunTrace }>();
 
   constructor(
     sandboxes: Gauges["sandboxes"],
+    readonly metrics?: Metrics,
     private readonly traces?: Traces,
   ) {
     const queuedRuns = (): number => [...this.live.values()].filter(({ isQueued }) => isQueued).length;
-    this.metrics = new Metrics({ sandboxes, queuedRuns, activeRuns: () => this.live.size - queuedRuns() });
+    metrics?.observe({ sandboxes, queuedRuns, activeRuns: () => this.live.size - queuedRuns() });
   }
 
   watch(run: InteractionRecord): RunWatch {
@@ -33,7 +33,7 @@ export class Telemetry {
     let outcome: Outcome | undefined;
     const record = (operation: Operation | undefined): void => {
       if (!operation) return;
-      this.metrics.operation(operation, run.request.agent_config.model ?? "");
+      this.metrics?.operation(operation, run.request.agent_config.model ?? "");
       trace?.add(operation);
     };
     return {

@@ -32,6 +32,7 @@ export function operationRoutes({ telemetry, version, checkReady }: Runtime, all
         if (project !== DEFAULT_PROJECT) {
           throw new BerthError("permission_denied", "Metrics span all projects. Send a key of the default project.");
         }
+        if (!telemetry.metrics) throw new BerthError("not_found", "Only berth serve keeps metrics.");
         const headers = { "content-type": "text/plain; version=0.0.4; charset=utf-8" };
         return new Response(await telemetry.metrics.text(), { headers });
       },
