@@ -239,7 +239,7 @@ test("a waiting delivery and the key survive a kill, and an end that nobody anno
   const refused = await receiver.nth("/waiting", 1);
   await server.stop("SIGKILL");
 
-  // A runtime with no chores stores a run's end and does nothing more, like a server that dies at that moment.
+  // A runtime with no background tasks stores a run's end and does nothing more, like a server that dies at that moment.
   const surroundings = { models: ModelCatalogue.of(obedientModel()), log: ERRORS_ONLY, variables: {} };
   const runtime = await openRuntime(readSettings({}, env), surroundings);
   const asked = CreateInteractionSchema.parse({ agent: "berth", input: "hi", ...announcedAt("/ended") });

@@ -3,8 +3,8 @@ import { SandboxPool } from "../sandbox/pool.ts";
 import type { Settings, Variables } from "../settings/settings.ts";
 import { VERSION } from "../settings/version.ts";
 import { Agents } from "./agents.ts";
+import { BackgroundTasks } from "./background-tasks.ts";
 import { Bundles } from "./bundles.ts";
-import { Chores } from "./chores.ts";
 import { configuredDriver } from "./configured-driver.ts";
 import { configuredNetwork, type Wiring } from "./configured-network.ts";
 import { configuredSearch } from "./configured-search.ts";
@@ -34,7 +34,7 @@ import { Templates } from "./templates.ts";
 import { Scheduler } from "./triggers/scheduler.ts";
 import { Triggers } from "./triggers/triggers.ts";
 import { AgentVersions } from "./views/agent-version.ts";
-import { Courier } from "./webhooks/courier.ts";
+import { WebhookSender } from "./webhooks/webhook-sender.ts";
 import { Webhooks } from "./webhooks/webhooks.ts";
 
 export { DEFAULT_PROJECT } from "../store/tables.ts";
@@ -64,7 +64,7 @@ export interface Runtime extends EnvironmentServices {
   /** Resolves once all that is stored would survive a power cut. Files are flushed before the rows that name them. */
   flush(): Promise<void>;
   /** Begins what only a server does, such as adopting abandoned runs. */
-  startChores(): void;
+  startBackgroundTasks(): void;
   /** Gives the runs under way this long, and then stops them. Their results can still be read until `close`. */
   drain(seconds: number): Promise<void>;
   close(): Promise<void>;
@@ -110,11 +110,11 @@ export async function openRuntime(settings: Settings, surroundings: Surroundings
   const interactions = new Interactions({ ...runParts, agents, runner, recovery });
   const triggerParts = { ...runParts, agents, interactions };
   const scheduler = new Scheduler(triggerParts, log);
-  const chores = new Chores(log);
+  const tasks = new BackgroundTasks(log);
 
   async function drain(seconds: number): Promise<void> {
     scheduler.stop();
-    await Promise.all([runner.drain(seconds), chores.stop(), jobs.stop()]);
+    await Promise.all([runner.drain(seconds), tasks.stop(), jobs.stop()]);
   }
 
   return {
@@ -137,13 +137,13 @@ export async function openRuntime(settings: Settings, surroundings: Surroundings
     checkSandbox: () => pool.check(),
     checkReady: readiness(db, () => runner.isDraining),
     flush: () => store.flush(),
-    startChores() {
-      chores.every(60_000, "expiring environments", () => services.environmentResources.expire());
+    startBackgroundTasks() {
+      tasks.every(60_000, "expiring environments", () => services.environmentResources.expire());
       recovery.takeFromQueue();
-      chores.every(1000, "adopting runs", () => recovery.adoptAbandoned());
-      scheduler.start(jobs, chores);
-      new Courier(store, egress.fetch, log).start(jobs, chores);
-      chores.every(60_000, "expiring runs", () => history.expire());
+      tasks.every(1000, "adopting runs", () => recovery.adoptAbandoned());
+      scheduler.start(jobs, tasks);
+      new WebhookSender(store, egress.fetch, log).start(jobs, tasks);
+      tasks.every(60_000, "expiring runs", () => history.expire());
     },
     drain,
     async close() {

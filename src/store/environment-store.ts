@@ -1,7 +1,7 @@
 import type { Expression, ExpressionBuilder, SqlBool } from "kysely";
 import type { EnvironmentConfig } from "../protocol/environment.ts";
 import { mapPage, type Page, type PageQuery } from "../protocol/paging.ts";
-import { repeatIfCutOff } from "./cut-off.ts";
+import { retryIfDisconnected } from "./lost-connection.ts";
 import { readPage } from "./page.ts";
 import type { Sealer } from "./sealer.ts";
 import type { Database, Tables } from "./tables.ts";
@@ -78,7 +78,7 @@ export class EnvironmentStore {
         measured: changes.measured && JSON.stringify(changes.measured),
       })
       .where("id", "=", id);
-    await repeatIfCutOff(() => update.execute());
+    await retryIfDisconnected(() => update.execute());
   }
 
   /** Marks the environment as just used. Returns false if it is gone or has expired. */
@@ -89,7 +89,7 @@ export class EnvironmentStore {
       .set({ used_at: now, updated_at: isChanged ? now : undefined })
       .where((row) => row.and({ project, id }))
       .where("expired_at", "is", null);
-    return (await repeatIfCutOff(() => update.executeTakeFirstOrThrow())).numUpdatedRows > 0;
+    return (await retryIfDisconnected(() => update.executeTakeFirstOrThrow())).numUpdatedRows > 0;
   }
 
   /** Returns false if the environment is gone or has expired. A hold counts as a use, to stop a concurrent expiry. */

@@ -1,11 +1,11 @@
 import { EventEmitter } from "node:events";
 import { costOf } from "../protocol/conversation.ts";
 import { type Emit, type LoggedEvent, type RunEvent, usageOf } from "../protocol/events.ts";
-import { isCutOff } from "./cut-off.ts";
 import { flush } from "./flush.ts";
+import { isConnectionLost } from "./lost-connection.ts";
 import type { Database, Tables } from "./tables.ts";
 import { dayOf, UsageStore } from "./usage-store.ts";
-import { wakings } from "./wakings.ts";
+import { watchChanges } from "./watch-changes.ts";
 import { WebhookOutbox } from "./webhook-outbox.ts";
 
 /** Small, because one event can hold an image and a reader keeps a whole page. */
@@ -90,7 +90,7 @@ export class EventLog {
   /** Every event, stored or still to come, through `finished` or until the signal. */
   async *follow(id: string, signal?: AbortSignal, afterSeq = 0): AsyncGenerator<LoggedEvent> {
     let seq = afterSeq;
-    for await (const _ of wakings(this.appended, id, signal)) {
+    for await (const _ of watchChanges(this.appended, id, signal)) {
       let isQuiet = true;
       for await (const event of this.read(id, seq)) {
         isQuiet = false;
@@ -105,7 +105,7 @@ export class EventLog {
 
   /** Resolves when the run has ended, or at the signal. */
   async ended(id: string, signal?: AbortSignal): Promise<void> {
-    for await (const _ of wakings(this.finished, id, signal)) if (!(await this.isUnderWay(id))) return;
+    for await (const _ of watchChanges(this.finished, id, signal)) if (!(await this.isUnderWay(id))) return;
   }
 
   /** The events that make up a conversation through this interaction, from its last compaction. */
@@ -147,7 +147,7 @@ export class EventLog {
       try {
         return await this.append(run, row, event);
       } catch (error) {
-        if (!isCutOff(error) || attempt === MAX_ATTEMPTS) throw error;
+        if (!isConnectionLost(error) || attempt === MAX_ATTEMPTS) throw error;
       }
       if (
         await this.db
@@ -175,7 +175,7 @@ export class EventLog {
         .executeTakeFirst();
       if (!numUpdatedRows) throw new LostRun();
       await db.insertInto("events").values(row).execute();
-      if (event.type === "finished" && request.background) await WebhookOutbox.noteEnding(db, id, event);
+      if (event.type === "finished" && request.background) await WebhookOutbox.addFinishedRun(db, id, event);
       if (tokens > 0) await UsageStore.add(db, { project, day: dayOf(row.at), agent: request.agent, tokens });
     });
   }

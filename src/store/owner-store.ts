@@ -6,7 +6,7 @@ export type OwnerRecord = Tables["owners"];
 export class OwnerStore {
   constructor(private readonly db: Database) {}
 
-  async beat(owner: Omit<OwnerRecord, "seen_at">): Promise<void> {
+  async heartbeat(owner: Omit<OwnerRecord, "seen_at">): Promise<void> {
     const seen_at = Date.now();
     await this.db
       .insertInto("owners")

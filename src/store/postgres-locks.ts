@@ -2,7 +2,7 @@ import { randomUUID } from "node:crypto";
 import { setTimeout as sleep } from "node:timers/promises";
 import { type RawBuilder, sql } from "kysely";
 import { BerthError } from "../protocol/errors.ts";
-import { repeatIfCutOff } from "./cut-off.ts";
+import { retryIfDisconnected } from "./lost-connection.ts";
 import type { Database } from "./tables.ts";
 
 const SILENCE_MS = 20_000;
@@ -141,7 +141,7 @@ export class PostgresLocks {
 
   /** Every statement here can be repeated, so one that a restart cut off is. */
   private async rows<Row>(query: RawBuilder<Row>): Promise<Row[]> {
-    return (await repeatIfCutOff(() => query.execute(this.db))).rows;
+    return (await retryIfDisconnected(() => query.execute(this.db))).rows;
   }
 }
 

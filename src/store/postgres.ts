@@ -10,7 +10,7 @@ import {
 } from "kysely";
 import pg from "pg";
 import { BerthError, messageOf } from "../protocol/errors.ts";
-import { isCutOff } from "./cut-off.ts";
+import { isConnectionLost } from "./lost-connection.ts";
 import { migrate } from "./migrations.ts";
 import type { Database, Tables } from "./tables.ts";
 
@@ -112,7 +112,7 @@ class RetryingConnection implements DatabaseConnection {
         client = await this.pool.connect().catch<pg.PoolClient>((error) => Promise.reject(unavailable(error)));
         return { client, result: await run<Row>(client, query) };
       } catch (error) {
-        const isLost = isCutOff(error);
+        const isLost = isConnectionLost(error);
         client?.release(isLost);
         if (!isLost || (client && !isRetryable) || this.pool.ending || Date.now() > deadline) throw error;
       }

@@ -42,7 +42,7 @@ export class WebhookOutbox {
   ) {}
 
   /** Call this in the transaction that ends a run. It copies the request, because the run may be deleted at once. */
-  static async noteEnding(db: Database, id: string, outcome: Pick<FinishedRun, "status" | "error">): Promise<void> {
+  static async addFinishedRun(db: Database, id: string, outcome: Pick<FinishedRun, "status" | "error">): Promise<void> {
     const run = db.selectFrom("interactions").select(["project", "id", "request"]).where("id", "=", id);
     const columns = { at: Date.now(), outcome: JSON.stringify({ status: outcome.status, error: outcome.error }) };
     await db

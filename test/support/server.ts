@@ -59,7 +59,7 @@ export async function startServer(flags = {}) {
   const runtime = await openRuntime(settings, { models, log, variables: {}, wiring, metrics: new Metrics() });
   const access = { serverKey: API_KEY, hosts: settings.consoleHosts ?? [], folder: packagePath("dist/console") };
   const listener = await listen(appWithConsole(runtime, access, log), "127.0.0.1", 0);
-  runtime.startChores();
+  runtime.startBackgroundTasks();
   return {
     ...client(listener.url),
     runtime,

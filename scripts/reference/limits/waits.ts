@@ -15,7 +15,7 @@ import * as interactions from "../../../src/runtime/interactions.ts";
 import * as oauth from "../../../src/runtime/oauth-refresh.ts";
 import * as sessions from "../../../src/runtime/sessions.ts";
 import * as remoteSource from "../../../src/runtime/sources/remote-source.ts";
-import * as courier from "../../../src/runtime/webhooks/courier.ts";
+import * as sender from "../../../src/runtime/webhooks/webhook-sender.ts";
 import * as listen from "../../../src/server/listen.ts";
 import { adjustable, amount, duration, type Row, setting } from "./rows.ts";
 
@@ -80,8 +80,8 @@ export const waits: Row[] = [
     adjustable(amount(trigger.DEFAULT_TIMEOUT_SECONDS, "s"), "Its `execution_timeout_seconds`"),
     "The run is ended",
   ],
-  ["Time for a webhook's receiver to answer", duration(courier.RESPONSE_TIMEOUT_MS), "The delivery is tried again"],
-  ["Time in which a delivery is tried again", duration(courier.GIVE_UP_MS, "hours"), "It is [given up](webhooks.md)"],
+  ["Time for a webhook's receiver to answer", duration(sender.RESPONSE_TIMEOUT_MS), "The delivery is tried again"],
+  ["Time in which a delivery is tried again", duration(sender.GIVE_UP_MS, "hours"), "It is [given up](webhooks.md)"],
   [
     "Time of a request to a registry; silence in it",
     `${duration(registryHttp.REQUEST_MS, "minutes")}; ${duration(registryHttp.SILENCE_MS)}`,

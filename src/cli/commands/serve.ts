@@ -48,7 +48,7 @@ Point a Google SDK at it:
   await runtime.checkSandbox().catch((error) => log.warn({}, messageOf(error)));
 
   try {
-    runtime.startChores();
+    runtime.startBackgroundTasks();
     await stopped;
     log.info({ seconds: settings.drainSeconds }, "waiting for runs to end; a second signal stops at once");
     await runtime.drain(settings.drainSeconds);

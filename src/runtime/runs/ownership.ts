@@ -31,8 +31,9 @@ export class Ownership {
   /** Called before this process owns anything. */
   async announce(): Promise<void> {
     if (this.heartbeat) return;
-    await this.store.beat(this.self);
-    const beat = (): unknown => this.store.beat(this.self).catch((err) => this.log.warn({ err }, "heartbeat failed"));
+    await this.store.heartbeat(this.self);
+    const beat = (): unknown =>
+      this.store.heartbeat(this.self).catch((err) => this.log.warn({ err }, "heartbeat failed"));
     this.heartbeat ??= setInterval(beat, HEARTBEAT_MS).unref();
   }
 

@@ -3,7 +3,7 @@ import { SandboxError } from "../../sandbox/sandbox.ts";
 import type { InteractionRecord } from "../../store/interaction-store.ts";
 import type { Jobs } from "../../store/jobs.ts";
 import type { ExecutionRecord, ResourceKey } from "../../store/trigger-store.ts";
-import type { Chores } from "../chores.ts";
+import type { BackgroundTasks } from "../background-tasks.ts";
 import type { Log } from "../log.ts";
 import { Schedule } from "./schedule.ts";
 import { claimDue, type ExecutionOutcome, finishExecution, isoTime, withShown } from "./transitions.ts";
@@ -23,11 +23,11 @@ export class Scheduler {
     private readonly log: Log,
   ) {}
 
-  start(jobs: Jobs, chores: Chores): void {
+  start(jobs: Jobs, tasks: BackgroundTasks): void {
     const { triggers } = this.parts.store;
     jobs.work<ResourceKey>(DUE_QUEUE, (key) => this.claim(key));
     jobs.work<ResourceKey>(EXECUTION_QUEUE, (key) => this.advance(key));
-    chores.every(POLL_MS, "firing triggers", async () => {
+    tasks.every(POLL_MS, "firing triggers", async () => {
       for (const key of await triggers.due()) await jobs.send(DUE_QUEUE, key.id, key);
       for (const key of await triggers.executionsToAdvance()) await jobs.send(EXECUTION_QUEUE, key.id, key);
     });

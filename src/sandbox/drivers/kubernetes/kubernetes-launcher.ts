@@ -48,10 +48,10 @@ export class KubernetesLauncher implements Launcher {
         stdin: exec.stdin,
         stdout: exec.stdout,
         exited: exec.closed,
-        startFailure: () => cannotStart(exec.complaints.trim() || "Its Pod ended without a word."),
+        startFailure: () => cannotStart(exec.errorOutput.trim() || "Its Pod ended without a word."),
         setIdle: (idle) => exec.setIdle(idle),
         async stop() {
-          exec.hangUp();
+          exec.terminate();
           await removed;
         },
       };

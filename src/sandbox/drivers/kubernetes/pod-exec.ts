@@ -21,7 +21,7 @@ export class PodExec {
   readonly stdout: Readable;
   readonly closed: Promise<void>;
   /** This holds the start of the command's stderr, and the cause of its failure. */
-  complaints = "";
+  errorOutput = "";
   private socket?: Socket;
 
   static async open(api: KubernetesApi, pod: string, command: string[]): Promise<PodExec> {
@@ -72,7 +72,7 @@ export class PodExec {
     this.socket?.[idle ? "unref" : "ref"]();
   }
 
-  hangUp(): void {
+  terminate(): void {
     this.ws.terminate();
     this.stdout.destroy();
   }
@@ -84,6 +84,6 @@ export class PodExec {
       return;
     }
     const text = channel === CHANNEL.status ? (/"message":"(.*?)(?<!\\)"/.exec(String(data))?.[1] ?? "") : data;
-    this.complaints = (this.complaints + text).slice(0, MAX_ERROR_CHARACTERS);
+    this.errorOutput = (this.errorOutput + text).slice(0, MAX_ERROR_CHARACTERS);
   }
 }

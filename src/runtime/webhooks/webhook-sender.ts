@@ -4,7 +4,7 @@ import type { Jobs } from "../../store/jobs.ts";
 import type { Store } from "../../store/store.ts";
 import type { Delivery, Lane } from "../../store/webhook-outbox.ts";
 import type { WebhookRecord } from "../../store/webhook-store.ts";
-import type { Chores } from "../chores.ts";
+import type { BackgroundTasks } from "../background-tasks.ts";
 import type { Log } from "../log.ts";
 import { deliveriesOf } from "./messages.ts";
 import { audienceOf, type Signable, signWithKey, signWithSecrets } from "./signatures.ts";
@@ -23,21 +23,21 @@ interface Receiver {
 }
 
 /** Sends the outbox's deliveries. Each job serves one receiver, so a slow receiver occupies only one job. */
-export class Courier {
+export class WebhookSender {
   constructor(
     private readonly store: Store,
     private readonly fetch: Fetch,
     private readonly log: Log,
   ) {}
 
-  start(jobs: Jobs, chores: Chores): void {
+  start(jobs: Jobs, tasks: BackgroundTasks): void {
     const { outbox, webhooks } = this.store;
     jobs.work<Lane>(QUEUE, async (lane) => {
       const due = await outbox.dueIn(lane);
       await this.store.flush();
       await Promise.all(due.map((delivery) => this.attempt(delivery)));
     });
-    chores.every(POLL_MS, "announcing runs", async () => {
+    tasks.every(POLL_MS, "announcing runs", async () => {
       for (const run of await outbox.finishedRuns()) {
         const { items } = await webhooks.list(run.project, { page_size: MAX_WEBHOOKS });
         await outbox.enqueueDeliveries(run, deliveriesOf(run, items));

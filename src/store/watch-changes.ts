@@ -4,7 +4,7 @@ import type { EventEmitter } from "node:events";
 const POLL_MS = 200;
 
 /** Yields at once, then whenever something may have changed. A change during an iteration causes one more. */
-export async function* wakings(changes: EventEmitter, name: string, signal?: AbortSignal): AsyncGenerator<void> {
+export async function* watchChanges(changes: EventEmitter, name: string, signal?: AbortSignal): AsyncGenerator<void> {
   let isBehind = false;
   let wake = (): void => {};
   const onChange = (): void => {

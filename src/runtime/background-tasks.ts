@@ -2,17 +2,17 @@ import { setTimeout as sleep } from "node:timers/promises";
 import type { Log } from "./log.ts";
 
 /** Repeats a server's periodic work. A task never overlaps itself, and runs again after a failure. */
-export class Chores {
+export class BackgroundTasks {
   private readonly stopping = new AbortController();
   private readonly loops: Promise<void>[] = [];
 
   constructor(private readonly log: Log) {}
 
-  every(milliseconds: number, name: string, chore: () => Promise<unknown>): void {
+  every(milliseconds: number, name: string, task: () => Promise<unknown>): void {
     const { signal } = this.stopping;
     const loop = async (): Promise<void> => {
       while (!signal.aborted) {
-        await chore().catch((err) => this.log.error({ err }, `${name} failed`));
+        await task().catch((err) => this.log.error({ err }, `${name} failed`));
         await sleep(milliseconds, undefined, { signal }).catch(() => {});
       }
     };
