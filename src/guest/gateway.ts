@@ -1,7 +1,7 @@
 import { createSocket } from "node:dgram";
 import { once } from "node:events";
 import { createServer, type Socket } from "node:net";
-import { DOORS, GATEWAY_ADDRESS, MAX_SOCKETS } from "./messages.ts";
+import { GATEWAY_ADDRESS, LISTENERS, MAX_SOCKETS } from "./messages.ts";
 
 const DNS_PORT = 53;
 
@@ -14,9 +14,9 @@ const dns = (): Promise<typeof import("./dns.ts")> => import("./dns.ts");
 export class Gateway {
   private unbound: Listen[];
 
-  constructor(accept: (socket: Socket, door: number) => void) {
+  constructor(accept: (socket: Socket, listener: number) => void) {
     this.unbound = [
-      ...DOORS.map(({ port }, door) => tcp(port, (socket) => accept(socket, door))),
+      ...LISTENERS.map(({ port }, listener) => tcp(port, (socket) => accept(socket, listener))),
       tcp(DNS_PORT, async (socket) => (await dns()).answerStream(socket)),
       udpDns,
     ];

@@ -22,10 +22,10 @@ export const MAX_SESSION_MEMORY_MB = 2 ** 31 - 1;
 /** Not 127.0.0.1, whose ports belong to the agent's own servers. A driver names it in resolv.conf. */
 export const GATEWAY_ADDRESS = "127.0.0.2";
 /** The proxy's port is above those that the kernel hands out. */
-export const DOORS = [
-  { door: "proxy", port: 63128 },
-  { door: "http", port: 80 },
-  { door: "https", port: 443 },
+export const LISTENERS = [
+  { listener: "proxy", port: 63128 },
+  { listener: "http", port: 80 },
+  { listener: "https", port: 443 },
 ] as const;
 export const CERTIFICATE_FILES = { own: "/run/berth-ca/berth.pem", all: "/run/berth-ca/bundle.pem" };
 
@@ -35,7 +35,7 @@ export const CONNECTION_PATH = "/connection";
 export const NETWORK_HEADER = "network";
 /**
  * On a `network` call, both sides send 32-bit integers. A negative one resets the connection with that stream id.
- * Otherwise the host's is the id of a connection to close, and the guest's announces a new one, by its index in `DOORS`.
+ * Otherwise the host's is the id of a connection to close, and the guest's announces one by its `LISTENERS` index.
  * The streams themselves always end in order: HTTP/2 takes a thousand quick resets, or as many frames for streams that
  * were reset, for an attack, and closes the session.
  */

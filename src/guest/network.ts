@@ -7,7 +7,7 @@ import { encodeSignal, NETWORK_HEADER, type Requests, readSignals } from "./mess
 import { Relay, reset } from "./relay.ts";
 
 let current: Network | undefined;
-const gateway = new Gateway((socket, door) => (current ? current.announce(socket, door) : reset(socket)));
+const gateway = new Gateway((socket, listener) => (current ? current.announce(socket, listener) : reset(socket)));
 
 export async function openNetwork(
   { certificates }: Requests["network"],
@@ -42,9 +42,9 @@ class Network {
     this.readHangUps();
   }
 
-  announce(socket: Socket, door: number): void {
+  announce(socket: Socket, listener: number): void {
     this.waiting.push(socket);
-    this.signals.write(encodeSignal(door));
+    this.signals.write(encodeSignal(listener));
   }
 
   carry(stream: ServerHttp2Stream): void {

@@ -48,7 +48,7 @@ export class Networks {
       sandbox: {
         variables: { ...session.variables, ...Object.fromEntries(own) },
         certificates: this.certificates,
-        accept: (connection, door) => session.accept(connection, door),
+        accept: (connection, listener) => session.accept(connection, listener),
       },
       fetch: (url, init) => session.fetch(url, init),
       close: () => session.close(),

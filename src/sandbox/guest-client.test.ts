@@ -147,14 +147,14 @@ describe("with a guest that misbehaves", () => {
   });
 
   it("takes no more connections than the cap", async () => {
-    const doors: string[] = [];
+    const listeners: string[] = [];
     const client = clientOf((stream) => (stream.id === 1 ? stream.write(Buffer.alloc(4000)) : stream.respond()));
-    await client.connect("", (_, door) => doors.push(door), new AbortController().signal);
-    await expect.poll(() => doors).toEqual(Array(MAX_CONNECTIONS).fill("proxy"));
+    await client.connect("", (_, listener) => listeners.push(listener), new AbortController().signal);
+    await expect.poll(() => listeners).toEqual(Array(MAX_CONNECTIONS).fill("proxy"));
   });
 
   it.each([
-    ["a door that does not exist", Buffer.of(0, 0, 0, 9)],
+    ["a listener that does not exist", Buffer.of(0, 0, 0, 9)],
     ["endless connections", Buffer.alloc(100_000)],
   ])("gives up on a guest that announces %s", async (_name, signals) => {
     const client = clientOf((stream) => stream.id === 1 && stream.write(signals));

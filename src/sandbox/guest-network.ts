@@ -2,8 +2,8 @@ import type { ClientHttp2Stream } from "node:http2";
 import { finished } from "node:stream";
 import {
   CONNECTION_PATH,
-  DOORS,
   encodeSignal,
+  LISTENERS,
   MAX_SOCKETS,
   NETWORK_HEADER,
   REQUEST_SIZE_HEADER,
@@ -13,7 +13,7 @@ import {
 import { NONSENSE, STEP_LIMIT_MS } from "./guest-call.ts";
 import type { GuestConnection } from "./guest-connection.ts";
 import { GuestSocket } from "./guest-socket.ts";
-import type { Door, SandboxNetwork } from "./sandbox.ts";
+import type { ListenerName, SandboxNetwork } from "./sandbox.ts";
 
 /** Further connections wait in the sandbox. Each open one can hold a stream window of memory on either side. */
 export const MAX_CONNECTIONS = 256;
@@ -25,7 +25,7 @@ export class GuestNetwork {
   private readonly control: ClientHttp2Stream;
   /** A connection counts until both its stream and its socket have closed. */
   private readonly open = new Map<ClientHttp2Stream, GuestSocket>();
-  private readonly waiting: Door[] = [];
+  private readonly waiting: ListenerName[] = [];
   private closed = false;
 
   constructor(
@@ -51,9 +51,9 @@ export class GuestNetwork {
 
   private listen(): void {
     for (const signal of readSignals(this.control)) {
-      const door = DOORS[signal]?.door;
+      const listener = LISTENERS[signal]?.listener;
       if (signal < 0) this.reset(-signal);
-      else if (door && this.waiting.length < DOORS.length * MAX_SOCKETS) this.waiting.push(door);
+      else if (listener && this.waiting.length < LISTENERS.length * MAX_SOCKETS) this.waiting.push(listener);
       else return void this.connection.lose(NONSENSE);
     }
     this.admit();
@@ -65,13 +65,13 @@ export class GuestNetwork {
 
   private admit(): void {
     while (!this.closed && this.connection.isOpen && this.open.size < MAX_CONNECTIONS) {
-      const door = this.waiting.shift();
-      if (!door) return;
-      this.carry(door);
+      const listener = this.waiting.shift();
+      if (!listener) return;
+      this.carry(listener);
     }
   }
 
-  private carry(door: Door): void {
+  private carry(listener: ListenerName): void {
     const stream = this.connection.open({ ":path": CONNECTION_PATH, [NETWORK_HEADER]: String(this.control.id) });
     const socket = new GuestSocket(stream, (reset) => this.hangUp(stream, reset));
     this.open.set(stream, socket);
@@ -80,7 +80,7 @@ export class GuestNetwork {
       this.admit();
     });
     try {
-      this.accept(socket, door);
+      this.accept(socket, listener);
     } catch (error) {
       socket.destroy(error as Error);
     }

@@ -1,13 +1,14 @@
-import { CERTIFICATE_FILES, DOORS, GATEWAY_ADDRESS } from "../guest/messages.ts";
+import { CERTIFICATE_FILES, GATEWAY_ADDRESS, LISTENERS } from "../guest/messages.ts";
 import { messageOf } from "../protocol/errors.ts";
 import type { GuestClient } from "./guest-client.ts";
 import { SandboxError, type SandboxNetwork } from "./sandbox.ts";
 
+const PROXY_URL = `http://${GATEWAY_ADDRESS}:${LISTENERS[0].port}`;
 const setAll = (names: string[], value: string): Record<string, string> =>
   Object.fromEntries(names.map((name) => [name, value]));
 
 const VARIABLES = {
-  ...setAll(["HTTP_PROXY", "HTTPS_PROXY", "http_proxy", "https_proxy"], `http://${GATEWAY_ADDRESS}:${DOORS[0].port}`),
+  ...setAll(["HTTP_PROXY", "HTTPS_PROXY", "http_proxy", "https_proxy"], PROXY_URL),
   ...setAll(["NO_PROXY", "no_proxy"], "localhost,127.0.0.1,::1,0.0.0.0,sandbox"),
   // OpenSSL, and so Python's urllib, reads the first, as do uv and Go. Each of these replaces a program's roots.
   ...setAll(
@@ -42,6 +43,6 @@ export class LeasedNetwork {
       this.attached.delete(client);
       throw new SandboxError("EIO", `The sandbox's network could not be set up: ${messageOf(error)}`);
     });
-    await client.connect(certificates, (connection, door) => this.network.accept(connection, door), this.released);
+    await client.connect(certificates, (socket, listener) => this.network.accept(socket, listener), this.released);
   }
 }

@@ -56,7 +56,7 @@ export interface Sandbox {
 }
 
 /** How a program came to the guest: by the proxy variables, or straight to port 80 or 443 after a DNS look-up. */
-export type Door = "proxy" | "http" | "https";
+export type ListenerName = "proxy" | "http" | "https";
 
 /** A sandbox's only way out, for as long as one lease lasts. */
 export interface SandboxNetwork {
@@ -65,7 +65,7 @@ export interface SandboxNetwork {
   /** PEM certificates that programs should trust besides the public roots. Asked for once a guest runs. */
   certificates: () => Promise<string>;
   /** The connection can be half closed. Destroying it with an error resets it, and without one closes it. */
-  accept(connection: Duplex, door: Door): void;
+  accept(connection: Duplex, listener: ListenerName): void;
 }
 
 /** `code` is an errno name such as `ENOENT`, or `GUEST_LOST` when the sandbox died during the call. */

@@ -22,7 +22,7 @@ const endless = () =>
       this.push(Buffer.alloc(65_536));
     },
   });
-const greet: SandboxNetwork["accept"] = (connection, door) => void connection.resume().end(door);
+const greet: SandboxNetwork["accept"] = (connection, listener) => void connection.resume().end(listener);
 
 async function output({ sandbox }: Lease, script: string) {
   const { exitCode, stdout, stderr } = await bash(sandbox, `set -e\n${script}`, 220_000);
@@ -48,7 +48,7 @@ export function describeNetwork(name: string, makePool: MakePool) {
   }
 
   describe(`${name}: network`, () => {
-    test("has three doors, and leaves the same ports of 127.0.0.1 to the agent", async () => {
+    test("has three listeners, and leaves the same ports of 127.0.0.1 to the agent", async () => {
       const { lease } = await open();
       const code = `for port in 80, 443, int(os.environ["https_proxy"].split(":")[2]):
         socket.create_server(("127.0.0.1", port)); print(rest(dial(port)).decode())`;
@@ -130,8 +130,8 @@ export function describeNetwork(name: string, makePool: MakePool) {
     test("passes a half-close in either direction, and every byte", async () => {
       const sent = randomBytes(5_000_000);
       let upload = "";
-      const { lease } = await open((connection, door) => {
-        if (door === "http") return void connection.pipe(createHash("md5").setEncoding("hex")).pipe(connection);
+      const { lease } = await open((connection, listener) => {
+        if (listener === "http") return void connection.pipe(createHash("md5").setEncoding("hex")).pipe(connection);
         connection.end(sent).on("data", (chunk) => (upload += chunk));
       });
       const code = `s = dial(443); data = rest(s); time.sleep(0.1); s.sendall(b"still open"); s.close()
@@ -142,9 +142,9 @@ s = dial(); s.sendall(data); s.shutdown(socket.SHUT_WR); print(rest(s).decode())
 
     test("delivers what was sent before a close, and tells a reset from it on both sides", async () => {
       let failure: Promise<unknown> | undefined;
-      const { lease } = await open((connection, door) => {
-        if (door === "http") connection.end(Buffer.alloc(3_000_000), () => connection.destroy());
-        else if (door === "https") connection.write("half", () => connection.destroy(new Error("upstream failed")));
+      const { lease } = await open((connection, listener) => {
+        if (listener === "http") connection.end(Buffer.alloc(3_000_000), () => connection.destroy());
+        else if (listener === "https") connection.write("half", () => connection.destroy(new Error("upstream failed")));
         else {
           failure = once(connection.resume(), "end").catch((error) => error.code);
           connection.write("x");
@@ -159,8 +159,8 @@ s = dial(63128); s.recv(1); s.setsockopt(socket.SOL_SOCKET, socket.SO_LINGER, st
     test("stalled connections, in either direction, hold up nothing else and buffer little", async () => {
       const stalled: Duplex[] = [];
       let offered = 0;
-      const { lease } = await open((connection, door) => {
-        if (door === "http") return greet(connection, door);
+      const { lease } = await open((connection, listener) => {
+        if (listener === "http") return greet(connection, listener);
         stalled.push(connection);
         pipeline(
           endless().on("data", (chunk) => (offered += chunk.length)),
@@ -188,8 +188,8 @@ print("stalled", flush=True); time.sleep(999)`;
 
     test("single bytes that wait beside a busy upload hold little of the server's memory", async () => {
       const held: Duplex[] = [];
-      const { lease } = await open((connection, door) =>
-        door === "http" ? held.push(connection) : connection.resume(),
+      const { lease } = await open((connection, listener) =>
+        listener === "http" ? held.push(connection) : connection.resume(),
       );
       const code = `slow, busy = dial(), dial(443); slow.setsockopt(socket.IPPROTO_TCP, socket.TCP_NODELAY, 1)
 slow.sendall(bytes(100_000))
@@ -224,8 +224,8 @@ for n in range(2000): slow.send(bytes([n % 256])); busy.sendall(bytes(60_000)); 
     });
 
     test("thousands of connections that either side cuts short do not end the guest", async () => {
-      const { lease } = await open((connection, door) => {
-        if (door === "http") connection.destroy(new Error("refused"));
+      const { lease } = await open((connection, listener) => {
+        if (listener === "http") connection.destroy(new Error("refused"));
         else pipeline(endless(), connection, () => {});
       });
       const code = `for _ in range(3000):

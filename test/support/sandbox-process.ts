@@ -18,7 +18,8 @@ const calls = {
     lease.connect({
       variables: {},
       certificates: async () => "",
-      accept: (connection, door) => createServer((_, response) => response.end(door)).emit("connection", connection),
+      accept: (connection, listener) =>
+        createServer((_, response) => response.end(listener)).emit("connection", connection),
     });
     try {
       return await lease.sandbox.exec({ argv: ["bash", "-c", script], timeoutMs: 60_000, maxOutputBytes: 100_000 });
