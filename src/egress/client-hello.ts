@@ -1,6 +1,6 @@
 import type { Duplex } from "node:stream";
 
-export type Greeting = { kind: "tls"; serverName?: string } | { kind: "other" } | { kind: "malformed" };
+export type DetectedProtocol = { kind: "tls"; serverName?: string } | { kind: "other" } | { kind: "malformed" };
 
 const HANDSHAKE_RECORD = 22;
 const CLIENT_HELLO = 1;
@@ -8,25 +8,25 @@ const SERVER_NAME_EXTENSION = 0;
 const MAX_HELLO_BYTES = 32 * 1024;
 const MAX_RECORDS = 512;
 
-/** Reads a client's first bytes and puts them back. Rejects if the client leaves first. */
-export function peekGreeting(client: Duplex): Promise<Greeting> {
+/** Reads a client's first bytes and puts them back. Rejects if the client disconnects first. */
+export function peekProtocol(client: Duplex): Promise<DetectedProtocol> {
   return new Promise((resolve, reject) => {
     let data: Buffer = Buffer.alloc(0);
-    const left = () => reject(new Error("The client left before its handshake."));
+    const onClose = () => reject(new Error("The client left before its handshake."));
     const onData = (chunk: Buffer) => {
       data = Buffer.concat([data, chunk]);
-      const greeting = parseGreeting(data);
-      if (!greeting) return;
-      client.pause().off("data", onData).off("end", left).off("close", left).unshift(data);
-      resolve(greeting);
+      const protocol = detectProtocol(data);
+      if (!protocol) return;
+      client.pause().off("data", onData).off("end", onClose).off("close", onClose).unshift(data);
+      resolve(protocol);
     };
-    if (!client.readable) return left();
-    client.on("data", onData).once("end", left).once("close", left).resume();
+    if (!client.readable) return onClose();
+    client.on("data", onData).once("end", onClose).once("close", onClose).resume();
   });
 }
 
-/** Undefined until enough has arrived. A ClientHello may be spread over any number of records. */
-export function parseGreeting(data: Buffer): Greeting | undefined {
+/** Returns undefined until enough bytes have arrived, because a ClientHello may span many records. */
+export function detectProtocol(data: Buffer): DetectedProtocol | undefined {
   if (data.length > 0 && data[0] !== HANDSHAKE_RECORD) return { kind: "other" };
   const fragments: Buffer[] = [];
   let [at, received, needed] = [0, 0, 4];
@@ -64,7 +64,7 @@ function serverNameIn(message: Reader): string | undefined {
       names.push(list.vector(2).rest.toString("latin1"));
     }
   }
-  // With two, the server might read the one that was not checked.
+  // With two names, the server might read the one that was not checked.
   if (names.length > 1) throw new RangeError("Several names");
   return names[0];
 }
@@ -87,7 +87,7 @@ class Reader {
     return this.take(bytes).readUIntBE(0, bytes);
   }
 
-  /** A field that starts with its own length. */
+  /** Reads a field that starts with its own length. */
   vector(lengthBytes: number): Reader {
     return new Reader(this.take(this.number(lengthBytes)));
   }

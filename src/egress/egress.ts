@@ -5,38 +5,38 @@ import type { KeyedCertificate } from "./authority.ts";
 import { Ceiling } from "./ceiling.ts";
 import { checkRules } from "./check-rules.ts";
 import { Connector, type ConnectorOptions } from "./connector.ts";
-import { type Door, Doors } from "./doors.ts";
-import { Gate, type GateOptions } from "./gate.ts";
+import { EgressFilter, type FilterOptions } from "./egress-filter.ts";
 import { gitHubVariables } from "./github.ts";
 import { guardedFetch } from "./guarded-fetch.ts";
 import { LeafCertificates } from "./leaf-certificates.ts";
 import { Policy } from "./policy.ts";
+import { type ListenerName, ProxyServer } from "./proxy-server.ts";
 import { rulesOf } from "./rules.ts";
 
 export interface EgressOptions extends ConnectorOptions {
-  /** Called only when a certificate must be issued. */
+  /** This is called only when a certificate must be issued. */
   authority: () => Promise<KeyedCertificate>;
-  /** The host patterns of BERTH_EGRESS_CEILING. */
+  /** These are the host patterns of BERTH_EGRESS_CEILING. */
   ceiling?: string[];
 }
 
-export interface SessionOptions extends GateOptions {
+export interface SessionOptions extends FilterOptions {
   network: Network | undefined;
 }
 
-/** The network as one environment sees it, for the length of a run. */
+/** A session is one environment's network for the length of a run. */
 export interface EgressSession {
-  accept(connection: Duplex, door: Door): void;
-  /** Under the same rules, secrets and masking as the sandbox's own requests. */
+  accept(connection: Duplex, listener: ListenerName): void;
+  /** This has the same rules, secrets and masking as the sandbox's own requests. */
   fetch: Fetch;
-  /** For the sandbox's commands. They hold no secret. */
+  /** These are set for the sandbox's commands, so they hold no secret. */
   variables: Record<string, string>;
   close(): void;
 }
 
 /** Every connection that is made for a sandbox or an API caller starts here. */
 export class Egress {
-  /** Bound only by the address guard and the ceiling. It adds no secrets. */
+  /** Only the address guard and the ceiling restrict this, and it adds no secrets. */
   readonly fetch: Fetch;
   private readonly ceiling: Ceiling;
   private readonly connector: Connector;
@@ -62,20 +62,20 @@ export class Egress {
 
   open(options: SessionOptions): EgressSession {
     const policy = new Policy(rulesOf(options.network), this.ceiling);
-    const gate = new Gate(policy, this.connector, options);
-    let doors: Doors | undefined;
+    const filter = new EgressFilter(policy, this.connector, options);
+    let proxy: ProxyServer | undefined;
     const session: EgressSession = {
-      accept: (connection, door) => {
+      accept: (connection, listener) => {
         if (!this.sessions.has(session)) return void connection.destroy();
-        doors ??= new Doors(gate, this.certificates);
-        doors.accept(connection, door);
+        proxy ??= new ProxyServer(filter, this.certificates);
+        proxy.accept(connection, listener);
       },
-      fetch: guardedFetch(gate),
+      fetch: guardedFetch(filter),
       variables: gitHubVariables(policy),
       close: () => {
         this.sessions.delete(session);
-        gate.close();
-        doors?.close();
+        filter.close();
+        proxy?.close();
       },
     };
     this.sessions.add(session);

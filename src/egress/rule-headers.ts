@@ -1,6 +1,6 @@
 import type { NetworkRule } from "../protocol/environment.ts";
 import { BerthError } from "../protocol/errors.ts";
-import { Refusal } from "./failures.ts";
+import { BlockedError } from "./errors.ts";
 import { forGitHub } from "./github.ts";
 import { type Header, isPublicHeader, overriding, transformOf } from "./headers.ts";
 import type { ReadSecret, Secret } from "./secrets.ts";
@@ -8,7 +8,7 @@ import type { ReadSecret, Secret } from "./secrets.ts";
 /** A user name this long is taken for a token, as in `TOKEN:x-oauth-basic`. */
 const MIN_TOKEN_AS_USER = 16;
 
-/** The headers that a rule adds, the credential's first so that `transform` wins, and the secrets in them. */
+/** Returns the headers that a rule adds, and the secrets in them. `transform` overrides the credential. */
 export async function headersOfRule(rule: NetworkRule, host: string, path: string, readSecret: ReadSecret) {
   const stored: Header[] = [];
   const secrets: string[] = [];
@@ -16,7 +16,7 @@ export async function headersOfRule(rule: NetworkRule, host: string, path: strin
     const secret = await readFor(host, rule.credential, readSecret);
     if (secret.kind !== "header") {
       const fix = "Name it in the environment's env, or give the rule a bearer_token or oauth2 credential.";
-      throw new Refusal(host, `credential ${rule.credential} is an environment variable`, fix);
+      throw new BlockedError(host, `credential ${rule.credential} is an environment variable`, fix);
     }
     stored.push([secret.name, secret.prefix ? `${secret.prefix} ${secret.token}` : secret.token]);
     secrets.push(secret.token);
@@ -30,11 +30,11 @@ export async function readFor(host: string, id: string, readSecret: ReadSecret):
     return await readSecret(id);
   } catch (error) {
     const fix = error instanceof BerthError ? error.message : "The server failed to read it.";
-    throw new Refusal(host, `credential ${id} is not available`, fix);
+    throw new BlockedError(host, `credential ${id} is not available`, fix);
   }
 }
 
-/** The parts of a header that a server could echo alone: a bare token, a Basic password, a cookie's value. */
+/** A server could echo part of a header alone: a bare token, a Basic password or a cookie's value. */
 function secretsIn([name, padded]: Header): string[] {
   if (isPublicHeader(name)) return [];
   const value = padded.trim();

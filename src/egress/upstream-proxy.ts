@@ -7,7 +7,7 @@ import { BerthError } from "../protocol/errors.ts";
 import type { Header } from "./headers.ts";
 import { bracketed, defaultPort, normalizeHost, parseHostPort, type Target } from "./target.ts";
 
-/** The values of HTTP_PROXY, HTTPS_PROXY and NO_PROXY. */
+/** These are the values of HTTP_PROXY, HTTPS_PROXY and NO_PROXY. */
 export interface UpstreamProxySettings {
   http?: string;
   https?: string;
@@ -41,14 +41,14 @@ export function proxyFor(
 export async function connectThrough(socket: Socket, proxy: UpstreamProxy, target: Target, signal: AbortSignal) {
   const path = `${bracketed(target.host)}:${target.port}`;
   const headers = { Host: path, ...Object.fromEntries(proxy.headers) };
-  const asking = request({ method: "CONNECT", path, headers, createConnection: () => socket }).end();
-  asking.on("error", () => {});
-  const [response, , head] = await once(asking, "connect", { signal });
+  const connecting = request({ method: "CONNECT", path, headers, createConnection: () => socket }).end();
+  connecting.on("error", () => {});
+  const [response, , head] = await once(connecting, "connect", { signal });
   if (response.statusCode !== 200) throw new Error(`the upstream proxy answered ${response.statusCode}`);
   socket.unshift(head);
 }
 
-/** As curl reads NO_PROXY: `*`, a name with all below it, an address or a range. A port narrows an entry. */
+/** Reads NO_PROXY as curl does: `*`, a name with all below it, an address or a range. A port narrows an entry. */
 function bypasses(entry: string, { host, port }: Target): boolean {
   if (entry === "*") return true;
   if (ipaddr.isValidCIDR(entry)) {

@@ -2,17 +2,16 @@ import * as z from "zod";
 import type { Route } from "./route.ts";
 
 type Schema = z.core.JSONSchema.BaseSchema;
-/** A schema as the content of a request or an answer. */
+/** Wraps a schema as the content of a request or a response. */
 type Json = (schema: z.ZodType) => object;
 
 const ErrorSchema = z.object({ error: z.object({ code: z.string(), message: z.string() }) });
 const PARAMETER = /\{(\w+)\*?\}/g;
-const OWN_REFERENCE = '"$ref":"#';
+const LOCAL_REFERENCE = '"$ref":"#';
 
-/** The OpenAPI 3.1 document of a route table. */
 export function openApiDocument(routes: Route[], version: string): object {
   const schemas: Record<string, Schema> = {};
-  const json: Json = (schema) => ({ "application/json": { schema: placed(schemaOf(schema), schemas) } });
+  const json: Json = (schema) => ({ "application/json": { schema: hoistIfRecursive(schemaOf(schema), schemas) } });
   const paths: Record<string, Record<string, object>> = {};
   for (const route of routes) {
     const path = route.path.replace("{v}", "v1beta").replace(PARAMETER, "{$1}");
@@ -35,20 +34,20 @@ export function openApiDocument(routes: Route[], version: string): object {
 }
 
 function operationOf(route: Route, path: string, json: Json): object {
-  const { method, summary, isOpen, body, takesBytes, query, answer } = route;
-  const answers = [answer ?? []].flat().map((each) => (typeof each === "string" ? { [each]: {} } : json(each)));
-  const bytes = takesBytes ? { content: { "application/octet-stream": {} } } : undefined;
+  const { method, summary, isPublic, body, hasBinaryBody, query, response } = route;
+  const contents = [response ?? []].flat().map((each) => (typeof each === "string" ? { [each]: {} } : json(each)));
+  const bytes = hasBinaryBody ? { content: { "application/octet-stream": {} } } : undefined;
   return {
     operationId: `${method} ${path.replace(":", " action ")}`
       .toLowerCase()
       .match(/[a-z0-9]+/g)
       ?.join("_"),
     summary,
-    security: isOpen ? [] : undefined,
+    security: isPublic ? [] : undefined,
     parameters: parametersOf(path, query),
     requestBody: body ? { required: !body.safeParse({}).success, content: json(body) } : bytes,
     responses: {
-      200: answer && { description: "Success", content: Object.assign({}, ...answers) },
+      200: response && { description: "Success", content: Object.assign({}, ...contents) },
       default: { $ref: "#/components/responses/Error" },
     },
   };
@@ -72,18 +71,18 @@ function parametersOf(path: string, query: z.ZodType | undefined): object[] {
   ];
 }
 
-/** Answers too are shown as input: they echo parts of requests, and a later version may add fields to them. */
+/** Responses are also described as input, because they echo parts of requests and may gain fields later. */
 function schemaOf(schema: z.ZodType): Schema {
   const { $schema: _, ...shown } = z.toJSONSchema(schema, { io: "input", unrepresentable: "any" });
   return shown;
 }
 
-/** References count from the document's root, so a schema that refers to itself needs an address there. */
-function placed(schema: Schema, components: Record<string, Schema>): Schema {
+/** References start at the document's root, so a recursive schema must move into `components`. */
+function hoistIfRecursive(schema: Schema, components: Record<string, Schema>): Schema {
   const text = JSON.stringify(schema);
-  if (!text.includes(OWN_REFERENCE)) return schema;
+  if (!text.includes(LOCAL_REFERENCE)) return schema;
   const name = `Schema${Object.keys(components).length + 1}`;
   const address = `/components/schemas/${name}`;
-  components[name] = JSON.parse(text.replaceAll(OWN_REFERENCE, () => OWN_REFERENCE + address));
+  components[name] = JSON.parse(text.replaceAll(LOCAL_REFERENCE, () => LOCAL_REFERENCE + address));
   return { $ref: `#${address}` };
 }

@@ -4,16 +4,16 @@ import { validate } from "../protocol/validate.ts";
 import type { Authenticate } from "./authenticate.ts";
 import { readJsonBody } from "./json-body.ts";
 
-export interface Call<Body, Query> {
-  /** Empty on a route that is open. */
+export interface RouteContext<Body, Query> {
+  /** This is empty on a public route. */
   project: string;
   body: Body;
   query: Query;
-  /** A part of the path, by the name that it has there. */
+  /** Reads a path parameter. */
   param(name: string): string;
-  /** Its body is unread if the route declares none. */
+  /** The body is unread if the route declares no schema for it. */
   request: Request;
-  /** Aborted when the client goes away before the answer is complete. */
+  /** This aborts when the client disconnects before the response is complete. */
   signal: AbortSignal;
 }
 
@@ -22,19 +22,19 @@ interface Description<Body = unknown, Query = unknown> {
   /** `/{v}` stands for each API version, `{name}` for a parameter, and a last `{name*}` for the rest, if any. */
   path: string;
   summary: string;
-  /** Needs no key. */
-  isOpen?: boolean;
+  /** A public route needs no API key. */
+  isPublic?: boolean;
   body?: z.ZodType<Body>;
-  /** For the OpenAPI document: the handler reads a body that is not JSON. */
-  takesBytes?: boolean;
+  /** This tells the OpenAPI document that the handler reads a body that is not JSON. */
+  hasBinaryBody?: boolean;
   query?: z.ZodType<Query>;
-  /** For the OpenAPI document: the JSON's schema, or the media type of anything else. Unset if it always refuses. */
-  answer?: z.ZodType | string | (z.ZodType | string)[];
+  /** The OpenAPI document shows this schema or media type. A route that always fails has none. */
+  response?: z.ZodType | string | (z.ZodType | string)[];
 }
 
 interface Definition<Body, Query> extends Description<Body, Query> {
   /** A value is sent as JSON, with status 200: the SDKs throw on any other success. */
-  handle(call: Call<Body, Query>): Promise<object>;
+  handle(call: RouteContext<Body, Query>): Promise<object>;
 }
 
 export interface Route extends Description {
@@ -42,15 +42,15 @@ export interface Route extends Description {
 }
 
 export function route<Body = undefined, Query = undefined>({ handle, ...description }: Definition<Body, Query>): Route {
-  const { path, isOpen, body, query } = description;
+  const { path, isPublic, body, query } = description;
   return {
     ...description,
     async respond(context, authenticate) {
       const request = context.req.raw;
       context.set("route", path);
-      const project = isOpen ? "" : await authenticate(context);
+      const project = isPublic ? "" : await authenticate(context);
       context.set("project", project || undefined);
-      const answer = await handle({
+      const result = await handle({
         project,
         body: (body && validate(body, await readJsonBody(request))) as Body,
         query: (query && validate(query, context.req.query())) as Query,
@@ -58,7 +58,7 @@ export function route<Body = undefined, Query = undefined>({ handle, ...descript
         request,
         signal: request.signal,
       });
-      return answer instanceof Response ? answer : context.json(answer);
+      return result instanceof Response ? result : context.json(result);
     },
   };
 }

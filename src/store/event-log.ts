@@ -8,12 +8,12 @@ import {
   type RunEvent,
   usageOf,
 } from "../protocol/events.ts";
-import { isCutOff } from "./cut-off.ts";
+import { isConnectionLost } from "./lost-connection.ts";
 import { flush } from "./flush.ts";
 import { Inbox } from "./inbox.ts";
 import type { Database, Tables } from "./tables.ts";
 import { dayOf, UsageStore } from "./usage-store.ts";
-import { wakings } from "./wakings.ts";
+import { watchChanges } from "./watch-changes.ts";
 import { WebhookOutbox } from "./webhook-outbox.ts";
 
 /** Pages are small, because one event can hold an image and a reader keeps a whole page. */
@@ -90,7 +90,7 @@ export class EventLog {
   /** Yields every event, stored or still to come, through `finished` or until the signal. */
   async *follow(id: string, signal?: AbortSignal, afterSeq = 0): AsyncGenerator<LoggedEvent> {
     let seq = afterSeq;
-    for await (const _ of wakings(this.appended, id, signal)) {
+    for await (const _ of watchChanges(this.appended, id, signal)) {
       let isQuiet = true;
       for await (const event of this.read(id, seq)) {
         isQuiet = false;
@@ -105,7 +105,7 @@ export class EventLog {
 
   /** Resolves when the run has ended, or at the signal. */
   async ended(id: string, signal?: AbortSignal): Promise<void> {
-    for await (const _ of wakings(this.finished, id, signal)) if (!(await this.isUnderWay(id))) return;
+    for await (const _ of watchChanges(this.finished, id, signal)) if (!(await this.isUnderWay(id))) return;
   }
 
   /** Returns the events that make up a conversation through this interaction, from its last compaction. */
@@ -147,7 +147,7 @@ export class EventLog {
       try {
         return await this.append(run, row, event);
       } catch (error) {
-        if (!isCutOff(error) || attempt === MAX_ATTEMPTS) throw error;
+        if (!isConnectionLost(error) || attempt === MAX_ATTEMPTS) throw error;
       }
       const events = this.db.selectFrom("events").select("seq");
       if (await events.where((stored) => stored.and(row)).executeTakeFirst()) return;
@@ -166,7 +166,7 @@ export class EventLog {
       if (!numUpdatedRows) throw new LostRun();
       await db.insertInto("events").values(row).execute();
       if (event.type === "finished") await Inbox.clear(db, id);
-      if (event.type === "finished" && request.background) await WebhookOutbox.noteEnding(db, id, event);
+      if (event.type === "finished" && request.background) await WebhookOutbox.addFinishedRun(db, id, event);
       if (tokens > 0) await UsageStore.add(db, { project, day: dayOf(row.at), agent: request.agent, tokens });
     });
   }

@@ -1,5 +1,5 @@
 import type { ExpressionBuilder, ExpressionWrapper, SqlBool } from "kysely";
-import { repeatIfCutOff } from "./cut-off.ts";
+import { retryIfDisconnected } from "./lost-connection.ts";
 import { flush } from "./flush.ts";
 import type { Database, Tables } from "./tables.ts";
 
@@ -44,7 +44,7 @@ export class ObjectStore {
 
   async read(id: string): Promise<{ place: ObjectPlace; body?: Buffer } | undefined> {
     const query = this.db.selectFrom("objects").select(["place", "body"]).where("id", "=", id);
-    const row = await repeatIfCutOff(() => query.executeTakeFirst());
+    const row = await retryIfDisconnected(() => query.executeTakeFirst());
     return row && { place: row.place, body: row.body ? Buffer.from(row.body) : undefined };
   }
 
@@ -83,7 +83,7 @@ export class ObjectStore {
   }
 
   private transaction<T>(work: (db: Database) => Promise<T>): Promise<T> {
-    return repeatIfCutOff(() => this.db.transaction().execute(work));
+    return retryIfDisconnected(() => this.db.transaction().execute(work));
   }
 }
 

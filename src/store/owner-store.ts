@@ -2,11 +2,11 @@ import type { Database, Tables } from "./tables.ts";
 
 export type OwnerRecord = Tables["owners"];
 
-/** The processes that carry runs out. */
+/** Records the processes that own runs, and the last heartbeat of each. */
 export class OwnerStore {
   constructor(private readonly db: Database) {}
 
-  async beat(owner: Omit<OwnerRecord, "seen_at">): Promise<void> {
+  async heartbeat(owner: Omit<OwnerRecord, "seen_at">): Promise<void> {
     const seen_at = Date.now();
     await this.db
       .insertInto("owners")

@@ -4,10 +4,10 @@ import type { StoredRequest } from "./interaction-store.ts";
 import type { Sealer } from "./sealer.ts";
 import type { Database } from "./tables.ts";
 
-const BATCH = 32;
+const BATCH_SIZE = 32;
 
-/** A background run that has ended and is not yet announced. */
-export interface Ending {
+/** This background run has ended, and its deliveries are not yet queued. */
+export interface FinishedRun {
   project: string;
   id: string;
   at: number;
@@ -23,7 +23,7 @@ export interface Lane {
 }
 
 export interface Delivery extends Lane {
-  /** The `webhook-id`. */
+  /** This is sent as the `webhook-id` header. */
   id: string;
   attempts: number;
   message: {
@@ -34,35 +34,35 @@ export interface Delivery extends Lane {
   };
 }
 
-/** What is still to be told to webhooks, and the key that signs for those of a request. */
+/** Stores pending deliveries, and the key that signs those to a request's own URIs. */
 export class WebhookOutbox {
   constructor(
     private readonly db: Database,
     private readonly sealer: Sealer,
   ) {}
 
-  /** For the transaction that stores a run's end. It copies the request, since a client may delete the run at once. */
-  static async noteEnding(db: Database, id: string, outcome: Pick<Ending, "status" | "error">): Promise<void> {
+  /** Call this in the transaction that ends a run. It copies the request, because the run may be deleted at once. */
+  static async addFinishedRun(db: Database, id: string, outcome: Pick<FinishedRun, "status" | "error">): Promise<void> {
     const run = db.selectFrom("interactions").select(["project", "id", "request"]).where("id", "=", id);
-    const ending = { at: Date.now(), outcome: JSON.stringify({ status: outcome.status, error: outcome.error }) };
+    const columns = { at: Date.now(), outcome: JSON.stringify({ status: outcome.status, error: outcome.error }) };
     await db
       .insertInto("webhook_endings")
-      .values({ ...(await run.executeTakeFirstOrThrow()), ...ending })
+      .values({ ...(await run.executeTakeFirstOrThrow()), ...columns })
       .execute();
   }
 
-  /** The oldest, of every project. */
-  async endings(): Promise<Ending[]> {
-    const rows = await this.db.selectFrom("webhook_endings").selectAll().orderBy("at").limit(BATCH).execute();
-    return rows.map(({ outcome, request, ...ending }) => ({
-      ...ending,
+  /** Lists the oldest, of all projects. */
+  async finishedRuns(): Promise<FinishedRun[]> {
+    const rows = await this.db.selectFrom("webhook_endings").selectAll().orderBy("at").limit(BATCH_SIZE).execute();
+    return rows.map(({ outcome, request, ...run }) => ({
+      ...run,
       ...JSON.parse(outcome),
       config: this.sealer.open<StoredRequest>(request).webhook_config,
     }));
   }
 
-  /** Swaps an ending for its deliveries, unless another process has. */
-  async announce({ id }: Ending, deliveries: Delivery[]): Promise<void> {
+  /** Replaces a finished run's row with its deliveries, unless another process has done so. */
+  async enqueueDeliveries({ id }: FinishedRun, deliveries: Delivery[]): Promise<void> {
     await this.db.transaction().execute(async (db) => {
       const { numDeletedRows } = await db.deleteFrom("webhook_endings").where("id", "=", id).executeTakeFirst();
       for (const delivery of numDeletedRows ? deliveries : []) await this.add(delivery, db);
@@ -88,12 +88,12 @@ export class WebhookOutbox {
       .where("due_at", "<=", Date.now())
       .orderBy("attempts")
       .orderBy("due_at")
-      .limit(BATCH)
+      .limit(BATCH_SIZE)
       .execute();
     return rows.map((row) => ({ ...row, message: this.sealer.open(row.message) }));
   }
 
-  async putOff({ id, attempts, message }: Delivery, dueAt: number): Promise<void> {
+  async postpone({ id, attempts, message }: Delivery, dueAt: number): Promise<void> {
     const changes = { attempts, due_at: dueAt, message: this.sealer.seal(message) };
     await this.db.updateTable("webhook_deliveries").set(changes).where("id", "=", id).execute();
   }
@@ -102,7 +102,7 @@ export class WebhookOutbox {
     await this.db.deleteFrom("webhook_deliveries").where("id", "=", id).execute();
   }
 
-  /** The one key of all processes. The first to need it makes it. */
+  /** All processes share one key, which the first to need it creates. */
   async signingKey<Key>(make: () => Promise<Key>): Promise<Key> {
     const row = await this.db.selectFrom("webhook_key").select("sealed").executeTakeFirst();
     if (row) return this.sealer.open(row.sealed);

@@ -86,7 +86,7 @@ export class Runner {
   async writer(run: InteractionRecord): Promise<Emit> {
     const write = await this.parts.store.events.writer(run);
     return (event) =>
-      write(event).then(() => this.telemetry.metrics.event(event, run.request.agent_config.model ?? ""));
+      write(event).then(() => this.telemetry.metrics?.event(event, run.request.agent_config.model ?? ""));
   }
 
   /** Records the message in the database, because another process may own the run. Our own runs get it at once. */

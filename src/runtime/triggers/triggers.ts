@@ -9,10 +9,10 @@ import { checkTools } from "../runs/toolset.ts";
 import { checkUri } from "../webhooks/check-uri.ts";
 import { Schedule } from "./schedule.ts";
 import type { Scheduler } from "./scheduler.ts";
-import { begin, timeText, updated } from "./transitions.ts";
+import { begin, isoTime, updated } from "./transitions.ts";
 import { configOf, holderOf, savedAgent, type TriggerParts } from "./trigger-environment.ts";
 
-/** "Run now" waits this many rounds for a server to start the run, so that it can name the interaction. */
+/** `runNow` polls this often for a server to start the run, so that its response can name the interaction. */
 const START_POLLS = 60;
 const START_POLL_MS = 50;
 
@@ -26,15 +26,15 @@ export class Triggers {
     this.store = parts.store.triggers;
   }
 
-  async create(project: string, asked: CreateTrigger): Promise<Trigger> {
-    const schedule = await Schedule.of(asked);
-    const environment_id = await this.check(project, asked);
-    const { interaction: request, ...settings } = asked;
+  async create(project: string, body: CreateTrigger): Promise<Trigger> {
+    const schedule = await Schedule.of(body);
+    const environment_id = await this.check(project, body);
+    const { interaction: request, ...settings } = body;
     const [id, now] = [randomUUID(), Date.now()];
     const times = {
-      create_time: timeText(now),
-      update_time: timeText(now),
-      next_run_time: timeText(schedule.after(now)),
+      create_time: isoTime(now),
+      update_time: isoTime(now),
+      next_run_time: isoTime(schedule.after(now)),
     };
     const trigger: TriggerRecord = {
       shown: { id, ...settings, environment_id, status: "active", consecutive_failure_count: 0, ...times },
@@ -62,14 +62,14 @@ export class Triggers {
     return viewOf(change?.trigger ?? missing(id));
   }
 
-  /** Its history stays, a run under way goes on, and its environment begins to age. */
+  /** The trigger's history stays, a run in progress continues, and its environment may now expire. */
   async delete(project: string, id: string): Promise<void> {
     const { environment_id } = ((await this.store.delete({ project, id })) ?? missing(id)).shown;
     if (environment_id) await this.parts.environments.letGo(project, environment_id, holderOf(id));
   }
 
   async runNow(project: string, id: string): Promise<Execution> {
-    await this.scheduler.settleIfEnded({ project, id });
+    await this.scheduler.finishIfEnded({ project, id });
     const change = await this.store.change({ project, id }, (current) => begin(current, Date.now()));
     let { shown } = change?.executions?.[0] ?? missing(id);
     for (let polls = 0; polls < START_POLLS && shown.status === "in_progress" && !shown.interaction_id; polls++) {
@@ -85,13 +85,12 @@ export class Triggers {
     return mapPage(page, ({ shown }) => shown);
   }
 
-  /** None unless the trigger is active. */
   async upcoming(project: string, id: string, count: number): Promise<string[]> {
     const trigger = await this.get(project, id);
-    return trigger.status === "active" ? (await Schedule.of(trigger)).upcoming(Date.now(), count).map(timeText) : [];
+    return trigger.status === "active" ? (await Schedule.of(trigger)).upcoming(Date.now(), count).map(isoTime) : [];
   }
 
-  /** Refuses what an interaction would be refused for. Returns the environment's id, if it is one that exists. */
+  /** Validates the interaction now, rather than at its first run. Returns the id of an existing environment. */
   private async check(project: string, { interaction, environment_id }: CreateTrigger): Promise<string | undefined> {
     const { settings, environments, interactions, models, mcp } = this.parts;
     const agent = (await savedAgent(this.parts, project, interaction.agent))?.definition;

@@ -6,7 +6,7 @@ import { normalizeHost } from "../../egress/target.ts";
 import { BerthError, messageOf } from "../../protocol/errors.ts";
 import type { Settings } from "../../settings/settings.ts";
 
-/** Refuses a URI that no delivery could reach, as far as that shows without a look-up. The guard still judges each one. */
+/** Refuses a URI that plainly cannot be reached. It does no DNS look-up, so each delivery is checked again. */
 export function checkUri({ egressHosts = [], egressCeiling }: Settings, uri: string): void {
   const url = URL.parse(uri);
   const host = url && /^https?:$/.test(url.protocol) ? normalizeHost(url.hostname) : undefined;
@@ -14,8 +14,8 @@ export function checkUri({ egressHosts = [], egressCeiling }: Settings, uri: str
   if (url.username || url.password) throw unusable("It holds a login. Remove it, and verify the signature instead.");
   try {
     new Ceiling(egressCeiling?.filter((pattern) => pattern !== "none")).check(host);
-  } catch (refusal) {
-    throw unusable(messageOf(refusal));
+  } catch (error) {
+    throw unusable(messageOf(error));
   }
   const isPrivate = isIP(host) ? !isPublicAddress(host) : /(^|\.)localhost$/.test(host);
   if (isPrivate && !parseInternalHosts(egressHosts).has(host)) {

@@ -13,21 +13,21 @@ export const MAX_WEBHOOKS = 1000;
 export const MAX_LIVE_SECRETS = 10;
 const OVERLAP_MS = 24 * 3600_000;
 
-/** The registered webhooks. A secret is shown once, when it is made. */
+/** Manages the registered webhooks. A secret is shown only once, when it is created. */
 export class Webhooks {
   constructor(
     private readonly store: Store,
     private readonly settings: Settings,
   ) {}
 
-  async create(project: string, asked: CreateWebhook): Promise<Webhook> {
-    checkUri(this.settings, asked.uri);
+  async create(project: string, body: CreateWebhook): Promise<Webhook> {
+    checkUri(this.settings, body.uri);
     if ((await this.store.webhooks.count(project)) >= MAX_WEBHOOKS) {
       throw new BerthError("failed_precondition", `A project holds ${MAX_WEBHOOKS} webhooks. Delete some.`);
     }
     const [id, secret, now] = [randomUUID(), newSecret(), new Date().toISOString()];
     const webhook: WebhookRecord = {
-      shown: { id, ...asked, state: "enabled", create_time: now, update_time: now },
+      shown: { id, ...body, state: "enabled", create_time: now, update_time: now },
       secrets: [{ secret }],
     };
     await this.store.webhooks.insert(project, id, webhook);
@@ -72,7 +72,7 @@ export class Webhooks {
     return { secret };
   }
 
-  /** The JWKS, for receivers of a request's own webhooks. */
+  /** Returns the JWKS with which receivers verify deliveries to a request's own URIs. */
   publicKeys(): Promise<object> {
     return publicKeys(this.store.outbox);
   }

@@ -16,12 +16,11 @@ export interface Credentials {
   key?: string;
 }
 
-/** Where the API server is, and how to sign in to it. */
 export interface ClusterAccess {
   server: string;
   namespace: string;
   tls: { ca?: string; servername?: string; rejectUnauthorized?: boolean };
-  /** Asked for each request, since tokens are rotated. */
+  /** This is called for each request, because tokens are rotated. */
   credentials(): Promise<Credentials>;
 }
 
@@ -41,7 +40,10 @@ const Context = z.object({ cluster: z.string(), user: z.string(), namespace: tex
 const entries = z.array(z.looseObject({ name: z.coerce.string() }));
 const Kubeconfig = z.object({ "current-context": z.string(), clusters: entries, users: entries, contexts: entries });
 
-/** As kubectl chooses: KUBECONFIG, or the service account of this Pod, or ~/.kube/config. */
+/**
+ * Tries KUBECONFIG, then this Pod's service account, then ~/.kube/config. @kubernetes/client-node is not used: 2.x
+ * needs Node 22, and 1.4 ignores a kubeconfig's `tokenFile` and gives plugins no KUBERNETES_EXEC_INFO and no timeout.
+ */
 export async function findCluster(variables: Variables, account = SERVICE_ACCOUNT): Promise<ClusterAccess> {
   const { KUBECONFIG: given, KUBERNETES_SERVICE_HOST: host, KUBERNETES_SERVICE_PORT: port = "443" } = variables;
   const inCluster = host && !given;
@@ -80,7 +82,7 @@ async function readKubeconfig(path: string, variables: Variables): Promise<Clust
   const context = Context.parse(entry("context", config["current-context"]));
   const cluster = Cluster.parse(entry("cluster", context.cluster));
   const user = User.parse(entry("user", context.user));
-  const written = async (): Promise<Credentials> => ({
+  const fromFile = async (): Promise<Credentials> => ({
     token: user.tokenFile ? (await read(user.tokenFile)).trim() : (user.token ?? undefined),
     cert: await pem(user, "client-certificate"),
     key: await pem(user, "client-key"),
@@ -93,7 +95,7 @@ async function readKubeconfig(path: string, variables: Variables): Promise<Clust
       servername: cluster["tls-server-name"] ?? undefined,
       rejectUnauthorized: cluster["insecure-skip-tls-verify"] !== true,
     },
-    credentials: user.exec ? fromPlugin(user.exec, dirname(path), variables) : written,
+    credentials: user.exec ? fromPlugin(user.exec, dirname(path), variables) : fromFile,
   };
 }
 
@@ -107,7 +109,7 @@ function fromPlugin(plugin: z.infer<typeof Plugin>, cwd: string, variables: Vari
   };
   let latest: Promise<Credentials> | undefined;
   let renewAt = 0;
-  const ask = async (): Promise<Credentials> => {
+  const runPlugin = async (): Promise<Credentials> => {
     renewAt = Number.POSITIVE_INFINITY;
     try {
       const { stdout } = await promisify(execFile)(command, args ?? [], { cwd, env, timeout: PLUGIN_TIMEOUT_MS });
@@ -124,7 +126,7 @@ function fromPlugin(plugin: z.infer<typeof Plugin>, cwd: string, variables: Vari
     }
   };
   return () => {
-    if (!latest || Date.now() >= renewAt) latest = ask();
+    if (!latest || Date.now() >= renewAt) latest = runPlugin();
     return latest;
   };
 }

@@ -11,8 +11,8 @@ interface Lease {
 }
 
 /**
- * Says in the cluster that this process is alive. Its Pods belong to the Lease, so when another process deletes one
- * that has run out, Kubernetes deletes the Pods.
+ * Tells the cluster that this process is alive. Its Pods belong to the Lease, so when another process deletes an
+ * expired Lease, Kubernetes deletes the Pods.
  */
 export class ReplicaLease {
   private current?: Promise<Lease>;
@@ -24,7 +24,7 @@ export class ReplicaLease {
   ) {}
 
   async ownerReference(): Promise<object> {
-    this.timer ??= setInterval(() => this.tend().catch(() => {}), (this.seconds * 1000) / 4).unref();
+    this.timer ??= setInterval(() => this.heartbeat().catch(() => {}), (this.seconds * 1000) / 4).unref();
     const { name, uid } = (await this.renewed()).metadata;
     // `kubectl drain` refuses to evict a Pod that has no controller.
     return { apiVersion: "coordination.k8s.io/v1", kind: "Lease", name, uid, controller: true };
@@ -35,11 +35,11 @@ export class ReplicaLease {
     const { items } = await this.api.call<{ items: Lease[] }>("GET", "leases", query);
     for (const { metadata, spec } of items) {
       if (Date.parse(spec.renewTime) + spec.leaseDurationSeconds * 1000 > this.api.now()) continue;
-      await this.api.call("DELETE", "leases", `/${metadata.name}`).catch(unlessGone);
+      await this.api.call("DELETE", "leases", `/${metadata.name}`).catch(ignoreNotFound);
     }
   }
 
-  /** Takes any Pod that is left with it. If it fails, the Lease runs out instead. */
+  /** Deletes the Lease, and with it any remaining Pods. If that fails, the Lease expires instead. */
   async end(): Promise<void> {
     clearInterval(this.timer);
     const { current } = this;
@@ -47,7 +47,7 @@ export class ReplicaLease {
     await current?.then(({ metadata }) => this.api.call("DELETE", "leases", `/${metadata.name}`)).catch(() => {});
   }
 
-  private async tend(): Promise<void> {
+  private async heartbeat(): Promise<void> {
     await this.renewed();
     await this.removeExpired();
   }
@@ -60,7 +60,7 @@ export class ReplicaLease {
     const renew = (lease: Lease): Promise<Lease> =>
       this.api
         .call<Lease>("PATCH", "leases", `/${lease.metadata.name}`, { spec: { renewTime: this.timestamp() } })
-        // After any other failure it is still there, and owns Pods.
+        // After any other failure the Lease still exists, and owns Pods.
         .catch((error: unknown) => (isGone(error) ? this.create() : lease));
     this.current = previous
       ? previous.then(
@@ -84,6 +84,6 @@ export class ReplicaLease {
   }
 }
 
-function unlessGone(error: unknown): void {
+function ignoreNotFound(error: unknown): void {
   if (!isGone(error)) throw error;
 }

@@ -4,15 +4,15 @@ import type { Jobs } from "../../store/jobs.ts";
 import type { Store } from "../../store/store.ts";
 import type { Delivery, Lane } from "../../store/webhook-outbox.ts";
 import type { WebhookRecord } from "../../store/webhook-store.ts";
-import type { Chores } from "../chores.ts";
+import type { BackgroundTasks } from "../background-tasks.ts";
 import type { Log } from "../log.ts";
 import { deliveriesOf } from "./messages.ts";
 import { audienceOf, type Signable, signWithKey, signWithSecrets } from "./signatures.ts";
 import { MAX_WEBHOOKS } from "./webhooks.ts";
 
 const QUEUE = "webhook-lanes";
-const SWEEP_MS = 250;
-export const ANSWER_MS = 10_000;
+const POLL_MS = 250;
+export const RESPONSE_TIMEOUT_MS = 10_000;
 const FIRST_RETRY_MS = 2000;
 const LONGEST_RETRY_MS = 3600_000;
 export const GIVE_UP_MS = 24 * 3600_000;
@@ -22,25 +22,25 @@ interface Receiver {
   sign(message: Signable): Promise<string>;
 }
 
-/** Empties the outbox. A job serves one receiver, so a slow one takes up one job however much waits for it. */
-export class Courier {
+/** Sends the outbox's deliveries. Each job serves one receiver, so a slow receiver occupies only one job. */
+export class WebhookSender {
   constructor(
     private readonly store: Store,
     private readonly fetch: Fetch,
     private readonly log: Log,
   ) {}
 
-  start(jobs: Jobs, chores: Chores): void {
+  start(jobs: Jobs, tasks: BackgroundTasks): void {
     const { outbox, webhooks } = this.store;
     jobs.work<Lane>(QUEUE, async (lane) => {
       const due = await outbox.dueIn(lane);
       await this.store.flush();
       await Promise.all(due.map((delivery) => this.attempt(delivery)));
     });
-    chores.every(SWEEP_MS, "announcing runs", async () => {
-      for (const ending of await outbox.endings()) {
-        const { items } = await webhooks.list(ending.project, { page_size: MAX_WEBHOOKS });
-        await outbox.announce(ending, deliveriesOf(ending, items));
+    tasks.every(POLL_MS, "announcing runs", async () => {
+      for (const run of await outbox.finishedRuns()) {
+        const { items } = await webhooks.list(run.project, { page_size: MAX_WEBHOOKS });
+        await outbox.enqueueDeliveries(run, deliveriesOf(run, items));
       }
       for (const lane of await outbox.dueLanes()) await jobs.send(QUEUE, `${lane.project}/${lane.lane}`, lane);
     });
@@ -65,13 +65,13 @@ export class Courier {
     if (!isLast) {
       const wait = Math.min(FIRST_RETRY_MS * 2 ** delivery.attempts, LONGEST_RETRY_MS);
       const dueAt = Math.min(Date.now() + wait, firstTriedAt + GIVE_UP_MS);
-      return outbox.putOff({ ...delivery, attempts, message: { ...message, firstTriedAt } }, dueAt);
+      return outbox.postpone({ ...delivery, attempts, message: { ...message, firstTriedAt } }, dueAt);
     }
-    if (!isPing) await this.changeWebhook(delivery, (webhook) => disabledIfSilent(webhook, firstTriedAt));
+    if (!isPing) await this.changeWebhook(delivery, (webhook) => disabledIfFailing(webhook, firstTriedAt));
     await outbox.remove(delivery);
   }
 
-  /** Looked up for each attempt, so that a mended URI or a new secret applies to what is waiting. */
+  /** The receiver is read for each attempt, so that a corrected URI or a new secret applies to retries. */
   private async receiverOf({ project, message: { to, isPing } }: Delivery): Promise<Receiver | undefined> {
     if ("uri" in to) {
       return { uri: to.uri, sign: (message) => signWithKey(this.store.outbox, audienceOf(project, to.uri), message) };
@@ -81,7 +81,7 @@ export class Courier {
     return { uri: webhook.shown.uri, sign: (message) => signWithSecrets(webhook, message) };
   }
 
-  /** What went wrong, if anything. */
+  /** Returns the cause of a failure, or undefined on success. */
   private async post({ uri, sign }: Receiver, { id, message: { body } }: Delivery): Promise<string | undefined> {
     const timestamp = Math.floor(Date.now() / 1000);
     const headers = {
@@ -90,7 +90,7 @@ export class Courier {
       "webhook-timestamp": String(timestamp),
       "webhook-signature": await sign({ id, timestamp, body }),
     };
-    const signal = AbortSignal.timeout(ANSWER_MS);
+    const signal = AbortSignal.timeout(RESPONSE_TIMEOUT_MS);
     const response = await this.fetch(uri, { method: "POST", headers, body, redirect: "manual", signal });
     await response.body?.cancel().catch(() => {});
     return response.ok ? undefined : `It answered ${response.status}.`;
@@ -104,8 +104,8 @@ export class Courier {
   }
 }
 
-/** One event that a receiver chokes on does not cost it all the others. */
-function disabledIfSilent(webhook: WebhookRecord, since: number): WebhookRecord {
+/** A receiver that rejects one event stays enabled if it has accepted another since. */
+function disabledIfFailing(webhook: WebhookRecord, since: number): WebhookRecord {
   if ((webhook.deliveredAt ?? 0) > since) return webhook;
   const update_time = new Date().toISOString();
   return { ...webhook, shown: { ...webhook.shown, state: "disabled_due_to_failed_deliveries", update_time } };
