@@ -5,7 +5,7 @@ import { existsSync, mkdirSync, mkdtempSync, readFileSync, writeFileSync } from 
 import { cp } from "node:fs/promises";
 import { tmpdir } from "node:os";
 import { dirname, join, resolve } from "node:path";
-import { removeTree } from "../src/sandbox/drivers/local/host.ts";
+import { removeTree } from "../src/sandbox/drivers/local/host/system.ts";
 import { packagePath } from "../src/settings/package-path.ts";
 import { berth, modelVariables, serve } from "../test/support/cli.ts";
 import { dataFolder } from "../test/support/data-folder.ts";

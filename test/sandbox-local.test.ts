@@ -3,7 +3,7 @@ import { createServer } from "node:net";
 import { dirname, join } from "node:path";
 import { describe, expect, onTestFinished, test, vi } from "vitest";
 import { FLATTEN_ABOVE, MAX_MOUNTABLE } from "../src/sandbox/drivers/local/flatten.ts";
-import { IS_ROOT, SANDBOX_ID } from "../src/sandbox/drivers/local/host.ts";
+import { IS_ROOT, SANDBOX_ID } from "../src/sandbox/drivers/local/host/system.ts";
 import { runOn, type TestPoolOptions, testPool } from "./support/sandbox.ts";
 import { downloaded } from "./support/sandbox-suite.ts";
 

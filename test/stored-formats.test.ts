@@ -5,7 +5,7 @@ import { join } from "node:path";
 import { text } from "node:stream/consumers";
 import { Webhook } from "standardwebhooks";
 import { describe, expect, onTestFinished, test } from "vitest";
-import { giveToSandbox, IS_ROOT, removeTree } from "../src/sandbox/drivers/local/host.ts";
+import { giveToSandbox, IS_ROOT, removeTree } from "../src/sandbox/drivers/local/host/system.ts";
 import { packagePath } from "../src/settings/package-path.ts";
 import { berth, modelVariables, serve } from "./support/cli.ts";
 import { dataFolder } from "./support/data-folder.ts";

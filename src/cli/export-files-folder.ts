@@ -1,6 +1,6 @@
 import * as fs from "node:fs";
 import { join } from "node:path";
-import { containedTarget, type TreeNode } from "../guest/contained-links.ts";
+import { containedTarget, type TreeNode } from "../protocol/contained-links.ts";
 import { nodeAt } from "../guest/pack.ts";
 import { foldersOf } from "./export-files-evidence.ts";
 import { digestOf, isGitName, type Staged, type StagedFile } from "./export-files-staging.ts";

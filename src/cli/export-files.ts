@@ -3,7 +3,7 @@ import { mkdir, mkdtemp, realpath, rm } from "node:fs/promises";
 import { join, posix } from "node:path";
 import type { Readable } from "node:stream";
 import { BerthError, messageOf } from "../protocol/errors.ts";
-import { run } from "../sandbox/drivers/local/host.ts";
+import { run } from "../sandbox/drivers/local/host/system.ts";
 import { findAgentChanges } from "./export-files-agents.ts";
 import { type Evidence, findEvidence, foldersOf } from "./export-files-evidence.ts";
 import { OutputFolder } from "./export-files-folder.ts";

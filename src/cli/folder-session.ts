@@ -6,7 +6,7 @@ import { CreateInteractionSchema, type Status } from "../protocol/interaction.ts
 import { validate } from "../protocol/validate.ts";
 import { unlessMissing } from "../runtime/environments/disks.ts";
 import type { Runtime } from "../runtime/runtime.ts";
-import type { ProcessLock } from "../sandbox/drivers/docker/process-lock.ts";
+import type { ProcessLock } from "../concurrency/process-lock.ts";
 import type { Settings } from "../settings/settings.ts";
 import type { EnvironmentRecord } from "../store/environment-store.ts";
 import type { InteractionRecord } from "../store/interaction-store.ts";

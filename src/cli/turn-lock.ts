@@ -2,7 +2,7 @@ import { join } from "node:path";
 import { setTimeout as pause } from "node:timers/promises";
 import { BerthError } from "../protocol/errors.ts";
 import type { DataFolder } from "../runtime/data-folder.ts";
-import { type ProcessLock, tryLock } from "../sandbox/drivers/docker/process-lock.ts";
+import { type ProcessLock, tryLock } from "../concurrency/process-lock.ts";
 import { warn } from "./progress.ts";
 
 const ASK_EVERY_MS = 100;

@@ -1,4 +1,5 @@
 import { statfsSync } from "node:fs";
+import { BerthError } from "../protocol/errors.ts";
 
 /** Agents' files never take the last of a disk, so that the database can still record what happens, and deletions. */
 export const RESERVE_BYTES = 256 * 1024 * 1024;
@@ -11,4 +12,8 @@ export function spareBytes(folder: string): number {
   return bavail * bsize - Math.min(RESERVE_BYTES, blocks * bsize * RESERVE_SHARE);
 }
 
-export const DISK_IS_FULL = "The disk that holds Berth's data folder is full. Free some space, or delete environments.";
+export class DiskFullError extends BerthError {
+  constructor() {
+    super("failed_precondition", "The disk that holds Berth's data folder is full. Free some space, or delete environments.");
+  }
+}

@@ -93,7 +93,7 @@ export interface Requests {
   attach: { argv: string[]; env?: Record<string, string> };
 
   /** Comes first, once. `views` are for a sandbox on overlayfs. */
-  track: { limitBytes: number; views?: Views };
+  track: { limitBytes: number; limitProcesses: number; views?: Views };
   /** The upload is changes to make, as frames. */
   apply: Record<string, never>;
   /** Takes the files as they are now for the snapshot, which takes so much room. */
@@ -164,6 +164,7 @@ export interface ScanSummary {
 export interface Usage {
   isOverDiskLimit: boolean;
   diskKills: number;
+  processKills: number;
   memoryKills: number;
   refusedForks: number;
 }

@@ -27,10 +27,12 @@ function tracking(): Tracker {
 const HANDLERS: { [Name in Operation]: Handler<Requests[Name]> } = {
   hello: async () => json(null),
   async exec(request, stream) {
+    await tracker?.makeRoomForCommand();
     void tracker?.watch();
     return json({ ...(await runCommand(request, cancellation(stream))), usage: await tracker?.usage() });
   },
-  attach(request, stream) {
+  async attach(request, stream) {
+    await tracker?.makeRoomForCommand();
     void tracker?.watch();
     return attach(request, stream);
   },

@@ -8,6 +8,7 @@ import { CHUNK_BYTES, type FileState } from "./file-state.ts";
 
 const LENGTH_BYTES = 4;
 const HOLE = 2 ** 31;
+export const MAX_HOLE_FRAME_BYTES = HOLE - 1;
 const GATHER_BYTES = 64 * 1024;
 
 /** From the guest, `before` is what the path held at the last checkpoint. The host sends a further name as a `hardLink`. */
@@ -45,7 +46,7 @@ export class FrameReader {
   async next(): Promise<Buffer | number | undefined> {
     const length = (await this.take(LENGTH_BYTES)).readUInt32BE();
     if (length >= HOLE) return length - HOLE;
-    if (length > CHUNK_BYTES) throw new Error("A frame is too long.");
+    if (length > CHUNK_BYTES) throw new SyntaxError("A frame is too long.");
     return length === 0 ? undefined : this.take(length);
   }
 
@@ -66,7 +67,7 @@ export class FrameReader {
       pieces.push(this.rest);
       missing -= this.rest.length;
       const next = await this.chunks.next();
-      if (next.done) throw new Error("The changes are cut short.");
+      if (next.done) throw new SyntaxError("The changes are cut short.");
       this.rest = next.value;
     }
     pieces.push(this.rest.subarray(0, missing));

@@ -6,7 +6,7 @@ import type { ArchiveEntry } from "../bundle/local-files.ts";
 import type { EnvironmentConfig, EnvironmentRef, Network } from "../protocol/environment.ts";
 import { BerthError } from "../protocol/errors.ts";
 import type { Fetch } from "../protocol/fetch.ts";
-import type { Lease, SandboxPool, Visit } from "../sandbox/pool.ts";
+import type { Lease, SandboxPool, Visit } from "../disks/disks.ts";
 import type { Sandbox } from "../sandbox/sandbox.ts";
 import type { Blueprint } from "../store/agent-store.ts";
 import type { EnvironmentRecord, EnvironmentStore } from "../store/environment-store.ts";

@@ -1,5 +1,5 @@
 import type { ModelCatalogue } from "../models/catalogue.ts";
-import { SandboxPool } from "../sandbox/pool.ts";
+import { SandboxPool } from "../disks/disks.ts";
 import type { Settings, Variables } from "../settings/settings.ts";
 import { VERSION } from "../settings/version.ts";
 import { Agents } from "./agents.ts";

@@ -1,6 +1,6 @@
 import { chmod, mkdir, mkdtemp, stat, symlink } from "node:fs/promises";
 import { join } from "node:path";
-import { abandonedIn, removeTree } from "../sandbox/drivers/local/host.ts";
+import { abandonedIn, removeTree } from "../sandbox/drivers/local/host/system.ts";
 import { DataFolder } from "./data-folder.ts";
 
 /** A data folder for one use, inside the real one. It has none of its secrets or runs, and shares only base images. */

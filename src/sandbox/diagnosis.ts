@@ -1,6 +1,7 @@
 import { messageOf } from "../protocol/errors.ts";
+import { connect } from "./client/connect.ts";
+import { GuestClient } from "./client/guest-client.ts";
 import type { Guest } from "./driver.ts";
-import { connect } from "./pool-guest.ts";
 
 /** One line of `berth doctor`. */
 export interface Diagnosis {
@@ -28,8 +29,8 @@ export function failedStart(error: unknown): Diagnosis {
 }
 
 /** Tries the programs that agents expect, and then stops the guest. */
-export async function missingBasics(throwaway: Guest): Promise<string[]> {
-  const { guest, client } = await connect(throwaway);
+export async function missingBasics(guest: Guest): Promise<string[]> {
+  const client = GuestClient.of(await connect(guest));
   try {
     const trials = Object.entries(BASICS).map(([name, trial]) => `${trial} >/dev/null 2>&1 || echo ${name}`);
     const argv = ["bash", "-c", trials.join("\n")];

@@ -39,18 +39,12 @@ export interface Sandbox {
   remove(path: string, options?: { recursive: boolean }): Promise<void>;
   /** Extracts a tar into a folder, keeping modes, times and links, and replacing what is there. */
   unpack(folder: string, archive: Readable): Promise<void>;
-  /** A tar of a folder, with members named `./a/b`. */
-  pack(folder: string): Promise<Readable>;
-  /** Like `pack`, but safe to extract anywhere: only files, folders and links that stay inside. */
+  /** A tar of a folder, with members named `./a/b`. It has only files, folders and links that stay inside. */
   export(folder: string, options: { recursive: boolean }): Promise<Readable>;
   /** One page of a folder's files and folders, in an order that changes between pages do not shift. */
   browse(request: Requests["browse"]): Promise<{ entries: FileEntry[]; next?: string }>;
-  /** Cuts a file at an offset and writes on from there. Resolves with its size. */
-  append(request: Requests["append"], content: Readable): Promise<number>;
-  /** Replaces an untrusted tar or tar.gz with a folder of its content. */
-  extract(request: Requests["extract"]): Promise<void>;
-  /** Puts one member of a tar, a file or a folder, at a path: all of it or nothing. `EEXIST` is a conflict. */
-  receive(request: Requests["receive"], archive: Readable): Promise<void>;
+  /** Rejects unless an upload's members can all be put in place. Resolves with the bytes that they would replace. */
+  checkPlaces(request: Requests["checkPlaces"]): Promise<number>;
   /** Starts a program and resolves with its output. Ending the input, or destroying the output, kills it. */
   attach(argv: string[], input: Readable): Promise<Readable>;
 }
@@ -78,4 +72,8 @@ export class SandboxError extends Error {
   ) {
     super(message);
   }
+}
+
+export function isGuestLost(error: unknown): boolean {
+  return error instanceof SandboxError && error.code === "GUEST_LOST";
 }

@@ -12,11 +12,11 @@ const ROW_BYTES = 32 * 1024;
 /** These two keep memory flat and transactions short, whatever the size of the change. */
 const BATCH_EDITS = 4000;
 const MAX_KNOWN_CHUNKS = 200_000;
+/** A change of no more rows than this is stored even on a full disk, since it may be the one that cleans up. */
+const SMALL_CHANGE_ROWS = 64;
 
 /** A snapshot in the making: another one, with edits. Whoever drafts must keep that other one held meanwhile. */
 export class Draft {
-  /** The bytes of content that were stored. */
-  storedBytes = 0;
   /** It starts with the time, so that the rows of one draft lie together in the database's indexes. */
   private readonly prefix = Date.now().toString(36) + randomBytes(5).toString("hex");
   private readonly made: string[] = [];
@@ -50,7 +50,6 @@ export class Draft {
     const hash = hashOf(bytes);
     const known = this.known.get(hash);
     if (known) return known;
-    this.storedBytes += bytes.length;
     if (bytes.length >= OWN_OBJECT_BYTES) {
       const id = this.newId();
       await this.store(id, bytes);
@@ -62,6 +61,22 @@ export class Draft {
     this.pack.pieces.push(bytes);
     this.pack.size += bytes.length;
     return this.remember(chunk);
+  }
+
+  /** Stores a file's content, in the same pieces as the guest would send it. */
+  async writeAll(content: AsyncIterable<Uint8Array> | Iterable<Uint8Array>): Promise<Chunk[]> {
+    const chunks: Chunk[] = [];
+    let [pieces, size]: [Uint8Array[], number] = [[], 0];
+    for await (let piece of content) {
+      while (size + piece.length >= CHUNK_BYTES) {
+        chunks.push(await this.write(Buffer.concat([...pieces, piece], CHUNK_BYTES)));
+        [piece, pieces, size] = [piece.subarray(CHUNK_BYTES - size), [], 0];
+      }
+      pieces.push(piece);
+      size += piece.length;
+    }
+    if (size > 0) chunks.push(await this.write(Buffer.concat(pieces)));
+    return chunks;
   }
 
   /** Resolves with the snapshot's id. Hold it before `close`. */
@@ -85,6 +100,7 @@ export class Draft {
       return id;
     };
     const tree = await update(this.objects.page, add, this.tree, [...this.edits].sort(byPath));
+    if (this.rows.length > SMALL_CHANGE_ROWS) this.objects.blobs.requireSpace?.();
     if (this.rows.length > 0) await this.objects.rows.insert(this.rows);
     this.tree = tree;
     this.rows = [];

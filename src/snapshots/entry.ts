@@ -20,6 +20,10 @@ export interface Totals {
 
 export const ABSENT: Entry = { type: "removal" };
 
+export function sizeOf(chunks: Chunk[]): number {
+  return chunks.reduce((sum, [, length]) => sum + length, 0);
+}
+
 export function storedBytes({ chunks = [] }: Entry): number {
   return chunks.reduce((sum, [hash, length]) => sum + (hash ? length : 0), 0);
 }

@@ -1,3 +1,4 @@
+import { randomBytes } from "node:crypto";
 import { LRUCache } from "lru-cache";
 import { BerthError } from "../protocol/errors.ts";
 import type { ObjectStore } from "../store/object-store.ts";
@@ -52,6 +53,12 @@ export class Objects {
   async putBlob(id: string, body: Buffer): Promise<void> {
     await this.rows.insert([{ id, place: "blob" }]);
     await this.blobs.put(blobKey(id), body);
+  }
+
+  /** Resolves with the id of a new layer, whose folder is deleted when nothing holds it. */
+  async addLayer(id = randomBytes(7).toString("hex")): Promise<string> {
+    await this.rows.insert([{ id, place: "layer" }]);
+    return id;
   }
 
   /** Deletes those that nothing holds. It never rejects, since a sweep finds what a failure leaves. */

@@ -3,7 +3,7 @@ import { BerthError } from "../protocol/errors.ts";
 import { type Database, DEFAULT_PROJECT } from "./tables.ts";
 
 /** Append only: a released migration never changes. The schema's version is the number applied. */
-const MIGRATIONS: ((db: Database) => Promise<void>)[] = [createFirstTables, addKeptEnvironments, addInbox];
+const MIGRATIONS: ((db: Database) => Promise<void>)[] = [createFirstTables, addKeptEnvironments, addInbox, addSnapshots];
 
 /** One transaction, so that two processes starting at once, or a crash, cannot leave half a schema. */
 export async function migrate(database: Database, lock?: RawBuilder<unknown>): Promise<void> {
@@ -173,4 +173,36 @@ export async function addInbox(db: Database): Promise<void> {
     await sql`insert into inbox values (${project}, ${id}, 1, 'cancel', ${JSON.stringify({ reason })})`.execute(db);
   }
   await sql`alter table interactions drop column cancel_reason`.execute(db);
+}
+
+/** Files move into these tables later, since that takes a sandbox. See runtime/upgrade. */
+async function addSnapshots(db: Database): Promise<void> {
+  // A cluster of 0.1 made its own table of this name, for its disks' manifests.
+  const tables = await db.introspection.getTables();
+  if (tables.some(({ name }) => name === "disks")) await sql`alter table disks rename to disks_0_1`.execute(db);
+  await sql`drop table if exists disk_processes`.execute(db);
+  await sql`alter table environments drop column measured`.execute(db);
+  await sql`alter table environments add column aliased text not null default '[]'`.execute(db);
+  await sql`alter table interactions add column parent_seq integer`.execute(db);
+
+  await sql`create table objects (id text primary key, place text not null, created_at bigint not null, body bytea)`.execute(db);
+  await sql`create table object_links (
+    holder text not null, object text not null references objects (id), primary key (holder, object)
+  )`.execute(db);
+  await createIndex(db, "object_links", ["object"]);
+  await sql`create table disks (
+    name text not null, state text not null, owner text, waiter text, used_at bigint not null, constraint disks_key primary key (name)
+  )`.execute(db);
+  await createIndex(db, "disks", ["waiter"]);
+  await createTable(db, "checkpoints", ["source_id", "step"], {
+    source_id: "text",
+    step: "integer",
+    environment_id: "text",
+    position: "bigint",
+    before: "text",
+    after: "text",
+    bytes: "bigint",
+    dropped: "integer",
+  });
+  await createIndex(db, "checkpoints", ["environment_id", "dropped", "position"]);
 }

@@ -1,6 +1,8 @@
 import type { AgentStore, TemplateStore } from "./agent-store.ts";
 import { BundleStore } from "./bundle-store.ts";
 import type { CredentialStore } from "./credential-store.ts";
+import { CheckpointStore } from "./checkpoint-store.ts";
+import { DiskStore } from "./disk-store.ts";
 import { DocumentStore } from "./document-store.ts";
 import { EnvironmentStore } from "./environment-store.ts";
 import { EventLog } from "./event-log.ts";
@@ -9,6 +11,7 @@ import { Inbox } from "./inbox.ts";
 import { InteractionStore } from "./interaction-store.ts";
 import { KeyStore } from "./key-store.ts";
 import { LooseDiskStore } from "./loose-disk-store.ts";
+import { ObjectStore } from "./object-store.ts";
 import { OwnerStore } from "./owner-store.ts";
 import type { Sealer } from "./sealer.ts";
 import { SessionStore } from "./session-store.ts";
@@ -27,6 +30,9 @@ export class Store {
   readonly sessions: SessionStore;
   readonly bundles: BundleStore;
   readonly credentials: CredentialStore;
+  readonly checkpoints: CheckpointStore;
+  readonly disks: DiskStore;
+  readonly objects: ObjectStore;
   readonly environments: EnvironmentStore;
   readonly events: EventLog;
   readonly inbox: Inbox;
@@ -55,6 +61,9 @@ export class Store {
     this.sessions = new SessionStore(db);
     this.bundles = new BundleStore(db);
     this.credentials = new DocumentStore(db, sealer, "credentials");
+    this.checkpoints = new CheckpointStore(db);
+    this.disks = new DiskStore(db);
+    this.objects = new ObjectStore(db);
     this.environments = new EnvironmentStore(db, sealer);
     this.events = new EventLog(db);
     this.inbox = new Inbox(db);

@@ -38,11 +38,32 @@ export interface Tables extends Record<DocumentTable, DocumentRow> {
     updated_at: number;
     /** An expired environment keeps its row, so that its id gets a clear answer, but not its disk. */
     expired_at: number | null;
-    measured: Json | null;
+    /** The paths that a client uploaded to through a link such as /skills. */
+    aliased: Json;
     /** 1 for an environment that was made from the terminal, and so never expires. */
     kept: number;
   };
   environment_holds: { project: string; environment_id: string; holder: string };
+  /** The body of a `blob` is in the blob store, and a `layer` is a folder of the local driver. */
+  objects: { id: string; place: "row" | "blob" | "layer"; created_at: number; body: Buffer | null };
+  object_links: { holder: string; object: string };
+  /** `owner` holds the disk's lock, and `waiter` is next. */
+  disks: { name: string; state: Json; owner: string | null; waiter: string | null; used_at: number };
+  checkpoints: {
+    project: string;
+    /** The id of a run, or of an undo. */
+    source_id: string;
+    step: number;
+    environment_id: string;
+    /** It rises with each checkpoint of the environment. */
+    position: number;
+    before: string;
+    after: string;
+    /** What the checkpoints before this one hold, and this one does not. */
+    bytes: number;
+    /** 1 once the space limit has taken its snapshots. */
+    dropped: number;
+  };
   loose_disks: { project: string; id: string; due_at: number; note: Json };
   interactions: {
     project: string;
@@ -50,6 +71,8 @@ export interface Tables extends Record<DocumentTable, DocumentRow> {
     created_at: number;
     updated_at: number;
     parent_id: string | null;
+    /** A branch continues from this event of its parent, and not from the parent's end. */
+    parent_seq: number | null;
     environment_id: string;
     status: Status;
     request: Sealed;

@@ -2,8 +2,8 @@ import { randomBytes } from "node:crypto";
 import { Readable } from "node:stream";
 import { buffer } from "node:stream/consumers";
 import { expect, inject, onTestFinished, test, vi } from "vitest";
-import { S3Blobs } from "../../src/sandbox/drivers/kubernetes/s3-blobs.ts";
-import { S3Client } from "../../src/sandbox/drivers/kubernetes/s3-client.ts";
+import { S3Blobs } from "../../src/snapshots/blobs/s3-blobs.ts";
+import { S3Client } from "../../src/snapshots/blobs/s3-client.ts";
 import { collect } from "../support/server.ts";
 
 const PART = 16 * 1024 * 1024;

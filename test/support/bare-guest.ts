@@ -1,7 +1,7 @@
 import { spawn } from "node:child_process";
 import { once } from "node:events";
 import { basename } from "node:path";
-import { GuestClient } from "../../src/sandbox/guest-client.ts";
+import { GuestClient } from "../../src/sandbox/client/guest-client.ts";
 import { nodeLibraries } from "./node-libraries.ts";
 import { GUEST_PATH } from "./sandbox.ts";
 

@@ -1,7 +1,7 @@
 import { mkdtempSync } from "node:fs";
 import { tmpdir } from "node:os";
 import { join } from "node:path";
-import { removeTree } from "../../src/sandbox/drivers/local/host.ts";
+import { removeTree } from "../../src/sandbox/drivers/local/host/system.ts";
 import { shareBaseImages } from "./sandbox.ts";
 
 export function dataFolder() {

@@ -4,7 +4,7 @@ import { tmpdir } from "node:os";
 import { join } from "node:path";
 import { promisify } from "node:util";
 import { DockerDriver } from "../../src/sandbox/drivers/docker/docker-driver.ts";
-import { SandboxPool } from "../../src/sandbox/pool.ts";
+import { SandboxPool } from "../../src/disks/disks.ts";
 import { imageArchive, testRootfs } from "./images.ts";
 import { startInPrivateNamespaces } from "./private-namespaces.ts";
 import { GUEST_PATH, TEST_LIMITS, type TestPoolOptions } from "./sandbox.ts";

@@ -1,7 +1,7 @@
 import * as fs from "node:fs";
 import { tmpdir } from "node:os";
 import { join } from "node:path";
-import { S3Client } from "../../src/sandbox/drivers/kubernetes/s3-client.ts";
+import { S3Client } from "../../src/snapshots/blobs/s3-client.ts";
 import { Relays } from "./kubernetes-relays.ts";
 import { startInPrivateNamespaces } from "./private-namespaces.ts";
 

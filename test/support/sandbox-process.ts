@@ -2,7 +2,7 @@
 import { createServer } from "node:http";
 import { buffer } from "node:stream/consumers";
 import { LocalDriver } from "../../src/sandbox/drivers/local/local-driver.ts";
-import { SandboxPool } from "../../src/sandbox/pool.ts";
+import { SandboxPool } from "../../src/disks/disks.ts";
 
 const driver = new LocalDriver(JSON.parse(process.argv[2] ?? ""));
 const pool = new SandboxPool(driver, { idleMs: 600_000, maxAlive: 8 });

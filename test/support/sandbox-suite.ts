@@ -2,7 +2,7 @@ import { execFileSync } from "node:child_process";
 import { buffer } from "node:stream/consumers";
 import { setTimeout as pause } from "node:timers/promises";
 import { describe, expect, onTestFinished, test } from "vitest";
-import type { SandboxPool } from "../../src/sandbox/pool.ts";
+import type { SandboxPool } from "../../src/disks/disks.ts";
 import { bash, runOn, type TestPoolOptions } from "./sandbox.ts";
 
 export type MakePool = (options?: TestPoolOptions) => { pool: SandboxPool; folder: string; dispose(): Promise<void> };

@@ -2,9 +2,9 @@ import { chmodSync, lstatSync, mkdirSync, mkdtempSync, symlinkSync } from "node:
 import { tmpdir } from "node:os";
 import { join } from "node:path";
 import type { Limits } from "../../src/sandbox/driver.ts";
-import { removeTree } from "../../src/sandbox/drivers/local/host.ts";
+import { removeTree } from "../../src/sandbox/drivers/local/host/system.ts";
 import { LocalDriver } from "../../src/sandbox/drivers/local/local-driver.ts";
-import { SandboxPool } from "../../src/sandbox/pool.ts";
+import { SandboxPool } from "../../src/disks/disks.ts";
 import type { Sandbox } from "../../src/sandbox/sandbox.ts";
 import { packagePath } from "../../src/settings/package-path.ts";
 

@@ -2,7 +2,7 @@ import * as checkRules from "../../../src/egress/check-rules.ts";
 import * as guardedFetch from "../../../src/egress/guarded-fetch.ts";
 import * as proxyServer from "../../../src/egress/proxy-server.ts";
 import * as upstream from "../../../src/egress/upstream.ts";
-import * as diskGuard from "../../../src/guest/layers/disk-guard.ts";
+import * as diskGuard from "../../../src/durability/disk-guard.ts";
 import * as shell from "../../../src/protocol/environment-shell.ts";
 import * as fileEntries from "../../../src/runtime/environments/file-entries.ts";
 import * as upload from "../../../src/runtime/environments/upload-delivery.ts";
@@ -20,10 +20,10 @@ import * as inline from "../../../src/runtime/sources/inline.ts";
 import * as layerCache from "../../../src/runtime/sources/layer-cache.ts";
 import * as target from "../../../src/runtime/sources/target.ts";
 import * as diskWatch from "../../../src/sandbox/drivers/local/disk-watch.ts";
-import * as imageTree from "../../../src/sandbox/drivers/local/image-tree.ts";
-import * as layerTar from "../../../src/sandbox/drivers/local/layer-tar.ts";
-import * as guestNetwork from "../../../src/sandbox/guest-network.ts";
-import * as pool from "../../../src/sandbox/pool.ts";
+import * as imageTree from "../../../src/sandbox/drivers/local/base/image-tree.ts";
+import * as layerTar from "../../../src/sandbox/drivers/local/stages/layer-tar.ts";
+import * as guestNetwork from "../../../src/sandbox/client/guest-network.ts";
+import * as pool from "../../../src/disks/disks.ts";
 import { amount, bytes, characters, type Row, same, setting, size } from "./rows.ts";
 
 export const sources: Row[] = [

@@ -1,6 +1,6 @@
 import { oneLine } from "../../bundle/text.ts";
 import { backUp } from "../../runtime/backup/back-up.ts";
-import { MAX_PATH_BYTES } from "../../sandbox/drivers/local/layer-tar.ts";
+import { MAX_PATH_BYTES } from "../../sandbox/drivers/local/stages/layer-tar.ts";
 import type { Settings } from "../../settings/settings.ts";
 import { EXIT } from "../exit-codes.ts";
 import { stopSignal } from "../process.ts";

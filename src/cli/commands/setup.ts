@@ -1,7 +1,7 @@
 import { spawnSync } from "node:child_process";
 import { BerthError } from "../../protocol/errors.ts";
 import { driverName } from "../../runtime/configured-driver.ts";
-import { setupPlan } from "../../sandbox/drivers/local/host-packages.ts";
+import { setupPlan } from "../../sandbox/drivers/local/host/host-packages.ts";
 import { readSettings } from "../../settings/settings.ts";
 import { EXIT } from "../exit-codes.ts";
 import { shellWord } from "../process.ts";

@@ -1,5 +1,5 @@
 import type { AgentFolder } from "../../bundle/agent-folder.ts";
-import { Semaphore } from "../../sandbox/pool-semaphore.ts";
+import { Semaphore } from "../../concurrency/semaphore.ts";
 import type { Settings } from "../../settings/settings.ts";
 import { TestRuntime } from "./test-runtime.ts";
 

@@ -72,8 +72,8 @@ function makeFifo(path: string): void {
 }
 
 function setAttributes(location: Buffer, { mode, uid, gid, mtimeMs }: Attributes, isLink = false): void {
-  // A change of owner clears the set-id bits, so it comes first.
-  fs.lchownSync(location, uid, gid);
+  // A change of owner clears the set-id bits, so it comes first. A local sandbox has no users but root.
+  unlessGone(() => fs.lchownSync(location, uid, gid));
   if (!isLink) fs.chmodSync(location, mode);
   // Node takes a negative number for the present, but not one in a string. It also drops what is below a microsecond.
   const seconds = String(mtimeMs / 1000 + 4e-7);

@@ -1,40 +1,40 @@
-import { existsSync, readdirSync, readFileSync } from "node:fs";
+import { readdirSync, readFileSync } from "node:fs";
 import { setTimeout as sleep } from "node:timers/promises";
 import { bytesOfPath } from "../../protocol/file-state.ts";
 import { encodeFrames, type Frame } from "../../protocol/frames.ts";
-import { kill } from "../descendants.ts";
 import { errno } from "../failure.ts";
 import { KERNEL_FOLDERS } from "../files.ts";
-import { MAX_NAMED_PROCESSES, type Requests, type ScanSummary, type Usage } from "../messages.ts";
+import type { Requests, ScanSummary, Usage } from "../messages.ts";
 import { others } from "../stop-others.ts";
 import { applyChanges } from "./apply-changes.ts";
-import { DiskGuard } from "./disk-guard.ts";
+import { DiskGuard } from "../../durability/disk-guard.ts";
 import { statsOf, unlessGone } from "./file-states.ts";
 import { Ledger, type Scan } from "./ledger.ts";
+import { cgroupCounter, commandLines, countThreads, deletedOpenBytes, filesMappedBy, killOthers } from "./processes.ts";
 import { framesOf } from "./send-changes.ts";
 
-const EVERY_OTHER_PROCESS = -1;
-const MAX_COMMAND_LENGTH = 200;
-const DEATH_WAIT_MS = 2000;
+/** The guest itself has a dozen threads, and a command needs a few processes. */
+const SPARE_PROCESSES = 24;
 /** A write this small is taken even on a full disk, since it may be the script that cleans up. */
 const SMALL_FILE_BYTES = 64 * 1024;
 const OWN_RUN_FOLDER = /^(berth|berth-ca|berth-pristine|lock)$/;
 
-/** Follows the sandbox's files from one checkpoint to the next, and holds them to the disk limit. */
+/** Follows the sandbox's files from one checkpoint to the next, and holds it to its limits. */
 export class Tracker {
   private readonly ledger: Ledger;
   private readonly guard: DiskGuard;
   private unconfirmed?: Scan;
   private savedBytes = 0;
   private diskKills = 0;
+  private processKills = 0;
   private isWatching = false;
 
   constructor(private readonly options: Requests["track"]) {
     this.ledger = new Ledger(options.views, new Set([...KERNEL_FOLDERS, "/run", ...mountedFiles()]));
-    const count = async (): Promise<number> => this.savedBytes + (await this.ledger.scan()).growth;
+    const count = async (): Promise<number> => this.savedBytes + (await this.ledger.scan()).growth + deletedOpenBytes();
     this.guard = new DiskGuard("/", options.limitBytes, count, () => {
       if (others().length > 0) this.diskKills++;
-      kill(EVERY_OTHER_PROCESS);
+      void killOthers();
     });
   }
 
@@ -87,11 +87,21 @@ export class Tracker {
     this.isWatching = false;
   }
 
+  /** Background processes must leave room for a command, which could not even end them otherwise. */
+  async makeRoomForCommand(): Promise<void> {
+    const threads = countThreads(others());
+    if (threads === 0 || threads < this.options.limitProcesses - SPARE_PROCESSES) return;
+    this.processKills++;
+    await killOthers();
+  }
+
   async usage(): Promise<Usage> {
+    await this.makeRoomForCommand();
     await this.guard.poll(this.isOver);
     return {
       isOverDiskLimit: this.isOver,
       diskKills: this.diskKills,
+      processKills: this.processKills,
       memoryKills: cgroupCounter(["memory.events", "memory/memory.oom_control"], "oom_kill"),
       refusedForks: cgroupCounter(["pids.events", "pids/pids.events"], "max"),
     };
@@ -107,30 +117,6 @@ export class Tracker {
   }
 }
 
-async function killOthers(): Promise<void> {
-  for (const deadline = Date.now() + DEATH_WAIT_MS; others().length > 0 && Date.now() < deadline; await sleep(1)) {
-    kill(EVERY_OTHER_PROCESS);
-  }
-}
-
-function readProcess(pid: number, file: string, encoding: BufferEncoding): string {
-  try {
-    return readFileSync(`/proc/${pid}/${file}`, encoding);
-  } catch {
-    // It has ended, or belongs to another user of the container.
-    return "";
-  }
-}
-
-function commandLines(): string[] {
-  const lines = others().map((pid) => readProcess(pid, "cmdline", "utf8").replaceAll("\0", " ").trim());
-  return [...new Set(lines.map((line) => line.slice(0, MAX_COMMAND_LENGTH)))].filter(Boolean).slice(0, MAX_NAMED_PROCESSES);
-}
-
-function filesMappedBy(pid: number): string[] {
-  return [...readProcess(pid, "maps", "latin1").matchAll(/^\S+ .w.s \S+ \S+ \S+ +(\/.*)$/gm)].map(([, path = ""]) => path);
-}
-
 function hasFilesInMemory(): boolean {
   const names = (folder: string): string[] => unlessGone(() => readdirSync(folder)) ?? [];
   return [...names("/dev/shm"), ...names("/run/lock")].length > 0 || !names("/run").every((name) => OWN_RUN_FOLDER.test(name));
@@ -142,8 +128,3 @@ function mountedFiles(): string[] {
   return mounts.flatMap((line) => line.split(" ")[1] ?? []).filter((path) => statsOf(bytesOfPath(path))?.isFile());
 }
 
-/** The files are those of cgroup v2 and v1. Only a container under runc shows them. */
-function cgroupCounter(files: string[], name: string): number {
-  const file = files.map((file) => `/sys/fs/cgroup/${file}`).find(existsSync);
-  return Number(file && new RegExp(`^${name} (\\d+)`, "m").exec(readFileSync(file, "latin1"))?.[1]) || 0;
-}

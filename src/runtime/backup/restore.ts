@@ -6,7 +6,7 @@ import { json } from "node:stream/consumers";
 import { createGunzip } from "node:zlib";
 import { flushPaths } from "../../durability/flush-paths.ts";
 import { BerthError, messageOf } from "../../protocol/errors.ts";
-import { flushFilesystem, removeTree } from "../../sandbox/drivers/local/host.ts";
+import { flushFilesystem, removeTree } from "../../sandbox/drivers/local/host/system.ts";
 import type { Part } from "../../sandbox/drivers/local/layer-store.ts";
 import type { Settings } from "../../settings/settings.ts";
 import { Sealer } from "../../store/sealer.ts";

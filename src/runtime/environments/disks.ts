@@ -1,6 +1,6 @@
 import { randomBytes } from "node:crypto";
 import { BerthError } from "../../protocol/errors.ts";
-import type { SandboxPool } from "../../sandbox/pool.ts";
+import type { SandboxPool } from "../../disks/disks.ts";
 import type { Store } from "../../store/store.ts";
 
 export const DAY_MS = 24 * 3_600_000;

@@ -2,7 +2,7 @@ import type { CreateEnvironment, Environment } from "../../protocol/environment-
 import { BerthError } from "../../protocol/errors.ts";
 import type { Page, PageQuery } from "../../protocol/paging.ts";
 import { redacted } from "../../protocol/redact.ts";
-import type { SandboxPool } from "../../sandbox/pool.ts";
+import type { SandboxPool } from "../../disks/disks.ts";
 import type { EnvironmentRecord, EnvironmentStore } from "../../store/environment-store.ts";
 import type { Environments } from "../environments.ts";
 import { DAY_MS, type Disks, unlessMissing } from "./disks.ts";

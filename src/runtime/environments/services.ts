@@ -1,4 +1,4 @@
-import type { SandboxPool } from "../../sandbox/pool.ts";
+import type { SandboxPool } from "../../disks/disks.ts";
 import type { Settings } from "../../settings/settings.ts";
 import type { Store } from "../../store/store.ts";
 import type { Bundles } from "../bundles.ts";

@@ -2,7 +2,7 @@ import { mendScript } from "../../bundle/scripts.ts";
 import type { Network } from "../../protocol/environment.ts";
 import type { EgressDecision } from "../../protocol/events.ts";
 import type { Fetch } from "../../protocol/fetch.ts";
-import type { SandboxPool } from "../../sandbox/pool.ts";
+import type { SandboxPool } from "../../disks/disks.ts";
 import type { Sandbox } from "../../sandbox/sandbox.ts";
 import type { EnvironmentRecord, EnvironmentStore } from "../../store/environment-store.ts";
 import type { Networks } from "../networks.ts";

@@ -3,7 +3,7 @@ import { buffer } from "node:stream/consumers";
 import { isBundlePath } from "../../bundle/parse-bundle.ts";
 import type { EnvironmentFile } from "../../protocol/environment-files.ts";
 import { BerthError } from "../../protocol/errors.ts";
-import type { SandboxPool } from "../../sandbox/pool.ts";
+import type { SandboxPool } from "../../disks/disks.ts";
 import type { FileEntry, Sandbox } from "../../sandbox/sandbox.ts";
 import type { EnvironmentStore } from "../../store/environment-store.ts";
 import { type Bundles, type KeptFile, keepFiles, reopen } from "../bundles.ts";

@@ -1,6 +1,6 @@
 import { randomBytes } from "node:crypto";
 import { BerthError } from "../../protocol/errors.ts";
-import type { SandboxPool } from "../../sandbox/pool.ts";
+import type { SandboxPool } from "../../disks/disks.ts";
 import type { CacheKey, SourceCacheStore } from "../../store/source-cache-store.ts";
 import type { KeptFile } from "../bundles.ts";
 

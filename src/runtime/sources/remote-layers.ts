@@ -2,7 +2,7 @@ import { createHash } from "node:crypto";
 import type { Network } from "../../protocol/environment.ts";
 import { BerthError } from "../../protocol/errors.ts";
 import type { EgressDecision } from "../../protocol/events.ts";
-import type { SandboxPool } from "../../sandbox/pool.ts";
+import type { SandboxPool } from "../../disks/disks.ts";
 import { type Sandbox, SandboxError, type SandboxNetwork } from "../../sandbox/sandbox.ts";
 import type { Blueprint } from "../../store/agent-store.ts";
 import type { StoredConfig } from "../../store/environment-store.ts";

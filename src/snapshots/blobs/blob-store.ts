@@ -10,6 +10,8 @@ export interface BlobStore {
   delete(key: string): Promise<void>;
   /** Rejects, with the fix, if blobs cannot be stored now. */
   check(): Promise<void>;
+  /** Throws if the disk that the blobs share with the database is full. */
+  requireSpace?(): void;
 }
 
 /** The last characters of an id vary most, so they spread the blobs over folders. */

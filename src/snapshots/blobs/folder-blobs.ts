@@ -1,8 +1,7 @@
 import { mkdir, readFile, rm, writeFile } from "node:fs/promises";
 import { dirname, join } from "node:path";
 import { flushPaths } from "../../durability/flush-paths.ts";
-import { DISK_IS_FULL, spareBytes } from "../../durability/reserve.ts";
-import { BerthError } from "../../protocol/errors.ts";
+import { DiskFullError, spareBytes } from "../../durability/reserve.ts";
 import type { BlobStore } from "./blob-store.ts";
 
 /** Blobs as files that only this user can read. None is read before its `put` has resolved, so it needs no draft. */
@@ -13,7 +12,7 @@ export class FolderBlobs implements BlobStore {
   constructor(private readonly root: string) {}
 
   async put(key: string, content: Buffer): Promise<void> {
-    await this.check();
+    this.requireSpace();
     const path = join(this.root, key);
     const folder = dirname(path);
     const isNewFolder = await mkdir(folder, { recursive: true, mode: 0o700 });
@@ -31,7 +30,10 @@ export class FolderBlobs implements BlobStore {
     return rm(join(this.root, key), { force: true });
   }
 
-  async check(): Promise<void> {
-    if (spareBytes(this.root) < 0) throw new BerthError("failed_precondition", DISK_IS_FULL);
+  /** A full disk must not keep a sandbox from starting, or nothing could be deleted in it. */
+  async check(): Promise<void> {}
+
+  requireSpace(): void {
+    if (spareBytes(this.root) < 0) throw new DiskFullError();
   }
 }

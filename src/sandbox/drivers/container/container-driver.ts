@@ -8,7 +8,7 @@ import { ContainerGuest } from "./container-guest.ts";
 import type { Launcher } from "./launcher.ts";
 import { LayerStore, userOf } from "./layer-store.ts";
 import type { DiskLocks } from "./locks.ts";
-import { DISK_NAME, lostDisk, type Manifest, newId, parseManifest, UNFINISHED } from "./manifest.ts";
+import { DISK_NAME, lostDisk, type Manifest, newId, parseManifest, UNFINISHED } from "../../../bundle/manifest.ts";
 
 /** Only a disk that is being made, or that exists, has a holder. */
 const CREATE_WAIT_MS = 30_000;

@@ -4,7 +4,7 @@ import type { Limits } from "../../driver.ts";
 import { ContainerDriver } from "../container/container-driver.ts";
 import type { DockerChoice } from "./docker-cli.ts";
 import { DockerLauncher } from "./docker-launcher.ts";
-import { FolderBlobs, sweepDrafts } from "./folder-blobs.ts";
+import { FolderBlobs, sweepDrafts } from "../../../snapshots/blobs/folder-blobs.ts";
 import { FolderLocks } from "./folder-locks.ts";
 
 export interface DockerOptions extends DockerChoice {

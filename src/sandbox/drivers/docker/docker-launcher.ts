@@ -5,11 +5,11 @@ import { join, resolve } from "node:path";
 import { GATEWAY_ADDRESS } from "../../../guest/messages.ts";
 import type { Limits } from "../../driver.ts";
 import { CAPABILITIES, type Container, type Launcher } from "../container/launcher.ts";
-import { newId } from "../container/manifest.ts";
+import { newId } from "../../../bundle/manifest.ts";
 import { type DockerChoice, docker, explainFailure } from "./docker-cli.ts";
 import { DockerContainer } from "./docker-container.ts";
-import { unlessMissing } from "./folder-blobs.ts";
-import { type ProcessLock, tryLock } from "./process-lock.ts";
+import { unlessMissing } from "../../../snapshots/blobs/folder-blobs.ts";
+import { type ProcessLock, tryLock } from "../../../concurrency/process-lock.ts";
 
 /** The client would fill these from its own configuration, passwords included. */
 const PROXY_VARIABLES = ["HTTP", "HTTPS", "FTP", "ALL", "NO"].flatMap((name) => [

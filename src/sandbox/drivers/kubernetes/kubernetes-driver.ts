@@ -2,8 +2,8 @@ import { type Diagnosis, describeBasics, failedStart, missingBasics } from "../.
 import { ContainerDriver } from "../container/container-driver.ts";
 import type { DiskLocks } from "../container/locks.ts";
 import { KubernetesLauncher, type KubernetesOptions } from "./kubernetes-launcher.ts";
-import { S3Blobs } from "./s3-blobs.ts";
-import type { S3Options } from "./s3-client.ts";
+import { S3Blobs } from "../../../snapshots/blobs/s3-blobs.ts";
+import type { S3Options } from "../../../snapshots/blobs/s3-client.ts";
 
 export interface KubernetesDriverOptions extends KubernetesOptions {
   s3: S3Options;

@@ -1,9 +1,9 @@
 import { type Diagnosis, describeBasics, failedStart, missingBasics } from "../../diagnosis.ts";
 import type { Limits } from "../../driver.ts";
-import { type Controller, cgroupParents } from "./cgroups.ts";
-import { IS_ROOT, SANDBOX_ID } from "./host.ts";
-import type { Launcher, LocalOptions } from "./launcher.ts";
-import { hostFacts } from "./requirements.ts";
+import { type Controller, cgroupParents } from "./limits/cgroups.ts";
+import { IS_ROOT, SANDBOX_ID } from "./host/system.ts";
+import type { Launcher, LocalOptions } from "../container/launcher.ts";
+import { hostFacts } from "./host/requirements.ts";
 
 const CGROUP_FIX = "Give Berth a cgroup of its own, as in `systemd-run --user --scope -p Delegate=yes berth serve`.";
 

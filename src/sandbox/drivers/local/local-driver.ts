@@ -10,12 +10,12 @@ import { DiskCapture } from "./disk-capture.ts";
 import { DiskRestore } from "./disk-restore.ts";
 import { lockFile } from "./file-lock.ts";
 import { MAX_MOUNTABLE } from "./flatten.ts";
-import { hasCode, newId } from "./host.ts";
-import { Launcher, type LocalContents, type LocalOptions } from "./launcher.ts";
+import { hasCode, newId } from "./host/system.ts";
+import { Launcher, type LocalContents, type LocalOptions } from "../container/launcher.ts";
 import { countFiles } from "./layer-sizes.ts";
 import { LocalDisk, lostDisk } from "./local-disk.ts";
-import { findManifest, type Manifest, writeManifest } from "./manifest.ts";
-import { requirePrograms } from "./requirements.ts";
+import { findManifest, type Manifest, writeManifest } from "../../../bundle/manifest.ts";
+import { requirePrograms } from "./host/requirements.ts";
 import { sweep } from "./sweep.ts";
 
 const DISK_NAME = /^[\w-][\w.:@+-]{0,199}$/;

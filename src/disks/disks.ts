@@ -1,0 +1,215 @@
+import { BerthError } from "../protocol/errors.ts";
+import type { Driver, Limits } from "../sandbox/driver.ts";
+import type { Sandbox } from "../sandbox/sandbox.ts";
+import type { BlobStore } from "../snapshots/blobs/blob-store.ts";
+import { Objects } from "../snapshots/objects.ts";
+import { Snapshots } from "../snapshots/snapshots.ts";
+import { slideUnder } from "../snapshots/stack.ts";
+import { EMPTY } from "../snapshots/tree.ts";
+import type { Alongside, DiskStore } from "../store/disk-store.ts";
+import type { ObjectStore } from "../store/object-store.ts";
+import { DiskLocks, type Owners } from "./disk-locks.ts";
+import { contentOf, type DiskState, lostDisk } from "./disk-state.ts";
+import { layersToKeep, stackLayers } from "./layer-plan.ts";
+import { type Lease, sandboxUntil } from "./lease.ts";
+import { Leases, type WaitOptions } from "./leases.ts";
+import { watchSpace } from "./space-watch.ts";
+
+/** The layers of a disk that nobody has used for this long are deleted. Its snapshot has all the files. */
+export const IDLE_LAYER_DAYS = 2;
+
+export interface DiskOptions {
+  driver: Driver;
+  blobs: BlobStore;
+  store: { disks: DiskStore; objects: ObjectStore };
+  owners: Owners;
+  limits: Limits;
+  /** A sandbox that has been idle for this long is stopped. */
+  idleMs: number;
+  maxAlive: number;
+}
+
+/** A snapshot that stays readable until `release`, whatever becomes of its disk. */
+export interface Pinned {
+  snapshot: string;
+  release(): Promise<void>;
+}
+
+/** A look into a sandbox, beside whoever has its lease. */
+export interface Visit {
+  sandbox: Sandbox;
+  leave(): void;
+}
+
+/** Disks, and the sandboxes that run on them. */
+export class Disks {
+  readonly snapshots: Snapshots;
+  private readonly leases: Leases;
+  private readonly stopWatching: () => void;
+  private checked?: Promise<void>;
+
+  constructor(readonly options: DiskOptions) {
+    const { driver, blobs, store, owners, limits } = options;
+    const objects = new Objects(store.objects, blobs, async (layer) => driver.layers?.remove(layer));
+    this.snapshots = new Snapshots(objects);
+    const locks = new DiskLocks(store.disks, objects, owners);
+    this.leases = new Leases({ driver, snapshots: this.snapshots, limits }, locks, options);
+    this.stopWatching = watchSpace(driver.layers, () => this.leases.running);
+  }
+
+  /** Counts the sandboxes that run, idle ones included. */
+  get alive(): number {
+    return this.leases.running.length;
+  }
+
+  /** Rejects with the cause and the fix when no sandbox can start. Only a success is remembered. */
+  check(): Promise<void> {
+    const { blobs, driver } = this.options;
+    this.checked ??= blobs.check().then(() => driver.check());
+    return this.checked.catch((error: unknown) => {
+      this.checked = undefined;
+      throw error;
+    });
+  }
+
+  /** Makes a disk that is empty, or has the present files of other disks, later ones on top. It waits for their leases. */
+  async create(name: string, from: string[] = []): Promise<void> {
+    const pins: (() => Promise<void>)[] = [];
+    const pinned = async (state: DiskState): Promise<DiskState> => {
+      pins.push(await this.snapshots.pin(...contentOf(state).holds));
+      return state;
+    };
+    try {
+      let stacked: DiskState | undefined;
+      // One lease at a time, so that two creates cannot wait for each other.
+      for (const source of from) {
+        const upper = await this.withLease(source, async ({ copy }) => pinned(await this.forkOf(await copy.freeze())));
+        stacked = stacked ? await this.stack(stacked, upper, pinned) : upper;
+      }
+      await this.insert(name, stacked ?? { head: EMPTY, notices: [], processes: [], layers: [] });
+    } finally {
+      await Promise.all(pins.map((release) => release()));
+    }
+  }
+
+  /** Makes a disk with a snapshot from another's past, which must be held. The other disk is not disturbed. */
+  async createAt(name: string, snapshot: string, original: string): Promise<void> {
+    const state = await this.forkOf({ ...(await this.stateOf(original)), head: snapshot });
+    // Without the lease, the original's layers may go at any moment. They only save time.
+    await this.insert(name, state).catch(() => this.insert(name, { ...state, layers: [] }));
+  }
+
+  /** `alongside` deletes whatever else holds the disk's snapshots. */
+  remove(name: string, alongside?: Alongside): Promise<void> {
+    return this.withLease(name, async ({ copy }) => {
+      await copy.discard();
+      await copy.disk.remove(alongside);
+    });
+  }
+
+  /** No sandbox runs until the lease's `start`. */
+  lease(name: string, options?: WaitOptions): Promise<Lease> {
+    return this.leases.acquire(name, options);
+  }
+
+  async withLease<T>(name: string, work: (lease: Lease) => Promise<T>, options?: WaitOptions): Promise<T> {
+    const lease = await this.lease(name, options);
+    try {
+      return await work(lease);
+    } finally {
+      await lease.release();
+    }
+  }
+
+  /** Needs no lease while the sandbox is alive in this process. Whatever stops the sandbox also ends the visit's calls. */
+  async visit(name: string): Promise<Visit> {
+    const { copy, leave } = await this.leases.visit(name, true);
+    const left = new AbortController();
+    left.signal.addEventListener("abort", leave);
+    return { sandbox: sandboxUntil(copy, left.signal), leave: () => left.abort() };
+  }
+
+  /** Keeps other processes off a disk across several leases. Resolves with the function that ends that. */
+  async reserve(name: string, options?: WaitOptions): Promise<() => void> {
+    return (await this.leases.visit(name, false, options)).leave;
+  }
+
+  /** The files as they are once the present lease has ended. */
+  pin(name: string): Promise<Pinned> {
+    return this.withLease(name, async (lease) => {
+      const snapshot = await lease.checkpoint();
+      return { snapshot, release: await this.snapshots.pin(snapshot) };
+    });
+  }
+
+  /** Counts the regular files that differ from the base image. During a run, it goes by the last checkpoint. */
+  async measure(name: string): Promise<{ files: number; bytes: number }> {
+    const copy = this.leases.running.find(({ disk }) => disk.name === name);
+    if (this.leases.isIdle(name)) await copy?.checkpoint().catch(() => {});
+    for (;;) {
+      const { head } = await this.stateOf(name);
+      try {
+        const { files, bytes } = await this.snapshots.totals(head);
+        return { files, bytes };
+      } catch (error) {
+        // The head may have moved on, and this snapshot gone.
+        if ((await this.stateOf(name)).head === head) throw error;
+      }
+    }
+  }
+
+  /** Deletes what crashes left, and the layers of idle disks. */
+  async sweep(): Promise<void> {
+    const images = new Set<string>();
+    const idleSince = Date.now() - IDLE_LAYER_DAYS * 24 * 3_600_000;
+    for (const { name, state, owner, used_at } of await this.options.store.disks.all()) {
+      const { image = "", layers, upper }: DiskState = JSON.parse(state);
+      images.add(image);
+      if (used_at < idleSince && !owner && (layers.length > 0 || upper)) await this.dropLayers(name);
+    }
+    await Promise.all([this.snapshots.sweep(), this.options.driver.sweep(images)]);
+  }
+
+  /** Stops every sandbox, leased ones too. */
+  async close(): Promise<void> {
+    this.stopWatching();
+    await this.leases.close();
+    await this.snapshots.objects.settled();
+    await this.options.driver.close?.();
+  }
+
+  async insert(name: string, state: DiskState): Promise<void> {
+    if (await this.options.store.disks.insert(name, contentOf(state))) return;
+    throw new BerthError("already_exists", `${name} already exists.`);
+  }
+
+  private async stateOf(name: string): Promise<DiskState> {
+    const row = await this.options.store.disks.find(name);
+    if (!row) throw lostDisk(name);
+    return JSON.parse(row.state);
+  }
+
+  /** Installed packages tie a fork to their image. Other files do not, or saved agents would never get a new one. */
+  private async forkOf({ head, image, layers }: DiskState): Promise<DiskState> {
+    const followsImage = !(await this.snapshots.find(head, "/usr"));
+    return { head, image, followsImage, layers, notices: [], processes: [] };
+  }
+
+  private stack(lower: DiskState, upper: DiskState, hold: (state: DiskState) => Promise<DiskState>): Promise<DiskState> {
+    return this.snapshots.draft(upper.head, async (draft) => {
+      await slideUnder(this.snapshots, draft, lower.head);
+      const head = await draft.finish();
+      const layers = layersToKeep(stackLayers(lower, upper, head), (await this.snapshots.totals(head)).room);
+      const { image, followsImage } = lower.followsImage && (!upper.followsImage || !lower.image) ? upper : lower;
+      return hold({ ...lower, head, layers, image, followsImage });
+    });
+  }
+
+  private dropLayers(name: string): Promise<void> {
+    return this.withLease(name, async (lease) => {
+      await lease.checkpoint();
+      await lease.stop();
+      await lease.copy.disk.save({ layers: [], upper: undefined });
+    });
+  }
+}

@@ -1,0 +1,26 @@
+import type { DiskState } from "./disk-state.ts";
+
+const MAX_NOTICES = 10;
+
+/** What the model is told of its disk and its sandbox. */
+export const NOTICES = {
+  imageChanged:
+    "The base image has changed since this environment last ran, because the host's packages, its Node or the configured image did. " +
+    "Its files are intact, but packages installed in it may need to be installed again.",
+  processesEnded: (commands: string[]): string =>
+    `The sandbox was stopped, which ended these background processes: ${JSON.stringify(commands)}. Files are intact.`,
+  cutOff: (): string => `The sandbox was cut off and restarted. ${aftermath(false)}`,
+  restarted: (isWhole: boolean): string => `The sandbox had stopped and was restarted. ${aftermath(isWhole)}`,
+  changesDropped: (cause: string): string =>
+    `The latest changes to files were thrown away, and all processes were ended. ${cause}`,
+};
+
+export function aftermath(isWhole: boolean): string {
+  return isWhole
+    ? "Files are intact, but background processes are gone."
+    : "Files are intact as of the last checkpoint, but background processes are gone. Check what the latest call wrote.";
+}
+
+export function withNotices({ notices }: DiskState, ...added: string[]): string[] {
+  return [...new Set([...notices, ...added])].slice(-MAX_NOTICES);
+}

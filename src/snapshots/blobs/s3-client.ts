@@ -1,0 +1,92 @@
+import { createHash } from "node:crypto";
+import { setTimeout as sleep } from "node:timers/promises";
+import { AwsClient } from "aws4fetch";
+import { BerthError, messageOf } from "../../protocol/errors.ts";
+
+/** The pauses between attempts. Every request that Berth makes can be repeated. */
+const PAUSES_MS = [100, 400, 1500, 4000];
+
+export interface S3Options {
+  /** Of the bucket, which is named in its host or its path. */
+  url: string;
+  region: string;
+  accessKey: string;
+  secretKey: string;
+}
+
+export class S3Refusal extends BerthError {
+  constructor(
+    /** S3's word for it, such as NoSuchKey. */
+    readonly reason: string,
+    readonly isPassing: boolean,
+    message: string,
+  ) {
+    super(isPassing ? "service_unavailable" : "failed_precondition", message);
+  }
+}
+
+/** Signed requests to one bucket. */
+export class S3Client {
+  private readonly signer: AwsClient;
+  private readonly url: string;
+
+  constructor({ url, region, accessKey, secretKey }: S3Options) {
+    this.signer = new AwsClient({ service: "s3", region, accessKeyId: accessKey, secretAccessKey: secretKey });
+    this.url = url.replace(/\/+$/, "");
+  }
+
+  /** `read` is part of the attempt, so an answer that breaks off in it is asked for again. */
+  async send<T>(
+    request: { method: string; key: string; query?: Record<string, string>; body?: Buffer },
+    read: (response: Response) => Promise<T> | T,
+  ): Promise<T> {
+    const { method, key, query, body } = request;
+    const url = `${this.url}/${key.split("/").map(encodeURIComponent).join("/")}?${new URLSearchParams(query)}`;
+    // With the hash signed, the store refuses a body that was damaged on the way.
+    const hash = createHash("sha256").update(body ?? "");
+    const headers = { "x-amz-content-sha256": hash.digest("hex") };
+    for (let attempt = 0; ; attempt++) {
+      try {
+        const signed = await this.signer.sign(url, { method, headers });
+        const response = await fetch(signed.url, { method, headers: signed.headers, body, redirect: "manual" });
+        if (!response.ok) throw this.refusal(response.status, await response.text());
+        return await read(response);
+      } catch (error) {
+        const failure = error instanceof S3Refusal ? error : this.unreachable(error);
+        if (!failure.isPassing || attempt === PAUSES_MS.length) throw failure;
+        await sleep(PAUSES_MS[attempt]);
+      }
+    }
+  }
+
+  /** S3 can report a failure inside a 200. */
+  readonly xml = async (response: Response): Promise<string> => {
+    const xml = await response.text();
+    if (xml.includes("<Error>")) throw this.refusal(500, xml);
+    return xml;
+  };
+
+  private refusal(status: number, xml: string): S3Refusal {
+    const [reason = `HTTP ${status}`] = elements(xml, "Code");
+    const isPassing = status >= 500 || status === 429 || reason === "RequestTimeout";
+    const fix = isPassing ? "" : "\nCheck that the bucket exists, and BERTH_S3_URL, BERTH_S3_REGION and the keys.";
+    const message = `The bucket ${this.url} answered ${reason}. ${elements(xml, "Message")[0] ?? ""}`;
+    return new S3Refusal(reason, isPassing, message.trim() + fix);
+  }
+
+  private unreachable(error: unknown): S3Refusal {
+    const cause = messageOf((error as Error).cause ?? error);
+    return new S3Refusal("Unreachable", true, `Berth cannot reach the bucket ${this.url}: ${cause}`);
+  }
+}
+
+const ENTITIES: Record<string, string> = { amp: "&", lt: "<", gt: ">", quot: '"', apos: "'" };
+
+/** What the elements of a name hold. S3's answers are flat enough for that. */
+export function elements(xml: string, name: string): string[] {
+  const decode = (entity: string, word: string): string =>
+    word.startsWith("#") ? String.fromCodePoint(Number(`0${word.slice(1)}`)) : (ENTITIES[word] ?? entity);
+  return [...xml.matchAll(new RegExp(`<${name}>(.*?)</${name}>`, "gs"))].map(([, inner = ""]) =>
+    inner.includes("<") ? inner : inner.replace(/&(#?\w+);/g, decode),
+  );
+}
