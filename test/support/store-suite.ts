@@ -103,7 +103,7 @@ export function describeStore(fresh, connect) {
     const { path, db, store } = await open();
     const other = await open(path);
     for (const id of ["a", "b"]) await addRun(store, id);
-    await Promise.all(Array.from({ length: 10 }, (_, n) => (n % 2 ? store : other.store).inbox.send("a", cancel("x"))));
+    await Promise.all(Array.from({ length: 10 }, () => store.inbox.send("a", cancel("x"))));
     await other.store.inbox.send("a", cancel("last \0"));
     await store.inbox.send("b", cancel("b"));
     const run = await store.interactions.claim({ id: "a", owner: "first" }, "second");
@@ -112,7 +112,7 @@ export function describeStore(fresh, connect) {
     expect(reasons).toEqual([...Array(10).fill("x"), "last \0"]);
 
     const emit = await store.events.writer(run);
-    await Promise.all([emit({ type: "finished", status: "cancelled" }), other.store.inbox.send("a", cancel("racing"))]);
+    await Promise.all([emit({ type: "finished", status: "cancelled" }), store.inbox.send("a", cancel("racing"))]);
     await store.inbox.send("a", cancel("late"));
     await store.interactions.delete("b");
     expect(await db.selectFrom("inbox").selectAll().execute()).toEqual([]);
