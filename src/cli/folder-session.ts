@@ -15,7 +15,7 @@ import { loadRunnable } from "./fetched-agent.ts";
 import { type LeftOut, showLeftOut, summarise } from "./left-out.ts";
 import { openLocalRuntime } from "./local-runtime.ts";
 import { paint, plain, tell } from "./terminal.ts";
-import type { Turn } from "./turn.ts";
+import type { TurnResult } from "./turn.ts";
 import { lockTurn } from "./turn-lock.ts";
 
 export interface SessionOptions {
@@ -96,7 +96,7 @@ export class FolderSession {
     return this.previous?.status === "incomplete";
   }
 
-  async ask(input: string, signal: AbortSignal, show: (event: RunEvent) => void): Promise<Turn> {
+  async ask(input: string, signal: AbortSignal, show: (event: RunEvent) => void): Promise<TurnResult> {
     const { interactions } = this.runtime;
     const { root, name, manifest } = this.agent;
     const request = validate(CreateInteractionSchema, {
@@ -115,7 +115,7 @@ export class FolderSession {
     const run = await interactions.create(this.environment.project, request, { folder: root, definition });
     this.previous = run;
     interactions.cancelOnAbort(run, signal, "The run was cancelled from the terminal.");
-    const seen: Omit<Turn, "interaction"> = { denials: [], waiting: [] };
+    const seen: Omit<TurnResult, "interaction"> = { denials: [], waiting: [] };
     for await (const event of interactions.follow(run)) {
       // Whoever cancels a call need not be told that it failed.
       if (!signal.aborted || event.type !== "tool_result") show(event);

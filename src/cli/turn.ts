@@ -5,7 +5,7 @@ import { shellWord } from "./process.ts";
 import { callText } from "./progress.ts";
 import { paint, plain, tell } from "./terminal.ts";
 
-export interface Turn {
+export interface TurnResult {
   interaction: Interaction;
   denials: Omit<HookVerdict, "phase" | "decision">[];
   /** A terminal cannot answer these calls to client functions. */
@@ -13,7 +13,7 @@ export interface Turn {
 }
 
 /** Shows whatever kept a turn from doing all that it meant to. */
-export function showProblems({ interaction: { status, errors = [] }, denials, waiting }: Turn): void {
+export function showProblems({ interaction: { status, errors = [] }, denials, waiting }: TurnResult): void {
   // The terminal has echoed ^C on this line.
   if (status === "cancelled" && process.stderr.isTTY) tell();
   const denied = new Set(denials.map(({ call_id }) => call_id)).size;

@@ -6,10 +6,10 @@ import { FolderSession, type SessionOptions } from "../folder-session.ts";
 import { livePrinter } from "../live-printer.ts";
 import { Interrupts } from "../process.ts";
 import { paint, plain, tell } from "../terminal.ts";
-import { continueCommand, showProblems, type Turn } from "../turn.ts";
+import { continueCommand, showProblems, type TurnResult } from "../turn.ts";
 import { TurnCancelled } from "../turn-lock.ts";
 
-type Ask = (message: string) => Promise<Turn>;
+type Ask = (message: string) => Promise<TurnResult>;
 
 const LEAVE = /^\s*\/(exit|quit)\s*$/;
 

@@ -14,7 +14,7 @@ import { FolderSession, type SessionOptions } from "../folder-session.ts";
 import { shellWord, stopSignal } from "../process.ts";
 import { progressPrinter } from "../progress.ts";
 import { paint, plain, printJson, tell } from "../terminal.ts";
-import { continueCommand, showProblems, type Turn } from "../turn.ts";
+import { continueCommand, showProblems, type TurnResult } from "../turn.ts";
 
 interface RunOptions extends SessionOptions {
   out?: string;
@@ -94,7 +94,7 @@ function answerOf({ steps = [] }: Interaction): string {
   return textOf(content).trim();
 }
 
-function showEnding(turn: Turn, goOn: string): void {
+function showEnding(turn: TurnResult, goOn: string): void {
   const { status, usage, environment_id } = turn.interaction;
   showProblems(turn);
   if (status === "requires_action") tell(`Go on without their results: ${goOn} "what to do"`);
