@@ -1,5 +1,8 @@
 import { mkdirSync, rmSync, statSync } from "node:fs";
 import { dirname } from "node:path";
+import { setTimeout as sleep } from "node:timers/promises";
+
+const RETRY_MS = 100;
 
 export interface ProcessLock {
   /** With `forGood`, the file goes too. */
@@ -38,4 +41,11 @@ export async function tryLock(path: string): Promise<ProcessLock | undefined> {
       file.close();
     },
   };
+}
+
+export async function waitForLock(path: string): Promise<ProcessLock> {
+  for (; ; await sleep(RETRY_MS)) {
+    const lock = await tryLock(path);
+    if (lock) return lock;
+  }
 }

@@ -4,8 +4,6 @@ import { statfsSync } from "node:fs";
 export const SLACK_BYTES = 1024 * 1024;
 const FASTEST_BYTES_PER_MS = 2 * 1024 * 1024;
 const POLL_MS = { least: 20, most: 500 };
-/** Growth can hide behind what others free, so a count is due after this long in any case. */
-const RECOUNT_MS = 60_000;
 /** Keeps counting a large disk to a small share of the time. */
 const REST_FACTOR = 2;
 
@@ -28,6 +26,8 @@ export class DiskGuard {
     private readonly limitBytes: number,
     private readonly count: () => Promise<number>,
     private readonly stopWriters: () => void,
+    /** Growth can hide behind what others free, so a count is due after this long in any case. */
+    private readonly recountMs = 60_000,
   ) {
     this.freeBytes = this.readFreeBytes();
   }
@@ -43,7 +43,7 @@ export class DiskGuard {
     this.lostBytes += Math.max(before - this.freeBytes, 0);
     const startedAt = performance.now();
     const mayBeFull = this.lostBytes >= Math.max((this.limitBytes - this.usedBytes) / 2, SLACK_BYTES);
-    if (!mayBeFull && !isUrgent && startedAt - this.countedAt < RECOUNT_MS) return;
+    if (!mayBeFull && !isUrgent && startedAt - this.countedAt < this.recountMs) return;
     this.lostBytes = 0;
     // After a failure, the next count tries again.
     this.record(await this.count().catch(() => this.usedBytes));

@@ -1,4 +1,5 @@
-import { statfsSync } from "node:fs";
+import { existsSync, statfsSync } from "node:fs";
+import { dirname } from "node:path";
 import { BerthError } from "../protocol/errors.ts";
 
 /** Agents' files never take the last of a disk, so that the database can still record what happens, and deletions. */
@@ -8,6 +9,7 @@ const RESERVE_SHARE = 0.1;
 
 /** The room that agents may still use. It is negative once the reserve is being used. */
 export function spareBytes(folder: string): number {
+  if (!existsSync(folder)) return spareBytes(dirname(folder));
   const { bavail, blocks, bsize } = statfsSync(folder);
   return bavail * bsize - Math.min(RESERVE_BYTES, blocks * bsize * RESERVE_SHARE);
 }

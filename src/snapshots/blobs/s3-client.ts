@@ -1,6 +1,7 @@
 import { createHash } from "node:crypto";
 import { setTimeout as sleep } from "node:timers/promises";
 import { AwsClient } from "aws4fetch";
+import { XMLParser } from "fast-xml-parser";
 import { BerthError, messageOf } from "../../protocol/errors.ts";
 
 /** The pauses between attempts. Every request that Berth makes can be repeated. */
@@ -35,22 +36,18 @@ export class S3Client {
     this.url = url.replace(/\/+$/, "");
   }
 
-  /** `read` is part of the attempt, so an answer that breaks off in it is asked for again. */
-  async send<T>(
-    request: { method: string; key: string; query?: Record<string, string>; body?: Buffer },
-    read: (response: Response) => Promise<T> | T,
-  ): Promise<T> {
-    const { method, key, query, body } = request;
-    const url = `${this.url}/${key.split("/").map(encodeURIComponent).join("/")}?${new URLSearchParams(query)}`;
+  /** Resolves with the answer's body. One that breaks off is asked for again. */
+  async send(method: string, key: string, { body, range }: { body?: Buffer; range?: string } = {}): Promise<Buffer> {
+    const url = `${this.url}/${key.split("/").map(encodeURIComponent).join("/")}`;
     // With the hash signed, the store refuses a body that was damaged on the way.
     const hash = createHash("sha256").update(body ?? "");
-    const headers = { "x-amz-content-sha256": hash.digest("hex") };
+    const headers = { "x-amz-content-sha256": hash.digest("hex"), ...(range && { range }) };
     for (let attempt = 0; ; attempt++) {
       try {
         const signed = await this.signer.sign(url, { method, headers });
         const response = await fetch(signed.url, { method, headers: signed.headers, body, redirect: "manual" });
         if (!response.ok) throw this.refusal(response.status, await response.text());
-        return await read(response);
+        return Buffer.from(await response.arrayBuffer());
       } catch (error) {
         const failure = error instanceof S3Refusal ? error : this.unreachable(error);
         if (!failure.isPassing || attempt === PAUSES_MS.length) throw failure;
@@ -59,18 +56,11 @@ export class S3Client {
     }
   }
 
-  /** S3 can report a failure inside a 200. */
-  readonly xml = async (response: Response): Promise<string> => {
-    const xml = await response.text();
-    if (xml.includes("<Error>")) throw this.refusal(500, xml);
-    return xml;
-  };
-
   private refusal(status: number, xml: string): S3Refusal {
-    const [reason = `HTTP ${status}`] = elements(xml, "Code");
+    const { Code: reason = `HTTP ${status}`, Message = "" } = errorIn(xml);
     const isPassing = status >= 500 || status === 429 || reason === "RequestTimeout";
     const fix = isPassing ? "" : "\nCheck that the bucket exists, and BERTH_S3_URL, BERTH_S3_REGION and the keys.";
-    const message = `The bucket ${this.url} answered ${reason}. ${elements(xml, "Message")[0] ?? ""}`;
+    const message = `The bucket ${this.url} answered ${reason}. ${Message}`;
     return new S3Refusal(reason, isPassing, message.trim() + fix);
   }
 
@@ -80,13 +70,11 @@ export class S3Client {
   }
 }
 
-const ENTITIES: Record<string, string> = { amp: "&", lt: "<", gt: ">", quot: '"', apos: "'" };
-
-/** What the elements of a name hold. S3's answers are flat enough for that. */
-export function elements(xml: string, name: string): string[] {
-  const decode = (entity: string, word: string): string =>
-    word.startsWith("#") ? String.fromCodePoint(Number(`0${word.slice(1)}`)) : (ENTITIES[word] ?? entity);
-  return [...xml.matchAll(new RegExp(`<${name}>(.*?)</${name}>`, "gs"))].map(([, inner = ""]) =>
-    inner.includes("<") ? inner : inner.replace(/&(#?\w+);/g, decode),
-  );
+/** A proxy in front of the bucket may answer with anything. */
+function errorIn(xml: string): { Code?: string; Message?: string } {
+  try {
+    return new XMLParser({ parseTagValue: false }).parse(xml).Error ?? {};
+  } catch {
+    return {};
+  }
 }

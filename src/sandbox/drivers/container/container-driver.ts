@@ -1,111 +1,56 @@
+import { readFile } from "node:fs/promises";
 import { BerthError } from "../../../protocol/errors.ts";
-import type { DiskSize, Driver, FrozenContents, Guest, Limits, LockedDisk } from "../../driver.ts";
-import type { BlobStore } from "./blobs.ts";
-import { boot } from "./boot.ts";
-import type { ContainerContents, Platform } from "./container-contents.ts";
-import { ContainerDisk } from "./container-disk.ts";
-import { ContainerGuest } from "./container-guest.ts";
+import type { Diagnosis } from "../../diagnosis.ts";
+import type { Driver, Guest, Limits } from "../../driver.ts";
 import type { Launcher } from "./launcher.ts";
-import { LayerStore, userOf } from "./layer-store.ts";
-import type { DiskLocks } from "./locks.ts";
-import { DISK_NAME, lostDisk, type Manifest, newId, parseManifest, UNFINISHED } from "../../../bundle/manifest.ts";
 
-/** Only a disk that is being made, or that exists, has a holder. */
-const CREATE_WAIT_MS = 30_000;
+const GUEST_FILE = "/run/berth/guest.cjs";
 
-export interface ContainerOptions {
-  launcher: Launcher;
-  blobs: BlobStore;
-  locks: DiskLocks;
-  /** The guest, bundled into one file. */
-  guestPath: string;
-  /** The launcher enforces all but the disk's. */
-  limits: Limits;
-}
+/** Reads the guest's code and not a byte more, since the conversation with the guest follows it. */
+const loader = (bytes: number): string => `
+  const code = Buffer.alloc(${bytes});
+  for (let done = 0, count; done < code.length; done += count) {
+    count = fs.readSync(0, code, done, code.length - done);
+    if (count === 0) process.exit(1);
+  }
+  fs.writeFileSync("${GUEST_FILE}", code);
+  require("${GUEST_FILE}");`;
 
-/** Sandboxes in containers that keep nothing. A disk is a list of layers, which the guest applies and adds to. */
-export class ContainerDriver implements Driver {
-  private readonly platform: Platform;
+/** If it is the first process, the shell stays to reap orphans, under a name that no `pkill -f` is given. */
+const script = (bytes: number, { diskMb }: Limits): string => `set -e
+  unset {http,https,ftp,all,no}_proxy {HTTP,HTTPS,FTP,ALL,NO}_PROXY
+  export HOME=/root USER=root LANG=C.UTF-8 PYTHONDONTWRITEBYTECODE=1
+  mkdir -p /run/berth /root /workspace
+  ulimit -c 0; ulimit -f ${diskMb * 1024} 2>/dev/null || :
+  export BERTH_BOOT='exec node -e '\\''${loader(bytes)}'\\'
+  exec -a init bash --norc -c 'export -n BERTH_BOOT; [ $$ = 1 ] || eval "$BERTH_BOOT"; (eval "$BERTH_BOOT"); exit'`;
 
-  constructor(private readonly options: ContainerOptions) {
-    const { launcher, blobs, guestPath, limits } = options;
-    this.platform = { store: new LayerStore(blobs), limits, boot: () => boot(launcher, guestPath, limits) };
+/** Sandboxes in containers, which keep nothing. A subclass brings the launcher. */
+export abstract class ContainerDriver<Own extends Launcher> implements Driver {
+  constructor(
+    protected readonly launcher: Own,
+    private readonly guest: { guestPath: string; limits: Limits },
+  ) {}
+
+  abstract diagnose(): Promise<Diagnosis[]>;
+
+  check(): Promise<void> {
+    return this.launcher.check();
   }
 
-  async check(): Promise<void> {
-    await this.options.launcher.check();
-    // Housekeeping must neither stop a run nor hold it up.
-    void this.sweep().catch(() => {});
+  /** The guest's code comes from here and not from the image, so that the two sides always match. */
+  async start(): Promise<Guest> {
+    const { guestPath, limits } = this.guest;
+    const code = await readFile(guestPath).catch((cause: unknown) => {
+      const message = `No sandbox can start: ${guestPath} cannot be read.\nRun \`npm run build\`, or install Berth again.`;
+      throw new BerthError("failed_precondition", message, { cause });
+    });
+    const container = await this.launcher.launch(["bash", "-c", script(code.length, limits)]);
+    container.stdin.on("error", () => {}).write(code);
+    return container;
   }
 
-  async sweep(): Promise<void> {
-    await Promise.all([this.options.launcher.removeLeftovers(), this.platform.store.sweep(this.options.locks)]);
+  sweep(): Promise<void> {
+    return this.launcher.removeLeftovers();
   }
-
-  /** A guest on the plain image, of which nothing is saved. */
-  async startThrowaway(): Promise<Guest> {
-    return new ContainerGuest(await this.platform.boot(), this.options.limits, { load: async () => [] });
-  }
-
-  async create(disk: string, contents: FrozenContents[]): Promise<void> {
-    if (!DISK_NAME.test(disk)) {
-      const message = `${JSON.stringify(disk)} cannot name a disk. Use letters, digits, - and _.`;
-      throw new BerthError("invalid_request", message);
-    }
-    const requireFree = async (): Promise<void> => {
-      if (await this.find(disk)) throw new BerthError("already_exists", `${disk} already exists.`);
-    };
-    // Asking for the lock would stop the sandbox of a disk that exists.
-    await requireFree();
-    const lock = await this.options.locks.acquire(disk, AbortSignal.timeout(CREATE_WAIT_MS), () => {});
-    try {
-      await requireFree();
-      const manifest = stack((contents as ContainerContents[]).map((source) => source.manifest));
-      await lock.write(UNFINISHED);
-      await this.platform.store.retain(manifest.layers, userOf(disk, manifest.id));
-      await lock.write(JSON.stringify(manifest));
-    } finally {
-      lock.release();
-    }
-  }
-
-  async measure(disk: string): Promise<DiskSize> {
-    return (await this.require(disk)).size;
-  }
-
-  async lock(disk: string, signal: AbortSignal, onWanted: () => void): Promise<LockedDisk> {
-    await this.require(disk);
-    const lock = await this.options.locks.acquire(disk, signal, onWanted);
-    try {
-      return new ContainerDisk(this.platform, disk, lock, await this.require(disk));
-    } catch (error) {
-      lock.release();
-      throw error;
-    }
-  }
-
-  private async find(disk: string): Promise<Manifest | undefined> {
-    return DISK_NAME.test(disk) ? parseManifest(await this.options.locks.read(disk)) : undefined;
-  }
-
-  private async require(disk: string): Promise<Manifest> {
-    const manifest = await this.find(disk);
-    if (!manifest) throw lostDisk(DISK_NAME.test(disk) ? disk : JSON.stringify(disk));
-    return manifest;
-  }
-}
-
-/** Later sources on top. Files that several of them have count twice in the size, until the first save. */
-function stack(sources: Manifest[]): Manifest {
-  const all = sources.flatMap(({ layers }) => layers);
-  const ids = all.map(({ id }) => id);
-  const sum = (field: keyof DiskSize): number => sources.reduce((total, { size }) => total + size[field], 0);
-  return {
-    id: newId(),
-    image: sources[0]?.image,
-    layers: all
-      .filter(({ id }, index) => ids.lastIndexOf(id) === index)
-      .map((layer, index) => ({ ...layer, generation: index + 1, isInherited: true })),
-    size: { files: sum("files"), bytes: sum("bytes") },
-  };
 }

@@ -2,7 +2,7 @@ import { type ChildProcessWithoutNullStreams, spawn } from "node:child_process";
 import type { Socket } from "node:net";
 import { finished } from "node:stream/promises";
 import { setTimeout as pause } from "node:timers/promises";
-import type { Container } from "../container/launcher.ts";
+import type { Guest } from "../../driver.ts";
 import { docker, explainFailure } from "./docker-cli.ts";
 
 const MAX_PRINTED = 2000;
@@ -12,7 +12,7 @@ const EXIT_WITHIN_MS = 10_000;
  * One `docker run`. When this process dies, that client passes on the end of its input, the guest exits, and the
  * daemon removes the container.
  */
-export class DockerContainer implements Container {
+export class DockerContainer implements Guest {
   readonly stdin: Socket;
   readonly stdout: Socket;
   readonly exited: Promise<void>;

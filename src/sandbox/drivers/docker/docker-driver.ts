@@ -4,38 +4,30 @@ import type { Limits } from "../../driver.ts";
 import { ContainerDriver } from "../container/container-driver.ts";
 import type { DockerChoice } from "./docker-cli.ts";
 import { DockerLauncher } from "./docker-launcher.ts";
-import { FolderBlobs, sweepDrafts } from "../../../snapshots/blobs/folder-blobs.ts";
-import { FolderLocks } from "./folder-locks.ts";
 
 export interface DockerOptions extends DockerChoice {
-  /** Holds the disks. No container ever sees it. */
+  /** It holds a lock for each container. No container ever sees it. */
   folder: string;
   guestPath: string;
   limits: Limits;
 }
 
-/** Sandboxes in Docker, with their disks in a folder of this machine. */
-export class DockerDriver extends ContainerDriver {
-  private readonly launcher: DockerLauncher;
-
+export class DockerDriver extends ContainerDriver<DockerLauncher> {
   constructor(private readonly docker: DockerOptions) {
-    const { folder, guestPath, limits } = docker;
-    const launcher = new DockerLauncher(docker, limits, join(folder, "containers"));
-    const drafts = join(folder, "drafts");
-    const blobs = new FolderBlobs(folder, drafts);
-    super({ launcher, blobs, locks: new FolderLocks(join(folder, "disks"), drafts), guestPath, limits });
-    this.launcher = launcher;
+    super(new DockerLauncher(docker, docker.limits, join(docker.folder, "containers")), docker);
   }
 
-  override async sweep(): Promise<void> {
-    await Promise.all([super.sweep(), sweepDrafts(join(this.docker.folder, "drafts"))]);
+  override async check(): Promise<void> {
+    await super.check();
+    // Housekeeping must neither stop a run nor hold it up.
+    this.sweep().catch(() => {});
   }
 
   async diagnose(): Promise<Diagnosis[]> {
     let missing: string[];
     try {
       await this.launcher.check();
-      missing = await missingBasics(await this.startThrowaway());
+      missing = await missingBasics(await this.start());
     } catch (error) {
       return [failedStart(error)];
     }

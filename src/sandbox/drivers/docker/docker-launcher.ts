@@ -1,14 +1,12 @@
-import { createHash } from "node:crypto";
+import { createHash, randomBytes } from "node:crypto";
 import { readdir } from "node:fs/promises";
 import { hostname } from "node:os";
 import { join, resolve } from "node:path";
 import { GATEWAY_ADDRESS } from "../../../guest/messages.ts";
-import type { Limits } from "../../driver.ts";
-import { CAPABILITIES, type Container, type Launcher } from "../container/launcher.ts";
-import { newId } from "../../../bundle/manifest.ts";
+import type { Guest, Limits } from "../../driver.ts";
+import { CAPABILITIES, type Launcher } from "../container/launcher.ts";
 import { type DockerChoice, docker, explainFailure } from "./docker-cli.ts";
 import { DockerContainer } from "./docker-container.ts";
-import { unlessMissing } from "../../../snapshots/blobs/folder-blobs.ts";
 import { type ProcessLock, tryLock } from "../../../concurrency/process-lock.ts";
 
 /** The client would fill these from its own configuration, passwords included. */
@@ -65,7 +63,7 @@ export class DockerLauncher implements Launcher {
     return this.daemon;
   }
 
-  async launch([program = "", ...args]: string[]): Promise<Container> {
+  async launch([program = "", ...args]: string[]): Promise<Guest> {
     const [image, daemon] = await Promise.all([this.imageId(), this.describe()]);
     const { name, lock } = await this.claimName();
     const options = [
@@ -90,7 +88,7 @@ export class DockerLauncher implements Launcher {
   async removeLeftovers(): Promise<void> {
     const listed = await docker("ps", "--all", "--filter", `label=${this.label}`, "--format", "{{.Names}}");
     const containers = listed.match(/^berth-[0-9a-f]+$/gm) ?? ([] as string[]);
-    for (const name of new Set([...containers, ...((await readdir(this.owners).catch(unlessMissing)) ?? [])])) {
+    for (const name of new Set([...containers, ...(await readdir(this.owners).catch(() => []))])) {
       const lock = await tryLock(join(this.owners, name));
       // It may be on its way out already.
       if (lock && containers.includes(name)) await docker("rm", "--force", "--volumes", name).catch(() => {});
@@ -100,7 +98,7 @@ export class DockerLauncher implements Launcher {
 
   /** A sweep may come upon the new file before it is locked. */
   private async claimName(): Promise<{ name: string; lock: ProcessLock }> {
-    const name = `berth-${newId()}`;
+    const name = `berth-${randomBytes(12).toString("hex")}`;
     const lock = await tryLock(join(this.owners, name));
     return lock ? { name, lock } : this.claimName();
   }

@@ -1,4 +1,5 @@
-import type { Container, Launcher } from "../container/launcher.ts";
+import type { Guest } from "../../driver.ts";
+import type { Launcher } from "../container/launcher.ts";
 import { isGone, KubernetesApi } from "./api.ts";
 import type { ClusterAccess } from "./cluster-access.ts";
 import { PodExec } from "./pod-exec.ts";
@@ -28,7 +29,7 @@ export class KubernetesLauncher implements Launcher {
     await this.removeLeftovers();
   }
 
-  async launch(command: string[]): Promise<Container> {
+  async launch(command: string[]): Promise<Guest> {
     const { api, lease } = await this.connect();
     const pod = podSpec(this.options, await lease.ownerReference());
     const { name } = pod.metadata;

@@ -1,16 +1,16 @@
 import { type Diagnosis, describeBasics, failedStart, missingBasics } from "../../diagnosis.ts";
-import type { Limits } from "../../driver.ts";
+import type { Driver, Limits } from "../../driver.ts";
 import { type Controller, cgroupParents } from "./limits/cgroups.ts";
 import { IS_ROOT, SANDBOX_ID } from "./host/system.ts";
-import type { Launcher, LocalOptions } from "../container/launcher.ts";
+import type { LocalOptions } from "./local-driver.ts";
 import { hostFacts } from "./host/requirements.ts";
 
 const CGROUP_FIX = "Give Berth a cgroup of its own, as in `systemd-run --user --scope -p Delegate=yes berth serve`.";
 
-export async function diagnose(launcher: Launcher, { limits, image }: LocalOptions): Promise<Diagnosis[]> {
+export async function diagnose(driver: Driver, { limits, image }: LocalOptions): Promise<Diagnosis[]> {
   let missing: string[];
   try {
-    missing = await missingBasics(await launcher.startThrowaway());
+    missing = await missingBasics(await driver.start());
   } catch (error) {
     return [failedStart(error)];
   }

@@ -3,17 +3,16 @@ import { closeSync, openSync } from "node:fs";
 import type { Socket } from "node:net";
 import { text } from "node:stream/consumers";
 import { finished } from "node:stream/promises";
+import type { Views } from "../../../guest/messages.ts";
 import { BerthError } from "../../../protocol/errors.ts";
 import type { Guest, Limits } from "../../driver.ts";
 import type { Base } from "./base/bases.ts";
 import { Cgroups } from "./limits/cgroups.ts";
 import { touch } from "./host/system.ts";
-import { DESCRIPTOR, type Filesystem, sandboxScript } from "./stages/inner-stage.ts";
-import { diskUsage } from "./layer-sizes.ts";
-import type { LayerStore } from "./layer-store.ts";
+import { DESCRIPTOR, type Filesystem, sandboxScript, viewsOf } from "./stages/inner-stage.ts";
 import { LimitWatch } from "./limits/limit-watch.ts";
 import { runStage, spawnStage } from "./stages/outer-stage.ts";
-import { agentCommands, kill } from "./limits/process-tree.ts";
+import { kill } from "./limits/process-tree.ts";
 import { architecture, explainFailure, hostFacts } from "./host/requirements.ts";
 import { seccompProgram } from "./stages/seccomp.ts";
 
@@ -26,21 +25,19 @@ export interface Launch {
   base: Base;
   guestPath: string;
   limits: Limits;
-  store: LayerStore;
   filesystem: Filesystem;
   nodeArguments: string[];
-  /** The disk's lock, which the sandbox then holds too. */
-  lock?: number;
-  flush(): Promise<void>;
-  /** Hears of the processes that `stop` ends. */
-  onEnding?(commands: string[]): void;
+  /** It is part of the exit. If it fails, what it leaves is swept later. */
+  cleanUp(): Promise<void>;
 }
 
 /** One running sandbox, from the outside. */
 export class LocalGuest implements Guest {
   readonly stdin: Socket;
   readonly stdout: Socket;
-  exited: Promise<void>;
+  readonly exited: Promise<void>;
+  readonly image: string;
+  readonly views: Views;
   private readonly child: ChildProcess;
   private readonly stderr: Socket;
   private readonly scriptPid: Promise<number | undefined>;
@@ -48,8 +45,10 @@ export class LocalGuest implements Guest {
   private pollTimer?: NodeJS.Timeout;
   private printed = "";
 
-  constructor(private readonly launch: Launch) {
-    const { folder, limits, filesystem, store } = launch;
+  constructor(launch: Launch) {
+    const { folder, limits, filesystem } = launch;
+    this.image = launch.base.id;
+    this.views = viewsOf(filesystem);
     const base = launch.base.folder;
     const { child, cgroups } = spawnSandbox(launch);
     this.child = child;
@@ -64,9 +63,10 @@ export class LocalGuest implements Guest {
       this.printed = (this.printed + chunk).slice(0, MAX_PRINTED);
     });
 
-    const measureKb = (): Promise<number> =>
-      diskUsage(filesystem, limits.diskMb * 1024, store, (script) => runStage({ folder, base, script }));
-    this.watch = new LimitWatch(this.scriptPid, limits, cgroups, { folder, measureKb });
+    // Files vanish while a sandbox runs, so errors are expected.
+    const script = `du -sk ${filesystem.upper} 2>/dev/null || :`;
+    const count = async (): Promise<number> => 1024 * (Number.parseInt(await runStage({ folder, base, script }), 10) || 0);
+    this.watch = new LimitWatch(this.scriptPid, limits, cgroups, { folder, count });
     this.setIdle(false);
     const baseTimer = setInterval(() => touch(base), TOUCH_BASE_MS).unref();
     this.exited = new Promise((resolve) => child.on("exit", resolve).on("error", resolve)).then(async () => {
@@ -74,40 +74,31 @@ export class LocalGuest implements Guest {
       clearInterval(this.pollTimer);
       await Promise.allSettled([this.watch.end(), finished(this.stderr.ref(), { writable: false })]);
       cgroups.remove();
+      await launch.cleanUp().catch(() => {});
     });
-  }
-
-  /** Makes a clean-up part of the exit. If it fails, what it leaves is swept later. */
-  afterExit(cleanUp: () => Promise<void>): void {
-    this.exited = this.exited.then(cleanUp).catch(() => {});
   }
 
   get succeeded(): boolean {
     return this.child.exitCode === 0;
   }
 
-  async flush(): Promise<void> {
-    const { store, filesystem, flush } = this.launch;
-    if (!store.isEmpty(filesystem.writable)) await flush();
+  get countedBytes(): number {
+    return this.watch.disk.usedBytes;
   }
 
   startFailure(): Error {
     return explainFailure(this.printed, hostFacts());
   }
 
-  takeNotes(): Promise<string[]> {
+  takeNotes(): string[] {
     return this.watch.takeNotes();
-  }
-
-  isOverDiskLimit(): Promise<boolean> {
-    return this.watch.isOverDiskLimit();
   }
 
   setIdle(idle: boolean): void {
     if (!this.isRunning) return;
     for (const handle of [this.child, this.stdin, this.stdout, this.stderr]) handle[idle ? "unref" : "ref"]();
     clearInterval(this.pollTimer);
-    const poll = (): void => void this.watch.poll(idle).catch(() => {});
+    const poll = (): void => void this.watch.poll().catch(() => {});
     this.pollTimer = setInterval(poll, POLL_MS[idle ? "idle" : "busy"]).unref();
   }
 
@@ -115,10 +106,7 @@ export class LocalGuest implements Guest {
     this.setIdle(false);
     // Killing bubblewrap itself would work too, but its exit would then come before the unmount.
     const pid = await this.scriptPid;
-    if (pid && this.isRunning) {
-      this.launch.onEnding?.(agentCommands(pid));
-      kill(pid);
-    }
+    if (pid && this.isRunning) kill(pid);
     await this.exited;
   }
 
@@ -136,8 +124,8 @@ function spawnSandbox(launch: Launch): { child: ChildProcess; cgroups: Cgroups }
     const node = { arguments: launch.nodeArguments, onImage: guestNode !== undefined };
     const script = sandboxScript(launch.filesystem, node, launch.limits, cgroups.controllers);
     const child = spawnStage(
-      { folder: launch.folder, base, guestNode, script },
-      ["pipe", "pipe", "pipe", "pipe", guestScript, "pipe", launch.lock ?? "ignore"],
+      { folder: launch.folder, base, guestNode, script, shownLayer: launch.filesystem.inspected ?? launch.filesystem.upper },
+      ["pipe", "pipe", "pipe", "pipe", guestScript, "pipe"],
       { cgroupFiles: cgroups.joinFiles, infoDescriptor: DESCRIPTOR.info },
     );
     if (child.pid === undefined) {

@@ -1,6 +1,7 @@
 import * as fs from "node:fs/promises";
 import { dirname, join } from "node:path";
 import { GATEWAY_ADDRESS } from "../../../../guest/messages.ts";
+import { hasCode } from "../host/system.ts";
 
 /**
  * What programs in /usr need from the host's /etc. An allowlist, because files such as pip.conf, npmrc and gitconfig
@@ -40,9 +41,14 @@ export async function copyPublic(source: string, target: string): Promise<void> 
   const stats = await fs.lstat(source).catch(() => undefined);
   if (!stats || !(stats.mode & fs.constants.S_IROTH) || SECRET_NAME.test(source)) return;
   await fs.mkdir(stats.isDirectory() ? target : dirname(target), { recursive: true });
-  if (stats.isSymbolicLink()) await fs.symlink(await fs.readlink(source), target);
-  else if (stats.isFile()) await fs.copyFile(source, target);
-  else if (stats.isDirectory()) {
-    await Promise.all((await fs.readdir(source)).map((name) => copyPublic(join(source, name), join(target, name))));
+  try {
+    if (stats.isSymbolicLink()) await fs.symlink(await fs.readlink(source), target);
+    else if (stats.isFile()) await fs.copyFile(source, target);
+    else if (stats.isDirectory()) {
+      await Promise.all((await fs.readdir(source)).map((name) => copyPublic(join(source, name), join(target, name))));
+    }
+  } catch (error) {
+    // The host may be upgrading its packages. That also changes the base's id, so a new one is built afterwards.
+    if (!hasCode(error, "ENOENT")) throw error;
   }
 }

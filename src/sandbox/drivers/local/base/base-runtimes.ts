@@ -31,7 +31,7 @@ async function copyNode(local: string): Promise<void> {
   }
   const npm = join(dirname(process.execPath), "../lib/node_modules/npm");
   if (!existsSync(npm)) return;
-  const filter = (path: string): boolean => !path.endsWith("npmrc");
+  const filter = (path: string): boolean => !/(npmrc|\.dpkg-(new|tmp))$/.test(path);
   await fs.cp(npm, join(local, "lib/node_modules/npm"), { recursive: true, dereference: true, filter });
   for (const name of ["npm", "npx"]) {
     await fs.symlink(`../lib/node_modules/npm/bin/${name}-cli.js`, join(local, "bin", name));

@@ -1,14 +1,13 @@
 import * as fs from "node:fs";
 import { basename, join } from "node:path";
 import { fillFromHost, hostBaseId } from "./host-base.ts";
-import { lockFile } from "./file-lock.ts";
+import { waitForLock } from "../../../../concurrency/process-lock.ts";
 import { fillGuestNode } from "./guest-node.ts";
-import { abandonedIn, flushFilesystem, hasCode, makePassage, newId, removeTree, shortHash, touch } from "../host/system.ts";
+import { abandonedIn, flushFilesystem, makePassage, newId, removeTree, shortHash, touch } from "../host/system.ts";
 import { fillFromImage, imageId, VARIABLES_SCRIPT } from "./image-base.ts";
-import { findManifest } from "../../../../bundle/manifest.ts";
-import { requirePrograms } from "../host/requirements.ts";
 
 export interface Base {
+  id: string;
   /** Whoever keeps using it must `touch` it daily. */
   folder: string;
   /** For a base that was unpacked from an image: the folder of the guest's Node. */
@@ -31,29 +30,31 @@ export class Bases {
   }
 
   /** The base for new disks. An image's files are looked at once in a process. */
-  currentId(): string {
+  private currentId(): string {
     if (!this.image) return hostBaseId();
     this.imageId ??= imageId(this.image, this.driverFolder);
     return this.imageId;
   }
 
-  isStillThere(id: string): boolean {
-    return this.isUnpacked(id) || id === hostBaseId();
-  }
-
   /** The base for a disk that last ran on `id`. */
-  successorOf(id: string): string {
-    return this.isStillThere(id) ? id : this.currentId();
+  successorOf(id?: string): string {
+    return id && (this.isUnpacked(id) || id === hostBaseId()) ? id : this.currentId();
   }
 
-  /** The successor of `previous`, or else the current base. */
   async obtain(previous?: string): Promise<Base> {
-    const id = previous ? this.successorOf(previous) : this.currentId();
+    const id = this.successorOf(previous);
     const { image } = this;
     const isImage = image && id === this.imageId;
     const folder = await this.ensure(id, isImage ? (draft) => fillFromImage(draft, image) : fillFromHost);
-    if (!this.isUnpacked(id)) return { folder };
-    return { folder, guestNode: await this.ensure(`node-${shortHash([hostBaseId()])}`, fillGuestNode) };
+    if (!this.isUnpacked(id)) return { id, folder };
+    return { id, folder, guestNode: await this.ensure(`node-${shortHash([hostBaseId()])}`, fillGuestNode) };
+  }
+
+  /** An unpacked image stays for as long as a disk runs on it. */
+  async sweep(inUse: Set<string>): Promise<void> {
+    const isKept = (id: string): boolean => id === hostBaseId() || (inUse.has(id) && this.isUnpacked(id));
+    const unused = abandonedIn(this.folder).filter((path) => !isKept(basename(path)));
+    await Promise.allSettled(unused.map((path) => this.discard(path)));
   }
 
   private isUnpacked(id: string): boolean {
@@ -72,14 +73,7 @@ export class Bases {
   }
 
   private async build(target: string, fill: Fill): Promise<void> {
-    const lockPath = `${target}.lock`;
-    fs.writeFileSync(lockPath, "");
-    const lock = await lockFile(lockPath, new AbortController().signal, () => {}).catch((error: unknown) => {
-      if (!hasCode(error, "ENOENT")) throw error;
-      requirePrograms();
-    });
-    // The last holder has deleted the file, having finished or failed.
-    if (!lock) return fs.existsSync(target) ? undefined : this.build(target, fill);
+    const lock = await waitForLock(`${target}.lock`);
     const prefix = `draft-${basename(target)}-`;
     const draft = join(this.folder, prefix + newId());
     try {
@@ -93,10 +87,8 @@ export class Bases {
     } finally {
       // Again, since the helpers of a killed builder may have been writing until now.
       await this.removeDrafts(prefix);
-      fs.rmSync(lockPath, { force: true });
-      lock.release();
+      lock.release({ forGood: true });
     }
-    await Promise.allSettled(this.unused().map((path) => this.discard(path)));
   }
 
   /** Needs the base's lock. Each builder that was killed has left a draft, of some hundred megabytes. */
@@ -104,15 +96,6 @@ export class Bases {
     const names = await fs.promises.readdir(this.folder).catch(() => []);
     const drafts = names.filter((name) => name.startsWith(prefix));
     await Promise.allSettled(drafts.map((name) => removeTree(join(this.folder, name))));
-  }
-
-  /** An unpacked image stays for as long as a disk runs on it. */
-  private unused(): string[] {
-    const abandoned = abandonedIn(this.folder);
-    if (abandoned.length === 0) return [];
-    const disks = join(this.driverFolder, "disks");
-    const used = new Set(fs.readdirSync(disks).map((disk) => findManifest(join(disks, disk))?.base));
-    return abandoned.filter((path) => !(used.has(basename(path)) && this.isUnpacked(basename(path))));
   }
 
   /** Renamed first, so that half a base never has a base's name. */

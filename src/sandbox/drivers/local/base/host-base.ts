@@ -29,9 +29,10 @@ const WITNESSES = [
   ...["/var/lib/pacman/local", "/lib/apk/db/installed", process.execPath],
 ];
 
-const SKELETON = `set -o pipefail; umask 022
+/** Paths vanish while the host upgrades its packages, so only `mkdir` may fail this. */
+const SKELETON = `umask 022
 (cd /usr && find . -mindepth 1 \\( ${HIDDEN.map((name) => `-path ./${name}`).join(" -o ")} -o ! -type d -o ! -perm -005 \\) \
-  -prune -o -print0) | xargs -0 mkdir`;
+  -prune -o -print0 2>/dev/null) | xargs -0 mkdir -p`;
 
 /** Names the host's present system and Node. It costs a dozen `stat` calls. */
 export function hostBaseId(): string {

@@ -5,7 +5,7 @@ import { BerthError } from "../../../../protocol/errors.ts";
 import { findProgram, HELPER_ENV, IS_ROOT, readKernelFile, SANDBOX_ID, SYSTEM_PATH } from "./system.ts";
 import type { Architecture } from "../stages/seccomp.ts";
 
-const HELPERS = ["bash", "mount", "flock", "find", "xargs", "du", ...(IS_ROOT ? ["setpriv", "unshare"] : [])];
+const HELPERS = ["bash", "mount", "umount", "find", "xargs", "du", ...(IS_ROOT ? ["setpriv", "unshare"] : [])];
 
 /** What the host says about itself, to tell why a sandbox did not start. */
 export interface HostFacts {

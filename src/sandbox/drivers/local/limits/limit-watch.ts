@@ -1,12 +1,16 @@
-import type { Limits } from "../../../driver.ts";
+import { DiskGuard } from "../../../../durability/disk-guard.ts";
+import { hardDiskLimit, type Limits } from "../../../driver.ts";
 import { LIMIT_NOTES } from "../../../limit-notes.ts";
 import type { Cgroups } from "./cgroups.ts";
-import { DiskWatch } from "./disk-watch.ts";
 import { agentProcesses, kill, memoryBoundKb, memoryKb } from "./process-tree.ts";
+
+const RECOUNT_MS = 10 * 60_000;
 
 /** Enforces on one sandbox the limits that the kernel does not, and tells which limits were hit. */
 export class LimitWatch {
-  private readonly disk: DiskWatch;
+  /** The guest holds the agent to the disk limit. This ends a sandbox whose guest has been stopped or taken over. */
+  readonly disk: DiskGuard;
+  private counting?: Promise<void>;
   private readonly told = { memoryKills: 0, refusedForks: 0 };
   private killedForMemory = false;
   private killedForDisk = false;
@@ -16,28 +20,22 @@ export class LimitWatch {
     private readonly scriptPid: Promise<number | undefined>,
     private readonly limits: Limits,
     private readonly cgroups: Cgroups,
-    disk: { folder: string; measureKb: () => Promise<number> },
+    disk: { folder: string; count: () => Promise<number> },
   ) {
-    this.disk = new DiskWatch(disk.folder, limits.diskMb * 1024, disk.measureKb, () => this.stopWriters());
+    this.disk = new DiskGuard(disk.folder, hardDiskLimit(limits), disk.count, () => void this.endSandbox(), RECOUNT_MS);
   }
 
-  async poll(idle: boolean): Promise<void> {
+  async poll(): Promise<void> {
     if (!this.cgroups.controllers.includes("memory")) await this.pollMemory();
-    await this.disk.poll(idle);
+    this.counting ??= this.disk.poll().finally(() => (this.counting = undefined));
+    await this.counting;
   }
 
-  async isOverDiskLimit(): Promise<boolean> {
-    if (!this.ended) await this.disk.refresh();
-    return this.disk.isOver;
-  }
-
-  async takeNotes(): Promise<string[]> {
+  takeNotes(): string[] {
     const notes: string[] = [];
-    const overDiskLimit = await this.isOverDiskLimit();
     if (this.hasRisen("memoryKills") || this.killedForMemory) notes.push(LIMIT_NOTES.memory(this.limits));
     if (this.hasRisen("refusedForks")) notes.push(LIMIT_NOTES.processes(this.limits));
     if (this.killedForDisk) notes.push(LIMIT_NOTES.diskKill());
-    if (overDiskLimit) notes.push(LIMIT_NOTES.overDisk(this.limits));
     this.killedForMemory = this.killedForDisk = false;
     return notes;
   }
@@ -46,7 +44,7 @@ export class LimitWatch {
   async end(): Promise<void> {
     this.ended = true;
     this.killedForMemory ||= this.hasRisen("memoryKills");
-    await this.disk.settled();
+    await this.counting;
   }
 
   private hasRisen(counter: keyof LimitWatch["told"]): boolean {
@@ -71,12 +69,10 @@ export class LimitWatch {
     }
   }
 
-  private async stopWriters(): Promise<void> {
+  private async endSandbox(): Promise<void> {
     const scriptPid = await this.scriptPid;
     if (!scriptPid || this.ended) return;
-    for (const pid of agentProcesses(scriptPid)) {
-      kill(pid);
-      this.killedForDisk = true;
-    }
+    this.killedForDisk = true;
+    kill(scriptPid);
   }
 }

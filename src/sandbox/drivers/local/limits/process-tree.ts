@@ -26,20 +26,6 @@ export function agentProcesses(scriptPid: number): number[] {
   return found.filter((pid) => pid !== guest);
 }
 
-/** The command lines of everything in a sandbox but the guest, from the sandbox's entries in the outer stage's /proc. */
-export function agentCommands(scriptPid: number): string[] {
-  const proc = `/proc/${scriptPid}/root/proc`;
-  // The guest is the second process of the inner namespace, which the script and its bubblewrap are not in.
-  const isAgents = (pid: number): boolean => Number(/^NSpid:\s+\d+\s+(\d+)$/m.exec(statusOf(pid, proc))?.[1]) > 2;
-  try {
-    const commands = pidsIn(proc).flatMap((pid) => (isAgents(pid) ? readKernelFile(`${proc}/${pid}/cmdline`) : []));
-    return commands.map((command) => command.replaceAll("\0", " ").trim()).filter(Boolean);
-  } catch {
-    // It has not started yet, or has just ended.
-    return [];
-  }
-}
-
 /** A quick upper bound on a sandbox's memory, from the outer stage's own /proc. */
 export function memoryBoundKb(scriptPid: number): number {
   const proc = `/proc/${scriptPid}/root/proc`;

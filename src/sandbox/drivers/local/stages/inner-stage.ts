@@ -1,19 +1,19 @@
-import type { Limits } from "../../../driver.ts";
+import type { Views } from "../../../../guest/messages.ts";
+import { type Limits, MB } from "../../../driver.ts";
 import { NODE_INSIDE } from "../base/base-runtimes.ts";
 import type { Controller } from "../limits/cgroups.ts";
 import { VARIABLES_SCRIPT } from "../base/image-base.ts";
-import { PARTS, type Part } from "./layer-store.ts";
-import { baseFolders, lowerFolders, mountOverlay, quote, resetWork } from "./outer-stage.ts";
+import { PARTS, type Part } from "../layer-folders.ts";
+import { baseFolders, lowerFolders, overlayEntry, quote, resetWork, VIEW_FOLDERS } from "./outer-stage.ts";
 
-export const DESCRIPTOR = { seccomp: 3, guestScript: 4, info: 5, lock: 6 };
+export const DESCRIPTOR = { seccomp: 3, guestScript: 4, info: 5, firstView: 6 };
 export const GUEST_SCRIPT = "/run/berth/guest.cjs";
 
-const MB = 1024 * 1024;
 /** Thread stacks count as data, and Node 24 does not start with much less. */
 const MIN_DATA_MB = 768;
 
 /** What Berth itself inherited without close-on-exec would otherwise reach the sandbox. */
-const CLOSE_INHERITED = `for fd in /proc/self/fd/*; do fd=\${fd##*/}; ((fd <= ${DESCRIPTOR.lock})) || exec {fd}<&-; done`;
+const CLOSE_INHERITED = `for fd in /proc/self/fd/*; do fd=\${fd##*/}; ((fd < ${DESCRIPTOR.firstView})) || exec {fd}<&-; done`;
 
 const VARIABLES = {
   PATH: "/usr/local/sbin:/usr/local/bin:/usr/sbin:/usr/bin:/sbin:/bin",
@@ -41,12 +41,20 @@ const IMAGE_NODE = {
 /** What a sandbox sees. */
 export interface Filesystem {
   /** Bottom first. */
-  frozen: string[];
-  writable: string;
-  /** Its writes are thrown away when it stops. */
-  isVolatile?: boolean;
-  /** Layers that it sees without the base, as a read-only folder under /run. */
-  view?: { folder: string; layers: string[]; parts: readonly Part[] };
+  lower: string[];
+  upper: string;
+  /** The sandbox runs on the base and `upper` alone, and its views show this layer on top of `lower`. */
+  inspected?: string;
+}
+
+/** The guest finds each view at a descriptor, in the order of `mountScript`. */
+export function viewsOf({ inspected }: Filesystem): Views {
+  const at = (index: number): string => `/proc/self/fd/${DESCRIPTOR.firstView + index}/.`;
+  return {
+    upper: { root: `${at(0)}/root`, usr: `${at(0)}/usr` },
+    lower: { root: at(1), usr: at(2) },
+    merged: inspected ? { root: at(3), usr: at(4) } : undefined,
+  };
 }
 
 /** The outer stage's script: it mounts the layers, and runs Node in a second bubblewrap that has them as its root. */
@@ -56,28 +64,28 @@ export function sandboxScript(
   limits: Limits,
   byCgroup: Controller[],
 ): string {
-  const { frozen, writable, isVolatile, view } = filesystem;
-  const place = (top: string, part: Part): string => (part === "root" ? top : `${top}/usr`);
-  const lines = [CLOSE_INHERITED, resetWork(writable)];
-  for (const part of PARTS) {
-    const lower = [...lowerFolders(frozen, part), ...baseFolders(part)];
-    lines.push(mountOverlay(place("/a", part), lower, { layer: writable, part, isVolatile }));
-  }
-  if (view) {
-    // Layers have no `usr` folder of their own to mount on.
-    const mountPoint = view.parts.includes("usr") ? ["/c"] : [];
-    lines.push("mkdir /c/usr");
-    for (const part of view.parts) {
-      const lower = [...lowerFolders(view.layers, part), ...(part === "root" ? mountPoint : [])];
-      lines.push(mountOverlay(place("/b", part), lower));
-    }
-  }
+  const lines = [CLOSE_INHERITED, resetWork(filesystem.upper), ...mountScript(filesystem)];
   lines.push("echo 0 >/proc/sys/net/ipv4/ip_unprivileged_port_start", ...rlimits(limits, byCgroup));
   const { shown, command } = node.onImage ? IMAGE_NODE : HOST_NODE;
-  const options = [...confinement(), ...mounts(limits, shown), ...(view ? ["--ro-bind", "/b", view.folder] : [])];
-  // No `exec`: this shell keeps the disk's lock for as long as the sandbox lives, out of the sandbox's reach.
-  lines.push(`/bwrap ${quote(...options, ...command, ...node.arguments)} ${DESCRIPTOR.lock}<&-`, "exit");
+  lines.push(`/bwrap ${quote(...confinement(), ...mounts(limits, shown), ...command, ...node.arguments)}`, "exit");
   return lines.join("\n");
+}
+
+/** The views are read-only, and are detached once they are open, so that `..` leads nowhere from them. */
+function mountScript({ lower, upper, inspected }: Filesystem): string[] {
+  const folders = (layers: string[], part: Part): string[] => [...lowerFolders(layers, part), ...baseFolders(part)];
+  const own = PARTS.map((part) =>
+    overlayEntry(part === "root" ? "/a" : "/a/usr", folders(inspected ? [] : lower, part), { layer: upper, part }),
+  );
+  const stacks = inspected ? [lower, [...lower, inspected]] : [lower];
+  const views = stacks.flatMap((layers) => PARTS.map((part) => folders(layers, part)));
+  const places = ["/upper", ...VIEW_FOLDERS.slice(0, views.length)];
+  const entries = [...own, ...views.map((stack, index) => overlayEntry(VIEW_FOLDERS[index] ?? "", stack))];
+  return [
+    `printf '%s\\n' ${quote(...entries)} >/tmp/fstab; mount -n -a -T /tmp/fstab`,
+    `exec ${places.map((place, index) => `${DESCRIPTOR.firstView + index}<${place}`).join(" ")}`,
+    `umount -n -l ${places.join(" ")}`,
+  ];
 }
 
 function rlimits(limits: Limits, byCgroup: Controller[]): string[] {

@@ -5,7 +5,7 @@ import { dirname } from "node:path";
 import { text } from "node:stream/consumers";
 import { SYSTEM_FOLDERS } from "../base/host-base.ts";
 import { HELPER_ENV, IS_ROOT, SANDBOX_ID } from "../host/system.ts";
-import { PARTS, type Part } from "./layer-store.ts";
+import { PARTS, type Part } from "../layer-folders.ts";
 import { findBubblewrap, mountsBelowUsr } from "../host/requirements.ts";
 
 /*
@@ -14,6 +14,8 @@ import { findBubblewrap, mountsBelowUsr } from "../host/requirements.ts";
  * 1, so the stage exits only after everything in it is gone and unmounted.
  */
 
+export const VIEW_FOLDERS = ["/lower-root", "/lower-usr", "/merged-root", "/merged-usr"] as const;
+
 export interface Stage {
   /** The driver's folder. */
   folder: string;
@@ -21,6 +23,8 @@ export interface Stage {
   /** A folder to show at /node. */
   guestNode?: string;
   script: string;
+  /** A layer to show, read-only, at /upper. */
+  shownLayer?: string;
 }
 
 export function quote(...words: (string | number)[]): string {
@@ -36,21 +40,13 @@ export function baseFolders(part: Part): string[] {
   return part === "root" ? ["/base/root"] : ["/base/usr", "/base/mask", "/base/below"];
 }
 
-interface Upper {
-  layer: string;
-  part: Part;
-  /** For files that need not last. Unmounting any other overlay flushes the whole filesystem below it. */
-  isVolatile?: boolean;
-}
-
-/** A line of script that mounts an overlay: read-only, or with one part of a layer on top to write to. */
-export function mountOverlay(target: string, lower: string[], upper?: Upper): string {
+/** A line of an fstab that mounts an overlay: read-only, or with one part of a layer on top to write to. */
+export function overlayEntry(target: string, lower: string[], upper?: { layer: string; part: Part }): string {
   // Without an upper folder, overlayfs needs two lower ones.
-  const folders = upper ? lower : [...lower, "/empty/1", "/empty/2"];
-  const options = ["userxattr", "index=off", "xino=off", `lowerdir=${folders.join(":")}`];
-  if (upper) options.push(`upperdir=${upper.layer}/${upper.part}`, `workdir=${upper.layer}/${upper.part}-work`);
-  if (upper?.isVolatile) options.push("volatile");
-  return `mount -n -t overlay overlay -o ${quote(options.join(","))} ${quote(target)}`;
+  const options = ["userxattr", "index=off", "xino=off", `lowerdir=${[...lower, ...(upper ? [] : ["/empty"])].join(":")}`];
+  // Snapshots are what lasts, so a volatile overlay loses nothing by ignoring flushes.
+  if (upper) options.push(`upperdir=${upper.layer}/${upper.part}`, `workdir=${upper.layer}/${upper.part}-work`, "volatile");
+  return `overlay ${target} overlay ${options.join(",")}`;
 }
 
 /** Must come before a layer is mounted for writing: a volatile mount leaves a mark that stops the next one. */
@@ -67,6 +63,7 @@ export function spawnStage(
 ): ChildProcess {
   const bubblewrap = findBubblewrap();
   const { prefix, reach } = dropRoot(realpathSync(stage.folder));
+  const layers = reach(realpathSync(`${stage.folder}/layers`));
   const argv = [
     ...prefix,
     bubblewrap,
@@ -74,10 +71,11 @@ export function spawnStage(
     ...["--uid", "0", "--gid", "0", "--cap-add", "ALL"],
     ...(options.infoDescriptor ? ["--info-fd", String(options.infoDescriptor)] : []),
     ...["--ro-bind", "/usr", "/usr", ...SYSTEM_FOLDERS.flatMap(systemFolder), "--proc", "/proc", "--dev", "/dev"],
-    ...["/tmp", "/empty/1", "/empty/2", "/a/usr", "/b/usr", "/c"].flatMap((folder) => ["--dir", folder]),
+    ...["/tmp", "/empty", "/a/usr", ...VIEW_FOLDERS].flatMap((folder) => ["--dir", folder]),
     ...["--ro-bind", bubblewrap, "/bwrap", "--ro-bind", reach(stage.base), "/base"],
     ...(stage.guestNode ? ["--ro-bind", reach(stage.guestNode), "/node"] : []),
-    ...["--bind", reach(realpathSync(`${stage.folder}/layers`)), "/layers", "--chdir", "/layers"],
+    ...["--bind", layers, "/layers", "--chdir", "/layers"],
+    ...(stage.shownLayer ? ["--ro-bind", `${layers}/${stage.shownLayer}`, "/upper"] : []),
     ...["bash", "--norc", "-euc", stage.script],
   ];
   const joins = (options.cgroupFiles ?? []).map((file) => `echo 0 >${quote(file)}; `).join("");
