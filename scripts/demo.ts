@@ -2,7 +2,7 @@ import { spawnSync } from "node:child_process";
 import { readFile } from "node:fs/promises";
 import { loadAgentFolder } from "../src/bundle/agent-folder.ts";
 import { providerVariables } from "../src/cli/provider-variables.ts";
-import { configuredModels } from "../src/runtime/configured-parts.ts";
+import { configuredModels } from "../src/runtime/wiring/models.ts";
 import { readSettings } from "../src/settings/settings.ts";
 
 const AGENT = "examples/weekly-digest";

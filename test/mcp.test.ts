@@ -3,7 +3,7 @@ import { afterAll, beforeAll, beforeEach, describe, expect, onTestFinished, test
 import * as z from "zod";
 import { Egress } from "../src/egress/egress.ts";
 import { McpConnection } from "../src/harness/mcp/connection.ts";
-import { McpServers } from "../src/runtime/mcp-servers.ts";
+import { McpServers } from "../src/runtime/agents/mcp-servers.ts";
 import { loopbackWiring } from "./support/loopback-wiring.ts";
 import { mcpHandler, startMcpOrigin } from "./support/mcp-server.ts";
 import { obedientModel } from "./support/obedient-model.ts";

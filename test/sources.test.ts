@@ -3,7 +3,7 @@ import { readdirSync, readFileSync, writeFileSync } from "node:fs";
 import { join } from "node:path";
 import { GoogleGenAI } from "genai-3";
 import { afterAll, beforeAll, describe, expect, onTestFinished, test } from "vitest";
-import { DataFolder } from "../src/runtime/data-folder.ts";
+import { DataFolder } from "../src/runtime/data/data-folder.ts";
 import { packagePath } from "../src/settings/package-path.ts";
 import { openSqlite } from "../src/store/sqlite.ts";
 import { startBucketServer, UPDATED } from "./support/bucket-server.ts";

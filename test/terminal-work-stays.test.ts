@@ -1,6 +1,6 @@
 import { sql } from "kysely";
 import { expect, onTestFinished, test } from "vitest";
-import { DataFolder } from "../src/runtime/data-folder.ts";
+import { DataFolder } from "../src/runtime/data/data-folder.ts";
 import { migrate } from "../src/store/migrations.ts";
 import { openSqlite } from "../src/store/sqlite.ts";
 import { berth, modelVariables } from "./support/cli.ts";

@@ -7,7 +7,7 @@ import { shorten } from "../bundle/text.ts";
 import { parseInternalHosts } from "../egress/internal-hosts.ts";
 import { checkLock } from "../packages/check-lock.ts";
 import { BerthError } from "../protocol/errors.ts";
-import { findingText } from "../runtime/bundles.ts";
+import { findingText } from "../runtime/agents/bundles.ts";
 import type { Settings } from "../settings/settings.ts";
 import { Grants } from "./grants.ts";
 import { warn } from "./progress.ts";

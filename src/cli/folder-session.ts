@@ -4,7 +4,7 @@ import { BerthError } from "../protocol/errors.ts";
 import type { RunEvent } from "../protocol/events.ts";
 import { CreateInteractionSchema, type Status } from "../protocol/interaction.ts";
 import { validate } from "../protocol/validate.ts";
-import { unlessMissing } from "../runtime/environments/disks.ts";
+import { unlessMissing } from "../runtime/environments/loose-disks.ts";
 import type { Runtime } from "../runtime/runtime.ts";
 import type { ProcessLock } from "../concurrency/process-lock.ts";
 import type { Settings } from "../settings/settings.ts";

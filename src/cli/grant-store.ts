@@ -3,7 +3,7 @@ import { join } from "node:path";
 import { sha256 } from "../bundle/summary.ts";
 import type { Ask } from "../packages/oci/asks.ts";
 import { BerthError, messageOf } from "../protocol/errors.ts";
-import { DataFolder } from "../runtime/data-folder.ts";
+import { DataFolder } from "../runtime/data/data-folder.ts";
 
 export interface Grant extends Ask {
   /** A folder's real path, or a fetched agent's reference with its digest. */

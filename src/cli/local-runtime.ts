@@ -1,6 +1,6 @@
 import type { ModelCatalogue } from "../models/catalogue.ts";
 import type { Fetch } from "../protocol/fetch.ts";
-import { configuredModels } from "../runtime/configured-parts.ts";
+import { configuredModels } from "../runtime/wiring/models.ts";
 import type { Log } from "../runtime/log.ts";
 import { openRuntime, type Runtime } from "../runtime/runtime.ts";
 import type { Settings, Variables } from "../settings/settings.ts";

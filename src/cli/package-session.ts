@@ -8,7 +8,7 @@ import { Project } from "../packages/project.ts";
 import { releaseText, shortPin } from "../packages/requirement.ts";
 import { Sources } from "../packages/sources.ts";
 import { BerthError } from "../protocol/errors.ts";
-import { findingText } from "../runtime/bundles.ts";
+import { findingText } from "../runtime/agents/bundles.ts";
 import { warn } from "./progress.ts";
 import { paint, plain, tell } from "./terminal.ts";
 

@@ -1,6 +1,6 @@
 import type { Context } from "hono";
 import { BerthError } from "../protocol/errors.ts";
-import { hashOfKey, type Keys } from "../runtime/keys.ts";
+import { hashOfKey, type Keys } from "../runtime/access/keys.ts";
 import { DEFAULT_PROJECT } from "../runtime/runtime.ts";
 
 /** Resolves with the caller's project. */

@@ -5,7 +5,7 @@ import { join } from "node:path";
 import { buffer } from "node:stream/consumers";
 import { gunzipSync, gzipSync } from "node:zlib";
 import { afterAll, beforeAll, describe, expect, onTestFinished, test } from "vitest";
-import { writeMembers } from "../../src/runtime/backup/archive.ts";
+import { writeMembers } from "../../src/runtime/data/backup/archive.ts";
 import { IS_ROOT, removeTree } from "../../src/sandbox/drivers/local/host/system.ts";
 import { packagePath } from "../../src/settings/package-path.ts";
 import { openSqlite } from "../../src/store/sqlite.ts";

@@ -14,7 +14,7 @@ import * as runSummary from "../../../src/protocol/run-summary.ts";
 import * as toolDeclarations from "../../../src/protocol/tools.ts";
 import * as trigger from "../../../src/protocol/trigger.ts";
 import * as webhook from "../../../src/protocol/webhook.ts";
-import * as savedAgents from "../../../src/runtime/agents.ts";
+import * as savedAgents from "../../../src/runtime/agents/agents.ts";
 import * as recovery from "../../../src/runtime/runs/recovery.ts";
 import * as transitions from "../../../src/runtime/triggers/transitions.ts";
 import * as webhooks from "../../../src/runtime/webhooks/webhooks.ts";

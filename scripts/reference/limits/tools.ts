@@ -14,7 +14,7 @@ import * as brave from "../../../src/harness/web/brave-search.ts";
 import * as gemini from "../../../src/harness/web/gemini-search.ts";
 import * as htmlToMarkdown from "../../../src/harness/web/html-to-markdown.ts";
 import * as readPage from "../../../src/harness/web/read-page.ts";
-import * as mcpServers from "../../../src/runtime/mcp-servers.ts";
+import * as mcpServers from "../../../src/runtime/agents/mcp-servers.ts";
 import { amount, bytes, characters, type Row, size } from "./rows.ts";
 
 export const tools: Row[] = [

@@ -1,5 +1,5 @@
 import { oneLine } from "../../bundle/text.ts";
-import { backUp } from "../../runtime/backup/back-up.ts";
+import { backUp } from "../../runtime/data/backup/back-up.ts";
 import { MAX_PATH_BYTES } from "../../sandbox/drivers/local/stages/layer-tar.ts";
 import type { Settings } from "../../settings/settings.ts";
 import { EXIT } from "../exit-codes.ts";

@@ -1,5 +1,5 @@
 import { isIPv6 } from "node:net";
-import { LINK_MINUTES } from "../../runtime/sessions.ts";
+import { LINK_MINUTES } from "../../runtime/access/sessions.ts";
 import { signInLink } from "../../server/console/link.ts";
 import type { Settings } from "../../settings/settings.ts";
 import { Api } from "../api.ts";

@@ -6,7 +6,7 @@ import { summaryOf } from "../../bundle/summary.ts";
 import { checkInstalled } from "../../packages/check-lock.ts";
 import { BerthError } from "../../protocol/errors.ts";
 import type { AgentSummary } from "../../protocol/summary.ts";
-import { findingText } from "../../runtime/bundles.ts";
+import { findingText } from "../../runtime/agents/bundles.ts";
 import type { Settings, Variables } from "../../settings/settings.ts";
 import { agentAt, isAgentFolder } from "../agent-at.ts";
 import { Api, path } from "../api.ts";

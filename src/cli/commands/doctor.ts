@@ -1,7 +1,7 @@
 import { messageOf } from "../../protocol/errors.ts";
-import { configuredDriver } from "../../runtime/configured-driver.ts";
-import { configuredModels } from "../../runtime/configured-parts.ts";
-import { DataFolder } from "../../runtime/data-folder.ts";
+import { configuredDriver } from "../../runtime/wiring/sandboxes.ts";
+import { configuredModels } from "../../runtime/wiring/models.ts";
+import { DataFolder } from "../../runtime/data/data-folder.ts";
 import type { Diagnosis } from "../../sandbox/diagnosis.ts";
 import type { Settings } from "../../settings/settings.ts";
 import { EXIT } from "../exit-codes.ts";

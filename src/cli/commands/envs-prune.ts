@@ -2,7 +2,7 @@ import { shorten } from "../../bundle/text.ts";
 import type { Environment } from "../../protocol/environment-resource.ts";
 import { BerthError } from "../../protocol/errors.ts";
 import type { RunSummary } from "../../protocol/run-summary.ts";
-import { DAY_MS } from "../../runtime/environments/disks.ts";
+import { DAY_MS } from "../../runtime/environments/loose-disks.ts";
 import { type Api, path } from "../api.ts";
 import { EXIT } from "../exit-codes.ts";
 import { warn } from "../progress.ts";

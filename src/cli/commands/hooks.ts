@@ -4,7 +4,7 @@ import { builtInTool } from "../../harness/tools/built-in.ts";
 import type { ToolDefinition } from "../../harness/tools/define-tool.ts";
 import { BerthError, messageOf } from "../../protocol/errors.ts";
 import type { Simulation } from "../../protocol/hook-simulation.ts";
-import { toolNamed } from "../../runtime/simulate-hooks.ts";
+import { toolNamed } from "../../runtime/agents/simulate-hooks.ts";
 import type { Settings } from "../../settings/settings.ts";
 import { loadCheckedFolder } from "../checked-folder.ts";
 import { EXIT } from "../exit-codes.ts";

@@ -10,7 +10,7 @@ import { withStandIns } from "../../bundle/stand-in-variables.ts";
 import { checkLock } from "../../packages/check-lock.ts";
 import { readBlind } from "../../packages/oci/asks.ts";
 import { BerthError } from "../../protocol/errors.ts";
-import { findingText } from "../../runtime/bundles.ts";
+import { findingText } from "../../runtime/agents/bundles.ts";
 import { readSettings, type Variables } from "../../settings/settings.ts";
 import { leftOutLines } from "../checked-folder.ts";
 import { ruleFindings } from "../rule-findings.ts";

@@ -1,4 +1,4 @@
-import { restore as restoreFrom } from "../../runtime/backup/restore.ts";
+import { restore as restoreFrom } from "../../runtime/data/backup/restore.ts";
 import type { Settings } from "../../settings/settings.ts";
 import { EXIT } from "../exit-codes.ts";
 import { stopSignal } from "../process.ts";

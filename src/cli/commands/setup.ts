@@ -1,6 +1,6 @@
 import { spawnSync } from "node:child_process";
 import { BerthError } from "../../protocol/errors.ts";
-import { driverName } from "../../runtime/configured-driver.ts";
+import { driverName } from "../../runtime/wiring/sandboxes.ts";
 import { setupPlan } from "../../sandbox/drivers/local/host/host-packages.ts";
 import { readSettings } from "../../settings/settings.ts";
 import { EXIT } from "../exit-codes.ts";

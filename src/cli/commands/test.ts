@@ -9,7 +9,7 @@ import { markdownSummary } from "../../evals/report/markdown.ts";
 import { caseRow, comparisonSheet, type Row, type Sheet, sheetOf, WORDS } from "../../evals/report/rows.ts";
 import type { Verdict } from "../../evals/result.ts";
 import { type TestOptions, testAgent } from "../../evals/tester.ts";
-import { configuredModels } from "../../runtime/configured-parts.ts";
+import { configuredModels } from "../../runtime/wiring/models.ts";
 import type { Settings } from "../../settings/settings.ts";
 import { agentAt } from "../agent-at.ts";
 import { EXIT } from "../exit-codes.ts";

@@ -6,7 +6,7 @@ import { type AddressInfo, connect, type Socket } from "node:net";
 import { createSecureContext, type SecureContext } from "node:tls";
 import { createAuthority, issueCertificate, type KeyedCertificate } from "../../egress/authority.ts";
 import { matchesHost } from "../../egress/rules.ts";
-import type { Wiring } from "../../runtime/configured-network.ts";
+import type { Wiring } from "../../runtime/wiring/network.ts";
 import type { FakePage, LoadedScenario } from "./fixtures.ts";
 
 /** The proxy takes this address for a public one. It is never dialled. */

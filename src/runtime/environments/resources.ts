@@ -4,8 +4,8 @@ import type { Page, PageQuery } from "../../protocol/paging.ts";
 import { redacted } from "../../protocol/redact.ts";
 import type { SandboxPool } from "../../disks/disks.ts";
 import type { EnvironmentRecord, EnvironmentStore } from "../../store/environment-store.ts";
-import type { Environments } from "../environments.ts";
-import { DAY_MS, type Disks, unlessMissing } from "./disks.ts";
+import type { Environments } from "./environments.ts";
+import { DAY_MS, type Disks, unlessMissing } from "./loose-disks.ts";
 
 /** After this long, the rest of a list shows the sizes that were last measured. */
 const LIST_MEASURING_MS = 1000;

@@ -1,13 +1,13 @@
 import type { SandboxPool } from "../../disks/disks.ts";
 import type { Settings } from "../../settings/settings.ts";
 import type { Store } from "../../store/store.ts";
-import type { Bundles } from "../bundles.ts";
-import type { Environments } from "../environments.ts";
-import { EnvironmentFiles } from "./files.ts";
+import type { Bundles } from "../agents/bundles.ts";
+import type { Environments } from "./environments.ts";
+import { EnvironmentFiles } from "./files/files.ts";
 import { EnvironmentResources } from "./resources.ts";
 import { Shells } from "./shells.ts";
-import { MB } from "./upload-delivery.ts";
-import { Uploads } from "./uploads.ts";
+import { MB } from "./uploads/upload-delivery.ts";
+import { Uploads } from "./uploads/uploads.ts";
 
 /** What clients do with environments outside of runs. */
 export interface EnvironmentServices {

@@ -7,8 +7,8 @@ import {
 } from "../../protocol/environment-shell.ts";
 import { BerthError, messageOf } from "../../protocol/errors.ts";
 import type { EnvironmentRecord } from "../../store/environment-store.ts";
-import type { Environments } from "../environments.ts";
-import { newId } from "./disks.ts";
+import type { Environments } from "./environments.ts";
+import { newId } from "./loose-disks.ts";
 import { SHELL_RELAY } from "./shell-relay.ts";
 
 const MAX_LINE_LENGTH = 256 * 1024;

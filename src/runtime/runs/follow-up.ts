@@ -1,7 +1,7 @@
 import type { Input } from "../../protocol/input.ts";
 import type { CreateInteraction } from "../../protocol/interaction.ts";
 import type { InteractionRecord } from "../../store/interaction-store.ts";
-import type { Interactions } from "../interactions.ts";
+import type { Interactions } from "./interactions.ts";
 
 export interface FollowUp {
   input: Input;

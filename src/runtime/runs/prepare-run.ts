@@ -6,7 +6,7 @@ import type { RunEvent } from "../../protocol/events.ts";
 import type { Input } from "../../protocol/input.ts";
 import type { CreateInteraction } from "../../protocol/interaction.ts";
 import type { InteractionRecord, StoredRequest } from "../../store/interaction-store.ts";
-import type { Agents } from "../agents.ts";
+import type { Agents } from "../agents/agents.ts";
 import { checkUri } from "../webhooks/check-uri.ts";
 import type { RunParts } from "./execute-run.ts";
 import { inheritedFrom } from "./follow-up.ts";

@@ -8,8 +8,8 @@ import { BerthError } from "../../protocol/errors.ts";
 import type { Notice } from "../../protocol/events.ts";
 import type { Fetch } from "../../protocol/fetch.ts";
 import type { ToolDeclaration } from "../../protocol/tools.ts";
-import { findingText } from "../bundles.ts";
-import type { McpServers } from "../mcp-servers.ts";
+import { findingText } from "../agents/bundles.ts";
+import type { McpServers } from "../agents/mcp-servers.ts";
 
 /** The user is told why an optional tool is not offered. */
 const MISSING = {

@@ -2,7 +2,7 @@ import { randomBytes } from "node:crypto";
 import { BerthError } from "../../protocol/errors.ts";
 import type { SandboxPool } from "../../disks/disks.ts";
 import type { CacheKey, SourceCacheStore } from "../../store/source-cache-store.ts";
-import type { KeptFile } from "../bundles.ts";
+import type { KeptFile } from "../agents/bundles.ts";
 
 export const LIMITS = { layers: 100, bytes: 10 * 1024 ** 3 };
 /** Longer than any request can take to fetch its sources. */

@@ -5,8 +5,8 @@ import type { Sandbox } from "../../sandbox/sandbox.ts";
 import type { Blueprint } from "../../store/agent-store.ts";
 import type { EnvironmentRecord } from "../../store/environment-store.ts";
 import type { Supplied } from "../../store/trigger-store.ts";
-import { type KeptFile, reopen } from "../bundles.ts";
-import { placeFiles } from "../place-files.ts";
+import { type KeptFile, reopen } from "../agents/bundles.ts";
+import { placeFiles } from "../environments/place-files.ts";
 import type { RunParts } from "../runs/execute-run.ts";
 
 const ARCHIVE = "/tmp/berth-agent.tar";

@@ -1,7 +1,7 @@
 import { randomUUID } from "node:crypto";
 import type { Execution, UpdateTrigger } from "../../protocol/trigger.ts";
 import type { ExecutionRecord, TriggerChange, TriggerRecord } from "../../store/trigger-store.ts";
-import { newInteractionId } from "../interactions.ts";
+import { newInteractionId } from "../runs/interactions.ts";
 import type { Schedule } from "./schedule.ts";
 
 /** A time that is claimed later than this was missed, and its run is a catch-up. */

@@ -3,8 +3,8 @@ import type { AgentVersion } from "../../protocol/agent.ts";
 import { redacted } from "../../protocol/redact.ts";
 import type { AgentSummary, Change } from "../../protocol/summary.ts";
 import type { AgentRecord } from "../../store/agent-store.ts";
-import type { Agents } from "../agents.ts";
-import type { Bundles } from "../bundles.ts";
+import type { Agents } from "../agents/agents.ts";
+import type { Bundles } from "../agents/bundles.ts";
 
 /** Shows a saved agent's versions, as reviewers see them. */
 export class AgentVersions {

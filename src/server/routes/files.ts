@@ -1,6 +1,6 @@
 import { FileListSchema, FileQuerySchema } from "../../protocol/environment-files.ts";
 import { listBody } from "../../protocol/paging.ts";
-import type { Download } from "../../runtime/environments/files.ts";
+import type { Download } from "../../runtime/environments/files/files.ts";
 import type { Runtime } from "../../runtime/runtime.ts";
 import { type Route, type RouteContext, route } from "../route.ts";
 

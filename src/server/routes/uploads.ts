@@ -1,6 +1,6 @@
 import { FileListSchema, UploadQuerySchema, UploadSessionQuerySchema } from "../../protocol/environment-files.ts";
 import { BerthError } from "../../protocol/errors.ts";
-import type { Uploads } from "../../runtime/environments/uploads.ts";
+import type { Uploads } from "../../runtime/environments/uploads/uploads.ts";
 import type { Runtime } from "../../runtime/runtime.ts";
 import { type Route, route } from "../route.ts";
 
