@@ -82,7 +82,7 @@ test("one that is held, or has a run, cannot be deleted", async () => {
   const { id } = await create();
   await server.runtime.environments.hold("default", id, 'trigger "nightly"');
   expect((await remove(id)).error.message).toContain('held by trigger "nightly"');
-  await server.runtime.environments.letGo("default", id, 'trigger "nightly"');
+  await server.runtime.environments.releaseHold("default", id, 'trigger "nightly"');
   const run = await server.run("$ sleep 60", { environment: id, background: true });
   expect(await remove(id)).toMatchObject({ http: 400, error: { message: expect.stringContaining("in progress") } });
   await server.call(`/interactions/${run.id}/cancel`, { body: {} });
@@ -138,7 +138,7 @@ describe("expiry", () => {
     expect((await own.run("$ cat /a.txt", { agent: "saved" })).answer).toContain("kept");
 
     await open.release();
-    await environments.letGo("default", held.id, "a trigger");
+    await environments.releaseHold("default", held.id, "a trigger");
     await own.call("/agents/saved", { method: "DELETE" });
     await daysLater(own, 8);
     expect([readdirSync(stored(own, "disks")), readdirSync(stored(own, "layers"))]).toEqual([[], []]);

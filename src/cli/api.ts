@@ -1,7 +1,7 @@
 import * as z from "zod";
 import { BerthError, isErrorCode, messageOf } from "../protocol/errors.ts";
 import type { Fetch } from "../protocol/fetch.ts";
-import type { Settings } from "../settings/settings.ts";
+import type { Settings, Variables } from "../settings/settings.ts";
 
 const ErrorBodySchema = z.object({ error: z.object({ code: z.string(), message: z.string() }) });
 
@@ -17,10 +17,10 @@ export class Api {
     readonly close: () => Promise<void>,
   ) {}
 
-  static async open(settings: Settings): Promise<Api> {
+  static async open(settings: Settings, dotenv?: Variables): Promise<Api> {
     const { server, apiKey } = settings;
     if (!server) {
-      const local = await (await import("./local-runtime.ts")).localApi(settings);
+      const local = await (await import("./local-runtime.ts")).localApi(settings, dotenv);
       return new Api(local.fetch, local.close);
     }
     if (!apiKey) throw new BerthError("authentication", `Set BERTH_API_KEY to a key of ${server}.`);

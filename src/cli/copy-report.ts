@@ -1,10 +1,9 @@
 import { join } from "node:path";
-import { parseArgs } from "node:util";
 import type { Inputs } from "../bundle/inputs.ts";
 import type { ExportResult } from "./export-files.ts";
 import { CONFLICTS } from "./export-files-folder.ts";
 import { type LeftOut, type Reason, showLeftOut, summarise } from "./left-out.ts";
-import { shellWord } from "./process.ts";
+import { commandHere, shellWord } from "./process.ts";
 import { warn } from "./progress.ts";
 import { paint, plain, tell } from "./terminal.ts";
 
@@ -31,7 +30,7 @@ export function showExport(
     written.map((path) => join(folder, path)),
   );
   showLeftOut(left_out, join("/", from ?? "", "/"));
-  const [pull, shell] = ["pull", "shell"].map((verb) => envsCommand(verb, environment));
+  const [pull, shell] = ["pull", "shell"].map((verb) => commandHere("envs", verb, environment));
   if (hasAny(left_out, ["package", "cache"])) tell(`To get a package or cache: ${pull} PATH --out DIR`);
   if (hasAny(left_out, ["git", "link"])) tell(`To get a .git or a link: ${shell} -- tar -c PATH > FILE.tar`);
 
@@ -44,16 +43,6 @@ export function showExport(
   const again = from ? `${pull} ${plain(shellWord(from))}` : pull;
   if (kept.length > 0) tell(`The environment still has them: ${again} --out NEW_FOLDER`);
   if (written.length + kept.length + left_out.length === 0) warn("There were no new or changed files to save.");
-}
-
-/** A command line that reaches the environment where this one did. Variables need no repeating. */
-export function envsCommand(verb: string, environment: string): string {
-  const text = { type: "string" } as const;
-  const options = { server: text, "data-dir": text, project: text };
-  const flags = Object.entries(parseArgs({ options, strict: false }).values)
-    .filter(([name]) => Object.hasOwn(options, name))
-    .flatMap(([name, value]) => [`--${name}`, String(value)]);
-  return plain(["berth", "envs", verb, ...flags, environment].map(shellWord).join(" "));
 }
 
 export function showCopied(verb: string, paths: string[]): void {

@@ -1,7 +1,7 @@
 import * as fs from "node:fs";
 import { join } from "node:path";
+import { nodeAt } from "../guest/export.ts";
 import { containedTarget, type TreeNode } from "../protocol/contained-links.ts";
-import { nodeAt } from "../guest/pack.ts";
 import { foldersOf } from "./export-files-evidence.ts";
 import { digestOf, isGitName, type Staged, type StagedFile } from "./export-files-staging.ts";
 
@@ -77,13 +77,13 @@ export class OutputFolder {
   }
 
   /** Whether a link would stay inside the folder, with the links that are there now, and out of every `.git`. */
-  isSafeLink(path: string, target: string): boolean {
+  async isSafeLink(path: string, target: string): Promise<boolean> {
     const look = (names: string[]): TreeNode => {
       const node = nodeAt(Buffer.from(join(this.root, ...names)));
       const leaves = names.some(isGitName) || (typeof node === "object" && node.target.startsWith("/"));
       return leaves ? "unreachable" : node;
     };
-    return containedTarget(path.split("/"), target, look) === target;
+    return (await containedTarget(path, target, look)) === target;
   }
 
   private async place(

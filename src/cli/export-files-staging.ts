@@ -5,6 +5,7 @@ import type { Readable } from "node:stream";
 import { Parser, type ReadEntry } from "tar";
 import { omittedIn } from "../protocol/archive-comments.ts";
 import { BerthError, messageOf } from "../protocol/errors.ts";
+import { LEFT_OUT_LIST } from "../protocol/write-tar.ts";
 
 export interface StagedFile {
   type: "file";
@@ -67,10 +68,13 @@ export class Staging {
   private add(name: string, entry: ReadEntry): void {
     const { type, mode = 0o644, linkpath = "", mtime } = entry;
     const modifiedMs = mtime?.getTime() ?? 0;
+    // It lists for other readers what the comments say too.
+    if (entry.path === `./${LEFT_OUT_LIST}` && entry.extended?.comment) return;
     if (type === "Directory") {
       this.set(name, () => ({ type: "folder", mode }));
-      for (const [child, target] of omittedIn(entry.extended?.comment)) {
-        this.set(`${name}/${child}`, () => ({ type: target ? "unsafe link" : "special" }));
+      for (const [child, target, reason] of omittedIn(entry.extended?.comment)) {
+        if (reason) this.refused.push({ path: child, reason });
+        else this.set(`${name}/${child}`, () => ({ type: target ? "unsafe link" : "special" }));
       }
     } else if (type === "SymbolicLink") this.set(name, () => ({ type: "link", target: linkpath, modifiedMs }));
     else this.set(name, () => (REGULAR_FILE_TYPES.includes(type) ? this.save(entry, modifiedMs) : { type: "special" }));

@@ -1,7 +1,8 @@
 import { rmSync } from "node:fs";
-import { mkdir, mkdtemp, realpath, rm } from "node:fs/promises";
+import { mkdir, realpath, rm } from "node:fs/promises";
 import { join, posix } from "node:path";
 import type { Readable } from "node:stream";
+import { partialPath, removePartials } from "../durability/partial-files.ts";
 import { BerthError, messageOf } from "../protocol/errors.ts";
 import { run } from "../sandbox/drivers/local/host/system.ts";
 import { findAgentChanges } from "./export-files-agents.ts";
@@ -84,7 +85,10 @@ export async function checkExportFolder(folder: string): Promise<void> {
 async function makeStaging(folder: string): Promise<string> {
   try {
     await mkdir(folder, { recursive: true });
-    return await mkdtemp(join(folder, ".berth-export-"));
+    removePartials(folder);
+    const staging = partialPath(join(folder, ".export"));
+    await mkdir(staging, { mode: 0o700 });
+    return staging;
   } catch (error) {
     throw new BerthError("invalid_request", `Cannot write to ${folder}: ${messageOf(error)}. Choose another folder.`);
   }
@@ -159,7 +163,8 @@ async function save(
         if (!(await output.holds(path, member))) throw new Error(barred.get(path));
       } else if (member.type === "file") await output.placeFile(path, member);
       else if (member.type !== "link") await output.makeFolders(`${path}/`);
-      else if (output.isSafeLink(path, member.target)) await output.placeLink(path, member.target, staging.newDraft());
+      else if (await output.isSafeLink(path, member.target))
+        await output.placeLink(path, member.target, staging.newDraft());
       else {
         omissions.push({ reason: "link", path });
         continue;

@@ -1,12 +1,11 @@
 import type { AgentFolder } from "../bundle/agent-folder.ts";
 import { type Inputs, selectInputs } from "../bundle/inputs.ts";
 import { BerthError } from "../protocol/errors.ts";
-import type { RunEvent } from "../protocol/events.ts";
+import { deniesCall, type RunEvent } from "../protocol/events.ts";
 import { CreateInteractionSchema, type Status } from "../protocol/interaction.ts";
 import { validate } from "../protocol/validate.ts";
 import { unlessMissing } from "../runtime/environments/loose-disks.ts";
 import type { Runtime } from "../runtime/runtime.ts";
-import type { ProcessLock } from "../concurrency/process-lock.ts";
 import type { Settings } from "../settings/settings.ts";
 import type { EnvironmentRecord } from "../store/environment-store.ts";
 import type { InteractionRecord } from "../store/interaction-store.ts";
@@ -14,9 +13,9 @@ import { showInputs } from "./copy-report.ts";
 import { loadRunnable } from "./fetched-agent.ts";
 import { type LeftOut, showLeftOut, summarise } from "./left-out.ts";
 import { openLocalRuntime } from "./local-runtime.ts";
+import { warn } from "./progress.ts";
 import { paint, plain, tell } from "./terminal.ts";
 import type { TurnResult } from "./turn.ts";
-import { lockTurn } from "./turn-lock.ts";
 
 export interface SessionOptions {
   file?: string[];
@@ -24,11 +23,14 @@ export interface SessionOptions {
   grant?: string[];
 }
 
+/** The user gave up waiting. */
+export class TurnCancelled extends BerthError {}
+
 /** A conversation with the agent in a local folder, in one environment, with no server. */
 export class FolderSession {
   /** What `--file` did not copy. */
   inputsLeftOut: LeftOut[] = [];
-  private lock?: ProcessLock;
+  private endReservation?: () => void;
 
   private constructor(
     readonly runtime: Runtime,
@@ -72,7 +74,12 @@ export class FolderSession {
   /** Waits for other commands in this environment, and then goes on from the turns that they added. */
   async beginTurn(signal?: AbortSignal): Promise<void> {
     const { project, id: environment_id } = this.environment;
-    this.lock = await lockTurn(this.runtime.data, environment_id, signal);
+    const onWait = (): void => warn("Another berth command has a turn in this environment. Waiting for it to end.");
+    this.endReservation = await this.runtime.environments.disks
+      .reserve(environment_id, { signal, onWait })
+      .catch((error) => {
+        throw signal?.aborted ? new TurnCancelled("aborted", "The message was not sent.") : error;
+      });
     while (this.previous) {
       const query = { environment_id, previous_interaction_id: this.previous.id, page_size: 1 };
       const [next] = (await this.runtime.history.list(project, query)).items;
@@ -82,13 +89,16 @@ export class FolderSession {
   }
 
   endTurn(): void {
-    this.lock?.release({ forGood: true });
-    this.lock = undefined;
+    this.endReservation?.();
+    this.endReservation = undefined;
   }
 
-  async close(): Promise<void> {
-    await this.runtime.close();
-    this.endTurn();
+  close(): Promise<void> {
+    return this.runtime.close();
+  }
+
+  get lastRunId(): string | undefined {
+    return this.previous?.id;
   }
 
   /** Whether the last turn, in this process or before it, stopped with work left to do. */
@@ -112,7 +122,7 @@ export class FolderSession {
       previous_interaction_id: this.previous?.id,
     });
     const definition = { system_instruction: manifest.instructions, tools: manifest.tools };
-    const run = await interactions.create(this.environment.project, request, { folder: root, definition });
+    const run = await interactions.create(this.environment.project, request, { local: { folder: root, definition } });
     this.previous = run;
     interactions.cancelOnAbort(run, signal, "The run was cancelled from the terminal.");
     const seen: Omit<TurnResult, "interaction"> = { denials: [], waiting: [] };
@@ -120,7 +130,7 @@ export class FolderSession {
       // Whoever cancels a call need not be told that it failed.
       if (!signal.aborted || event.type !== "tool_result") show(event);
       if (event.type === "tool_requested") seen.waiting.push(event.call);
-      if (event.type === "hook" && event.phase === "pre" && event.decision === "deny") {
+      if (deniesCall(event)) {
         const { call_id, tool, group, handler, reason, error } = event;
         seen.denials.push({ call_id, tool, group, handler, reason, error });
       }
@@ -133,14 +143,10 @@ export class FolderSession {
   /** Those of the paths at which the sandbox has no regular file. */
   async missingFiles(paths: string[]): Promise<string[]> {
     if (paths.length === 0) return [];
-    const open = await this.runtime.environments.open(this.environment);
-    try {
-      const sandbox = await open.sandbox;
+    return this.runtime.environments.use(this.environment, async ({ lease: { sandbox } }) => {
       const entries = await Promise.all(paths.map((path) => sandbox.stat(path).catch(() => undefined)));
       return paths.filter((_, index) => entries[index]?.type !== "file");
-    } finally {
-      await open.release();
-    }
+    });
   }
 }
 

@@ -1,8 +1,8 @@
 import type { ModelCatalogue } from "../models/catalogue.ts";
 import type { Fetch } from "../protocol/fetch.ts";
-import { configuredModels } from "../runtime/wiring/models.ts";
 import type { Log } from "../runtime/log.ts";
 import { openRuntime, type Runtime } from "../runtime/runtime.ts";
+import { configuredModels } from "../runtime/wiring/models.ts";
 import type { Settings, Variables } from "../settings/settings.ts";
 import { providerVariables } from "./provider-variables.ts";
 
@@ -31,8 +31,11 @@ export async function openLocalRuntime(
 }
 
 /** The server's routes with no server. Whoever can open the data folder needs no key. */
-export async function localApi(settings: Settings): Promise<{ fetch: Fetch; close(): Promise<void> }> {
-  const runtime = await openLocalRuntime(settings);
+export async function localApi(
+  settings: Settings,
+  dotenv?: Variables,
+): Promise<{ fetch: Fetch; close(): Promise<void> }> {
+  const runtime = await openLocalRuntime(settings, dotenv);
   const app = (await import("../server/app.ts")).createApp(runtime, async () => settings.project, ERRORS_ONLY);
   return { fetch: async (route, init) => app.request(route, init), close: runtime.close };
 }

@@ -1,6 +1,8 @@
 import { closeSync } from "node:fs";
 import { isatty } from "node:tty";
+import { parseArgs } from "node:util";
 import { EXIT } from "./exit-codes.ts";
+import { plain } from "./terminal.ts";
 
 /** Aborted by the first Ctrl-C, SIGTERM or hang-up, so that the command can tidy up. The second ends it at once. */
 export function stopSignal(): AbortSignal {
@@ -46,4 +48,14 @@ function outliveTerminal(): void {
 /** A word as it must be typed in a shell. */
 export function shellWord(word: string): string {
   return /^[\w@%+=:,./-]+$/.test(word) ? word : `'${word.replaceAll("'", `'\\''`)}'`;
+}
+
+/** A command line that reaches the same server, data folder and project as this one did. Variables need no repeating. */
+export function commandHere(...words: string[]): string {
+  const text = { type: "string" } as const;
+  const options = { server: text, "data-dir": text, project: text };
+  const flags = Object.entries(parseArgs({ options, strict: false }).values)
+    .filter(([name]) => Object.hasOwn(options, name))
+    .flatMap(([name, value]) => [`--${name}`, String(value)]);
+  return plain(["berth", ...words.slice(0, -1), ...flags, ...words.slice(-1)].map(shellWord).join(" "));
 }

@@ -5,13 +5,13 @@ import { error } from "../bundle/findings.ts";
 import { isBundlePath, parseBundle } from "../bundle/parse-bundle.ts";
 import { BerthError } from "../protocol/errors.ts";
 import { findingText } from "../runtime/agents/bundles.ts";
-import { checkReuse } from "../runtime/environments/check-reuse.ts";
-import { configuredNetwork } from "../runtime/wiring/network.ts";
-import { DataFolder } from "../runtime/data/data-folder.ts";
 import { McpServers } from "../runtime/agents/mcp-servers.ts";
+import { DataFolder } from "../runtime/data/data-folder.ts";
+import { checkReuse } from "../runtime/environments/check-reuse.ts";
 import { checkTools } from "../runtime/runs/toolset.ts";
 import { checkSources } from "../runtime/sources/check.ts";
 import { inlineFiles } from "../runtime/sources/inline.ts";
+import { configuredNetwork } from "../runtime/wiring/network.ts";
 import type { Settings } from "../settings/settings.ts";
 
 /** The errors in agent.yaml that would stop a run, from the run's own checks. No store is opened and nothing is sent. */

@@ -1,7 +1,7 @@
 import type { ToolCall } from "../protocol/conversation.ts";
 import type { HookVerdict } from "../protocol/events.ts";
 import type { Interaction } from "../protocol/interaction.ts";
-import { shellWord } from "./process.ts";
+import { commandHere } from "./process.ts";
 import { callText } from "./progress.ts";
 import { paint, plain, tell } from "./terminal.ts";
 
@@ -27,6 +27,5 @@ export function showProblems({ interaction: { status, errors = [] }, denials, wa
 
 /** Builds the command line that takes up this conversation. */
 export function continueCommand(verb: "run" | "chat", folder: string, grants: string[] = []): string {
-  const words = ["berth", verb, folder, ...grants.flatMap((name) => ["--grant", name]), "--continue"];
-  return plain(words.map(shellWord).join(" "));
+  return commandHere(verb, folder, ...grants.flatMap((name) => ["--grant", name]), "--continue");
 }

@@ -118,14 +118,15 @@ export class LockedDisk {
     });
   }
 
-  async remove(alongside?: Alongside): Promise<void> {
-    const released = await this.write(undefined, alongside);
+  async remove(): Promise<void> {
+    const released = await this.write(undefined);
     this.isLost = true;
     await this.objects.collect(released);
   }
 
   private async write(state: DiskState | undefined, alongside?: Alongside): Promise<string[]> {
-    const released = !this.isLost && (await this.store.write(this.name, this.owner, state && contentOf(state), alongside));
+    const released =
+      !this.isLost && (await this.store.write(this.name, this.owner, state && contentOf(state), alongside));
     if (released) return released;
     this.isLost = true;
     throw new BerthError("aborted", "Another replica has taken this environment over.");

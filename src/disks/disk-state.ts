@@ -38,6 +38,7 @@ export function contentOf(state: DiskState): DiskContent {
 }
 
 export function lostDisk(name: string): BerthError {
-  const fix = "Check that BERTH_DATA_DIR and BERTH_SANDBOX are those that it was made with, or start a new environment.";
+  const fix =
+    "Check that BERTH_DATA_DIR and BERTH_SANDBOX are those that it was made with, or start a new environment.";
   return new BerthError("not_found", `The files of ${name} are missing. ${fix}`);
 }

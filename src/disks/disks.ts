@@ -1,4 +1,6 @@
+import { stat, writeFile } from "node:fs/promises";
 import { BerthError } from "../protocol/errors.ts";
+import type { FileState } from "../protocol/file-state.ts";
 import type { Driver, Limits } from "../sandbox/driver.ts";
 import type { Sandbox } from "../sandbox/sandbox.ts";
 import type { BlobStore } from "../snapshots/blobs/blob-store.ts";
@@ -6,8 +8,9 @@ import { Objects } from "../snapshots/objects.ts";
 import { Snapshots } from "../snapshots/snapshots.ts";
 import { slideUnder } from "../snapshots/stack.ts";
 import { EMPTY } from "../snapshots/tree.ts";
-import type { Alongside, DiskStore } from "../store/disk-store.ts";
+import type { DiskStore } from "../store/disk-store.ts";
 import type { ObjectStore } from "../store/object-store.ts";
+import { BaseFiles } from "./base-files.ts";
 import { DiskLocks, type Owners } from "./disk-locks.ts";
 import { contentOf, type DiskState, lostDisk } from "./disk-state.ts";
 import { layersToKeep, stackLayers } from "./layer-plan.ts";
@@ -17,6 +20,7 @@ import { watchSpace } from "./space-watch.ts";
 
 /** The layers of a disk that nobody has used for this long are deleted. Its snapshot has all the files. */
 export const IDLE_LAYER_DAYS = 2;
+const SWEEP_MS = 24 * 3_600_000;
 
 export interface DiskOptions {
   driver: Driver;
@@ -27,6 +31,8 @@ export interface DiskOptions {
   /** A sandbox that has been idle for this long is stopped. */
   idleMs: number;
   maxAlive: number;
+  /** The time of this file says when any process last swept. */
+  sweepStamp: string;
 }
 
 /** A snapshot that stays readable until `release`, whatever becomes of its disk. */
@@ -45,13 +51,17 @@ export interface Visit {
 export class Disks {
   readonly snapshots: Snapshots;
   private readonly leases: Leases;
+  private readonly baseFiles: BaseFiles;
   private readonly stopWatching: () => void;
+  private readonly sweeper = setInterval(() => this.sweepIfDue(), SWEEP_MS / 4).unref();
   private checked?: Promise<void>;
+  private sweeping?: Promise<void>;
 
   constructor(readonly options: DiskOptions) {
     const { driver, blobs, store, owners, limits } = options;
     const objects = new Objects(store.objects, blobs, async (layer) => driver.layers?.remove(layer));
     this.snapshots = new Snapshots(objects);
+    this.baseFiles = new BaseFiles(driver);
     const locks = new DiskLocks(store.disks, objects, owners);
     this.leases = new Leases({ driver, snapshots: this.snapshots, limits }, locks, options);
     this.stopWatching = watchSpace(driver.layers, () => this.leases.running);
@@ -65,7 +75,10 @@ export class Disks {
   /** Rejects with the cause and the fix when no sandbox can start. Only a success is remembered. */
   check(): Promise<void> {
     const { blobs, driver } = this.options;
-    this.checked ??= blobs.check().then(() => driver.check());
+    this.checked ??= blobs
+      .check()
+      .then(() => driver.check())
+      .then(() => this.sweepIfDue());
     return this.checked.catch((error: unknown) => {
       this.checked = undefined;
       throw error;
@@ -99,11 +112,10 @@ export class Disks {
     await this.insert(name, state).catch(() => this.insert(name, { ...state, layers: [] }));
   }
 
-  /** `alongside` deletes whatever else holds the disk's snapshots. */
-  remove(name: string, alongside?: Alongside): Promise<void> {
+  remove(name: string): Promise<void> {
     return this.withLease(name, async ({ copy }) => {
       await copy.discard();
-      await copy.disk.remove(alongside);
+      await copy.disk.remove();
     });
   }
 
@@ -158,6 +170,11 @@ export class Disks {
     }
   }
 
+  /** Gives nothing if the disk's image no longer has the file as it was. */
+  async readBaseFile(name: string, path: string, was: FileState & { type: "file" }): Promise<Buffer | undefined> {
+    return this.baseFiles.read((await this.stateOf(name)).image, path, was);
+  }
+
   /** Deletes what crashes left, and the layers of idle disks. */
   async sweep(): Promise<void> {
     const images = new Set<string>();
@@ -173,7 +190,9 @@ export class Disks {
   /** Stops every sandbox, leased ones too. */
   async close(): Promise<void> {
     this.stopWatching();
-    await this.leases.close();
+    clearInterval(this.sweeper);
+    await this.sweeping;
+    await Promise.all([this.leases.close(), this.baseFiles.close()]);
     await this.snapshots.objects.settled();
     await this.options.driver.close?.();
   }
@@ -181,6 +200,18 @@ export class Disks {
   async insert(name: string, state: DiskState): Promise<void> {
     if (await this.options.store.disks.insert(name, contentOf(state))) return;
     throw new BerthError("already_exists", `${name} already exists.`);
+  }
+
+  /** Housekeeping must neither stop a run nor hold it up. */
+  private sweepIfDue(): void {
+    const { sweepStamp } = this.options;
+    const sweep = async (): Promise<void> => {
+      const sweptAt = (await stat(sweepStamp).catch(() => undefined))?.mtimeMs ?? 0;
+      if (Date.now() - sweptAt < SWEEP_MS) return;
+      await writeFile(sweepStamp, "");
+      await this.sweep();
+    };
+    this.sweeping = sweep().catch(() => {});
   }
 
   private async stateOf(name: string): Promise<DiskState> {
@@ -195,7 +226,11 @@ export class Disks {
     return { head, image, followsImage, layers, notices: [], processes: [] };
   }
 
-  private stack(lower: DiskState, upper: DiskState, hold: (state: DiskState) => Promise<DiskState>): Promise<DiskState> {
+  private stack(
+    lower: DiskState,
+    upper: DiskState,
+    hold: (state: DiskState) => Promise<DiskState>,
+  ): Promise<DiskState> {
     return this.snapshots.draft(upper.head, async (draft) => {
       await slideUnder(this.snapshots, draft, lower.head);
       const head = await draft.finish();

@@ -1,3 +1,4 @@
+import { Readable } from "node:stream";
 import { DiskFullError } from "../durability/reserve.ts";
 import { MB } from "../sandbox/driver.ts";
 import { isGuestLost } from "../sandbox/sandbox.ts";
@@ -46,7 +47,8 @@ export class GuestKeeper {
     if (this.running) return;
     await this.disk.save((state) => {
       const { isMidTurn, processes, followsImage } = state;
-      const image = state.image && (this.parts.driver.imageFor?.(followsImage ? undefined : state.image) ?? state.image);
+      const image =
+        state.image && (this.parts.driver.imageFor?.(followsImage ? undefined : state.image) ?? state.image);
       const notices = [
         ...(image === state.image ? [] : [NOTICES.imageChanged]),
         ...(isMidTurn && !this.canRecover ? [NOTICES.cutOff()] : []),
@@ -94,9 +96,11 @@ export class GuestKeeper {
   private async recover(): Promise<void> {
     const { layers, upper, head } = this.disk.state;
     const running = await this.startGuest(layers, upper?.id).catch(() => undefined);
-    if (!running) return this.disk.save((state) => ({ upper: undefined, notices: withNotices(state, NOTICES.cutOff()) }));
+    if (!running)
+      return this.disk.save((state) => ({ upper: undefined, notices: withNotices(state, NOTICES.cutOff()) }));
+    const changes = this.parts.snapshots.compare(topOf(layers), head);
     try {
-      await this.captureOrDrop(this.adopt(running), { findCopy: (path) => this.parts.snapshots.find(head, path) });
+      await this.captureOrDrop(this.adopt(running), { stored: Readable.from(changes).map(([, , entry]) => entry) });
     } catch (error) {
       await this.end(running);
       throw error;
@@ -145,7 +149,10 @@ export class GuestKeeper {
       }
     }
     const { head } = this.disk.state;
-    await this.disk.save(options.endsTurn && this.running ? { isMidTurn: undefined } : {}, await options.record?.(head));
+    await this.disk.save(
+      options.endsTurn && this.running ? { isMidTurn: undefined } : {},
+      await options.record?.(head),
+    );
     return head;
   }
 
@@ -193,7 +200,7 @@ export class GuestKeeper {
   }
 
   /** Ends the guest, and deletes its upper layer with whatever that holds beyond the snapshot. */
-  async abandon(running: RunningGuest, ...notices: string[]): Promise<void> {
+  async abandon(running: RunningGuest | undefined, ...notices: string[]): Promise<void> {
     const { upper } = this.disk.state;
     const ended = this.end(running);
     // The layer goes first, since the database may need its room.

@@ -20,7 +20,12 @@ export function roomOf(layers: Layer[]): number {
 }
 
 /** The most layers from which a guest can be brought to `head`. */
-export async function layersToMount(snapshots: Snapshots, folders: Layers, all: Layer[], head: string): Promise<Layer[]> {
+export async function layersToMount(
+  snapshots: Snapshots,
+  folders: Layers,
+  all: Layer[],
+  head: string,
+): Promise<Layer[]> {
   const damaged = all.findIndex(({ id }) => !folders.isSound(id));
   const layers = all.slice(0, damaged < 0 ? undefined : damaged);
   for (let top = layers.at(-1); top; top = layers.at(-1)) {

@@ -90,7 +90,11 @@ export class Leases {
    * Keeps a disk from other processes until `leave`, while leases come and go in this one. With `needsSandbox`, it joins
    * the sandbox if that is alive, whoever has the lease, and else starts it.
    */
-  async visit(name: string, needsSandbox: boolean, options: WaitOptions = {}): Promise<{ copy: WorkingCopy; leave(): void }> {
+  async visit(
+    name: string,
+    needsSandbox: boolean,
+    options: WaitOptions = {},
+  ): Promise<{ copy: WorkingCopy; leave(): void }> {
     const disk = this.open(name);
     disk.visitors++;
     disk.readers += Number(needsSandbox);

@@ -5,8 +5,8 @@ import type { GuestConnection } from "../sandbox/client/guest-connection.ts";
 import { GuestTracker } from "../sandbox/client/guest-tracker.ts";
 import { type Driver, type Guest, hardDiskLimit, type Limits, MB, type StartOptions } from "../sandbox/driver.ts";
 import { LIMIT_NOTES } from "../sandbox/limit-notes.ts";
-import type { Draft } from "../snapshots/draft.ts";
-import { type Receiving, receiveChanges, TooLargeError } from "../snapshots/receive-changes.ts";
+import type { Entry } from "../snapshots/entry.ts";
+import { receiveChanges, TooLargeError } from "../snapshots/receive-changes.ts";
 import { sendChanges } from "../snapshots/send-changes.ts";
 import type { Snapshots } from "../snapshots/snapshots.ts";
 
@@ -16,10 +16,10 @@ export interface SandboxParts {
   limits: Limits;
 }
 
-export interface CaptureOptions extends Pick<Receiving, "findCopy"> {
+export interface CaptureOptions {
   endsProcesses?: boolean;
-  /** Is called with the draft before any change is made in it. */
-  prepare?(draft: Draft): Promise<void>;
+  /** These files are stored already, so their content is not stored again. */
+  stored?: AsyncIterable<Entry> | Iterable<Entry>;
 }
 
 const COUNTED_NOTES = [
@@ -95,15 +95,18 @@ export class RunningGuest {
   }
 
   /** Makes a snapshot of the files as they are now. `keep` must have it held. */
-  async capture(options: CaptureOptions, keep: (snapshot: string, summary: ScanSummary) => Promise<void>): Promise<void> {
+  async capture(
+    options: CaptureOptions,
+    keep: (snapshot: string, summary: ScanSummary) => Promise<void>,
+  ): Promise<void> {
     const { snapshots, limits } = this.parts;
-    const { endsProcesses = false, prepare, findCopy } = options;
+    const { endsProcesses = false, stored = [] } = options;
     const { changeCount } = this;
     const maxBytes = hardDiskLimit(limits);
     const usedBytes = await snapshots.draft(this.snapshot, async (draft) => {
-      await prepare?.(draft);
+      for await (const entry of stored) draft.reuse(entry);
       const summary = await this.tracker.changes({ endsProcesses }, (frames) =>
-        receiveChanges(frames, draft, { maxBytes, findCopy }),
+        receiveChanges(frames, draft, maxBytes),
       );
       const snapshot = await draft.finish();
       const { room } = await snapshots.totals(snapshot);

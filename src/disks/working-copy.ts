@@ -45,7 +45,9 @@ export class WorkingCopy implements GuestAccess {
   async call<T>(purpose: "read" | "change", action: (guest: GuestConnection) => Promise<T>): Promise<T> {
     const begin = async (): Promise<{ result: Promise<T> }> => {
       if (!this.isAwake) throw stopped();
-      const running = await this.keeper.boot().catch((error) => Promise.reject(new SandboxError("GUEST_LOST", messageOf(error))));
+      const running = await this.keeper
+        .boot()
+        .catch((error) => Promise.reject(new SandboxError("GUEST_LOST", messageOf(error))));
       if (purpose === "change") await this.disk.save(({ upper }) => ({ isMidTurn: true, upper: recoverable(upper) }));
       return { result: this.callOn(running, purpose, action) };
     };
@@ -97,10 +99,13 @@ export class WorkingCopy implements GuestAccess {
   }
 
   /** Ends every process, and makes the files those of a snapshot that is held. `record` gets the head before that. */
-  restore(snapshot: string, notice: string, record: (replaced: string) => Promise<Alongside>): Promise<void> {
+  restore(
+    snapshot: string,
+    record: (replaced: string) => Promise<{ notice: string; alongside: Alongside }>,
+  ): Promise<void> {
     return this.queue.runExclusive(async () => {
       const replaced = await this.keeper.saveChanges({ endsProcesses: true });
-      const alongside = await record(replaced);
+      const { notice, alongside } = await record(replaced);
       await this.disk.save(({ upper, ...state }) => {
         const ended = state.processes.length > 0 ? [NOTICES.processesEnded(state.processes)] : [];
         const notices = withNotices(state, ...ended, notice);
@@ -124,7 +129,8 @@ export class WorkingCopy implements GuestAccess {
       const isLarge = summary && (summary.entries > LARGE_UPPER.entries || summary.room > LARGE_UPPER.room);
       if (summary && !isLarge && !this.isUndisturbed) return this.disk.state;
       await this.keeper.shutDown();
-      if (topOf(this.disk.state.layers) !== this.disk.state.head) await this.keeper.boot().then(() => this.keeper.shutDown());
+      if (topOf(this.disk.state.layers) !== this.disk.state.head)
+        await this.keeper.boot().then(() => this.keeper.shutDown());
       return this.disk.state;
     });
   }
@@ -138,13 +144,17 @@ export class WorkingCopy implements GuestAccess {
   /** Like `stop`, but what has changed since the last checkpoint is lost. */
   discard(): Promise<void> {
     this.isAwake = false;
-    return this.queue.runExclusive(() => this.keeper.end(this.keeper.running));
+    const { keeper, disk } = this;
+    // Once another process has the disk, its layers are that one's too.
+    return this.queue.runExclusive(() => (disk.isLost ? keeper.end(keeper.running) : keeper.abandon(keeper.running)));
   }
 
   /** Nobody could tell if the guest were restarted now. */
   private get isUndisturbed(): boolean {
     const { running } = this.keeper;
-    return Boolean(running?.summary.canRestart && !running.mayHaveChanged && running.calls === 0 && !this.hasVisitors());
+    return Boolean(
+      running?.summary.canRestart && !running.mayHaveChanged && running.calls === 0 && !this.hasVisitors(),
+    );
   }
 
   private get shouldRestart(): boolean {
@@ -164,7 +174,9 @@ export class WorkingCopy implements GuestAccess {
       await this.keeper.previousGone;
       const event = isStuck ? "ran out of processes" : "stopped during this call";
       const causes = [...(await this.takeNotices()), ...running.takeNotes()];
-      const message = [`The sandbox ${event} and was restarted.`, aftermath(this.keeper.canRecover), ...causes].join(" ");
+      const message = [`The sandbox ${event} and was restarted.`, aftermath(this.keeper.canRecover), ...causes].join(
+        " ",
+      );
       throw new SandboxError("GUEST_LOST", message);
     }
   }
@@ -174,7 +186,6 @@ export class WorkingCopy implements GuestAccess {
     await this.keeper.shutDown();
     if (this.isAwake) await this.keeper.boot();
   }
-
 }
 
 export function stopped(): SandboxError {

@@ -16,6 +16,9 @@ export function spareBytes(folder: string): number {
 
 export class DiskFullError extends BerthError {
   constructor() {
-    super("failed_precondition", "The disk that holds Berth's data folder is full. Free some space, or delete environments.");
+    super(
+      "failed_precondition",
+      "The disk that holds Berth's data folder is full. Free some space, or delete environments.",
+    );
   }
 }

@@ -15,7 +15,8 @@ export function exportFolder(given: string, recursive: boolean): AsyncIterable<B
   const real = fs.realpathSync.native(given, "latin1");
   const stats = fs.statSync(given);
   // A file that is asked for by name comes whole, holes and all.
-  if (stats.isFile()) return writeTar(fileMember(`/${pathOfText(basename(given))}`, real, false), async () => undefined);
+  if (stats.isFile())
+    return writeTar(fileMember(`/${pathOfText(basename(given))}`, real, false), async () => undefined);
   if (!stats.isDirectory()) throw errno("ENOTDIR", `${given} is not a folder.`);
   const root = real.replace(/\/$/, "");
   const look = (names: string[]): TreeNode => nodeAt(bytesOfPath([root, ...names].join("/")));
@@ -32,7 +33,8 @@ function* members(root: string, path: string, recursive: boolean): Generator<Mem
   if (stats?.isFile()) return yield* fileMember(path, root + path, true);
   if (!stats || (stats.isDirectory() && path && (!recursive || NOT_ON_DISK.includes(root + path)))) return;
   yield { path, state: stateOf(location, stats) };
-  if (stats.isDirectory()) for (const name of namesIn(location).sort()) yield* members(root, `${path}/${name}`, recursive);
+  if (stats.isDirectory())
+    for (const name of namesIn(location).sort()) yield* members(root, `${path}/${name}`, recursive);
 }
 
 function* fileMember(path: string, location: string, countsHoles: boolean): Generator<Member> {

@@ -146,6 +146,12 @@ export interface BrowseAnswer {
   next?: string;
 }
 
+/** `mode` is that of the last file. */
+export interface Replaced {
+  bytes: number;
+  mode?: number;
+}
+
 export const MAX_NAMED_PROCESSES = 10;
 
 export interface ScanSummary {

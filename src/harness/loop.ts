@@ -16,6 +16,12 @@ import { NUDGE, Repetition, STUCK } from "./repetition.ts";
 const OUTPUT_LIMIT: RunError = { code: "output_limit", message: "The reply reached the model's output limit." };
 const WINDOW_FULL: RunError = { code: "output_limit", message: "The reply filled the model's context window." };
 
+/** It is told of each call that Berth runs itself, hooks included, so that it can take checkpoints between them. */
+export interface StepWatcher {
+  beforeStep(): Promise<void>;
+  afterStep(): void;
+}
+
 export interface Run extends Toolbox {
   model: Model;
   system: string;
@@ -25,6 +31,7 @@ export interface Run extends Toolbox {
   compactAt: number;
   /** It is awaited only when a tool needs it, so that the sandbox starts during the first model call. */
   sandbox: Promise<Sandbox>;
+  steps?: StepWatcher;
   emit: Emit;
   signal: AbortSignal;
 }
@@ -98,8 +105,10 @@ async function runCalls(run: Run): Promise<void> {
   }
   for (const call of history.calls("waiting").filter((call) => !isClients(call))) {
     const sandbox = await run.sandbox;
+    await run.steps?.beforeStep();
     signal.throwIfAborted();
     await callTool(call, run, { sandbox, signal, emit, meter: new CallMeter(run) });
+    run.steps?.afterStep();
   }
   for (const call of history.calls("waiting")) {
     signal.throwIfAborted();

@@ -1,5 +1,6 @@
-import { lstatSync, mkdirSync, mkdtempSync, renameSync, rmSync } from "node:fs";
+import { cpSync, lstatSync, mkdirSync, renameSync, rmSync } from "node:fs";
 import { dirname, join } from "node:path";
+import { partialPath, removePartials } from "../durability/partial-files.ts";
 import { BerthError, messageOf } from "../protocol/errors.ts";
 
 export interface Replacement {
@@ -29,11 +30,18 @@ export function transact(near: string, replacements: Replacement[]): void {
   let stage: string;
   try {
     makeFolder(near);
-    stage = mkdtempSync(join(near, ".berth-stage-"));
+    removePartials(near);
+    stage = partialPath(join(near, ".stage"));
+    mkdirSync(stage, { mode: 0o700 });
     undo.push(() => rmSync(stage, { recursive: true }));
     for (const [index, { make }] of replacements.entries()) make?.(join(stage, `new-${index}`));
     for (const [index, { path, make }] of replacements.entries()) {
-      if (lstatSync(path, { throwIfNoEntry: false })) move(path, join(stage, `old-${index}`));
+      const [old, aside] = [lstatSync(path, { throwIfNoEntry: false }), join(stage, `old-${index}`)];
+      // A file such as agent.yaml is replaced in one step, so that a killed process never leaves its only copy here.
+      if (make && old?.isFile() && lstatSync(join(stage, `new-${index}`)).isFile()) {
+        cpSync(path, aside, { preserveTimestamps: true });
+        undo.push(() => renameSync(aside, path));
+      } else if (old) move(path, aside);
       if (!make) continue;
       makeFolder(dirname(path));
       move(join(stage, `new-${index}`), path);

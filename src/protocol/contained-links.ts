@@ -27,7 +27,12 @@ interface Place {
   node: "folder" | "file" | "missing";
 }
 
-async function follow(folder: string[], target: string, look: Look, links: { left: number }): Promise<Place | undefined> {
+async function follow(
+  folder: string[],
+  target: string,
+  look: Look,
+  links: { left: number },
+): Promise<Place | undefined> {
   if (links.left-- <= 0) return undefined;
   const absolute = target.startsWith("/");
   let place: Place | undefined = { path: absolute ? [] : folder, node: "folder" };

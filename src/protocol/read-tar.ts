@@ -6,7 +6,7 @@ const BLOCK_BYTES = 512;
 const MAX_EXTENSION_BYTES = 1024 * 1024;
 const LONG_NAMES: Record<string, string> = { NextFileHasLongPath: "path", NextFileHasLongLinkpath: "linkpath" };
 
-export interface TarMember extends Pick<HeaderData, "mode" | "mtime" | "linkpath"> {
+export interface TarMember extends Pick<HeaderData, "mode" | "mtime" | "linkpath" | "comment"> {
   type: string;
   path: string;
   size: number;
@@ -44,7 +44,14 @@ export async function* tarMembers(tar: AsyncIterable<Buffer>): AsyncGenerator<Ta
       if (header.nullBlock) break;
       const { type, cksumValid } = header;
       const isExtension = type in LONG_NAMES || type.endsWith("ExtendedHeader");
-      const { path = "", size = 0, linkpath, mode, mtime } = { ...header, ...(isExtension ? {} : extension) };
+      const {
+        path = "",
+        size = 0,
+        linkpath,
+        mode,
+        mtime,
+        comment,
+      } = { ...header, ...(isExtension ? {} : extension) } as HeaderData;
       if (!cksumValid || !Number.isSafeInteger(size) || size < 0 || (isExtension && size > MAX_EXTENSION_BYTES)) {
         throw new Error("it is no tar, or a damaged one");
       }
@@ -57,7 +64,7 @@ export async function* tarMembers(tar: AsyncIterable<Buffer>): AsyncGenerator<Ta
         Object.assign(extension, Object.fromEntries(given));
       } else if (!isExtension) {
         extension = {};
-        yield { type, path, size, linkpath, mode, mtime, content: upTo(position + size) };
+        yield { type, path, size, linkpath, mode, mtime, comment, content: upTo(position + size) };
       }
       for await (const _skipped of upTo(next));
     }

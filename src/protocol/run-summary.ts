@@ -27,6 +27,8 @@ export const RunSummarySchema = z.object({
   budget: z.int(),
   environment_id: z.string(),
   previous_interaction_id: z.string().optional(),
+  /** A branch goes on from this step of the previous interaction, and not from its end. */
+  branched_at_step: z.int().optional(),
   created: z.string(),
   updated: z.string(),
 });

@@ -17,6 +17,8 @@ export interface Member {
   path: string;
   state: FileState;
   holes?: number;
+  /** Berth made this link for the archive, so its target is written as it is. */
+  isOwnLink?: boolean;
   content?: AsyncIterable<Buffer> | Iterable<Buffer>;
 }
 
@@ -33,13 +35,14 @@ export async function* writeTar(
   const omitted: Omitted[] = [];
   let top: HeaderData = { path: ".", mode: 0o755, mtime: new Date() };
   let holeBytes = 0;
-  for await (const { path, state, holes = 0, content = [] } of members) {
+  for await (const { path, state, holes = 0, isOwnLink, content = [] } of members) {
     if (!folders.has(parentOf(path)) || state.type === "removal") continue;
     const name = `.${textOfPath(path)}`;
     const omit = (target?: string, failure?: string): void => void omitted.push([name.slice(2), target, failure]);
     if (state.type === "too long") omit(undefined, "its path is too long");
     else if (escapedNames.has(name)) omit(undefined, "its name is not UTF-8, and another file has its escaped form");
-    else if (holeBytes + holes > MAX_HOLE_BYTES) omit(undefined, "it is a huge sparse file, which a tar would fill with zeros");
+    else if (holeBytes + holes > MAX_HOLE_BYTES)
+      omit(undefined, "it is a huge sparse file, which a tar would fill with zeros");
     else if (state.type === "fifo") omit();
     else {
       if (name.includes("%")) escapedNames.add(name);
@@ -48,7 +51,7 @@ export async function* writeTar(
       const member = { path: name, mode: state.mode & 0o777, mtime };
       if (state.type === "file") yield* fileMember({ ...member, size: state.size }, content);
       else if (state.type === "link") {
-        const target = await linkTarget(path, state.target);
+        const target = isOwnLink ? state.target : await linkTarget(path, state.target);
         if (target) yield header({ ...member, type: "SymbolicLink", linkpath: textOfPath(target) });
         if (target !== state.target) omit(textOfPath(state.target));
       } else {

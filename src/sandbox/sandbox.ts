@@ -1,5 +1,5 @@
 import type { Duplex, Readable } from "node:stream";
-import type { Command, Requests } from "../guest/messages.ts";
+import type { Command, Replaced, Requests } from "../guest/messages.ts";
 
 export { type Command, type PinnedFile, PRISTINE_ROOT } from "../guest/messages.ts";
 
@@ -43,8 +43,8 @@ export interface Sandbox {
   export(folder: string, options: { recursive: boolean }): Promise<Readable>;
   /** One page of a folder's files and folders, in an order that changes between pages do not shift. */
   browse(request: Requests["browse"]): Promise<{ entries: FileEntry[]; next?: string }>;
-  /** Rejects unless an upload's members can all be put in place. Resolves with the bytes that they would replace. */
-  checkPlaces(request: Requests["checkPlaces"]): Promise<number>;
+  /** Rejects unless an upload's members can all be put in place. Resolves with what they would replace. */
+  checkPlaces(request: Requests["checkPlaces"]): Promise<Replaced>;
   /** Starts a program and resolves with its output. Ending the input, or destroying the output, kills it. */
   attach(argv: string[], input: Readable): Promise<Readable>;
 }

@@ -87,6 +87,9 @@ const SettingsSchema = z.object({
   sandboxProcesses: count.default(1024).describe("limit on a sandbox's processes and threads"),
   sandboxCpus: z.coerce.number().positive().default(2).describe("CPU cores that a sandbox may use"),
   sandboxDiskMb: count.default(10_240).describe("limit on what an environment may write"),
+  checkpointMb: count
+    .optional()
+    .describe("room for each environment's checkpoints, past which the oldest go; by default, its disk limit"),
   sandboxIdleSeconds: count.default(900).describe("idle time after which a sandbox stops; its files stay"),
   environmentDays: z.coerce
     .number()

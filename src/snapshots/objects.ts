@@ -79,5 +79,8 @@ export class Objects {
 
 export function damaged(id: string): BerthError {
   const fix = "Check that BERTH_DATA_DIR and the bucket are those that it was made with, or start a new environment.";
-  return new BerthError("not_found", `Part of the environment's files, the object ${id}, is missing or damaged. ${fix}`);
+  return new BerthError(
+    "not_found",
+    `Part of the environment's files, the object ${id}, is missing or damaged. ${fix}`,
+  );
 }

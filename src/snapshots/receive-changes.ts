@@ -35,15 +35,9 @@ export class TooLargeError extends BerthError {
   }
 }
 
-export interface Receiving {
-  maxBytes: number;
-  /** Finds content that is stored already, and need not be again. */
-  findCopy?(path: string): Promise<Entry | undefined>;
-}
-
 /** Makes a guest's changes in a draft of the snapshot that the guest last confirmed. */
-export async function receiveChanges(frames: FrameReader, draft: Draft, options: Receiving): Promise<void> {
-  let left = options.maxBytes;
+export async function receiveChanges(frames: FrameReader, draft: Draft, maxBytes: number): Promise<void> {
+  let left = maxBytes;
   const spend = (count: number): void => {
     left -= count;
     if (left < 0) throw new TooLargeError();
@@ -68,7 +62,6 @@ export async function receiveChanges(frames: FrameReader, draft: Draft, options:
     const entry: Entry = { ...state, base: old ? old.base : before };
     draft.reuse(old);
     if (entry.type === "file") {
-      draft.reuse(await options.findCopy?.(path));
       entry.chunks = await receiveContent();
       // The file may have changed since the guest looked at it.
       entry.size = sizeOf(entry.chunks);

@@ -6,9 +6,9 @@ function memory() {
   const pages = new Map([[EMPTY, EMPTY_PAGE]]);
   const counts = { loads: 0 };
   const load = async (id) => {
- counts.loads++;
- return pages.get(id);
-};
+    counts.loads++;
+    return pages.get(id);
+  };
   const add = (page) => String(pages.set(String(pages.size), page).size - 1);
   return { pages, counts, load, edit: (tree, edits) => update(load, add, tree, [...new Map(edits)].sort(byPath)) };
 }
@@ -28,7 +28,10 @@ async function all(iterable) {
 const run = fc
   .record({ start: fc.nat(1500), count: fc.nat(700), version: fc.nat(2), chunks: fc.constantFrom(1, 1, 1, 9, 200) })
   .map(({ start, count, version, chunks }) =>
-    Array.from({ length: count }, (_, at) => [`/${start + at}`, version ? file(version, at % 50 ? 1 : chunks) : undefined]),
+    Array.from({ length: count }, (_, at) => [
+      `/${start + at}`,
+      version ? file(version, at % 50 ? 1 : chunks) : undefined,
+    ]),
   );
 
 test("after any edits, every version reads and compares like a plain map", async () => {
@@ -37,13 +40,18 @@ test("after any edits, every version reads and compares like a plain map", async
     const versions = [{ tree: EMPTY, map: new Map() }];
     for (const edits of batches) {
       const { tree, map } = versions.at(-1);
-      versions.push({ tree: await edit(tree, edits), map: new Map([...new Map([...map, ...edits])].filter(([, e]) => e)) });
+      versions.push({
+        tree: await edit(tree, edits),
+        map: new Map([...new Map([...map, ...edits])].filter(([, e]) => e)),
+      });
     }
     const last = versions.at(-1);
     const path = `/${probe}`;
     for (const { tree, map } of versions) {
       const paths = [...map.keys()].sort();
-      expect((await all(entries(load, tree, path))).map(([each]) => each)).toEqual(paths.filter((each) => each >= path));
+      expect((await all(entries(load, tree, path))).map(([each]) => each)).toEqual(
+        paths.filter((each) => each >= path),
+      );
       expect(await find(load, tree, path)).toBe(map.get(path));
       expect(totalsOfPage(await load(tree)).files).toBe(map.size);
       const differs = (each) => JSON.stringify(map.get(each)) !== JSON.stringify(last.map.get(each));

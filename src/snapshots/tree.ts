@@ -155,7 +155,8 @@ class Cursor {
   }
 
   async enter(): Promise<void> {
-    const { height, items } = await this.load((this.ahead.pop()?.item[1] as Subtree).id);
+    const subtree = this.ahead.pop()?.item[1];
+    const { height, items } = await this.load(subtree && "id" in subtree ? subtree.id : EMPTY);
     for (const item of items.toReversed()) this.ahead.push({ item, height });
   }
 }

@@ -4,8 +4,11 @@ import type { Database, Tables } from "./tables.ts";
 
 export type DiskRow = Tables["disks"];
 
-/** A further write, which is stored together with a disk's new state or not at all. It may be run twice. */
-export type Alongside = (db: Database) => Promise<unknown>;
+/**
+ * A further write, which is stored together with a disk's new state or not at all. It may be run twice, and
+ * resolves with any objects that it has let go.
+ */
+export type Alongside = (db: Database) => Promise<string[] | undefined>;
 
 export interface DiskContent {
   state: string;
@@ -24,7 +27,9 @@ export class DiskStore {
   insert(name: string, { state, holds }: DiskContent): Promise<boolean> {
     return this.db.transaction().execute(async (db) => {
       const insert = db.insertInto("disks").values({ name, state, used_at: Date.now() });
-      const { numInsertedOrUpdatedRows } = await insert.onConflict((taken) => taken.doNothing()).executeTakeFirstOrThrow();
+      const { numInsertedOrUpdatedRows } = await insert
+        .onConflict((taken) => taken.doNothing())
+        .executeTakeFirstOrThrow();
       if (numInsertedOrUpdatedRows) await replaceHolds(db, holderOf(name), holds);
       return Boolean(numInsertedOrUpdatedRows);
     });
@@ -72,8 +77,7 @@ export class DiskStore {
       const { numUpdatedRows } = await update.where((row) => row.and({ name, owner })).executeTakeFirstOrThrow();
       if (!numUpdatedRows) return undefined;
       if (!content) await db.deleteFrom("disks").where("name", "=", name).execute();
-      await alongside?.(db);
-      return replaceHolds(db, holderOf(name), content?.holds ?? []);
+      return [...((await alongside?.(db)) ?? []), ...(await replaceHolds(db, holderOf(name), content?.holds ?? []))];
     };
     return retryIfDisconnected(() => this.db.transaction().execute(write));
   }

@@ -23,11 +23,12 @@ export interface EnvironmentRecord {
   kept?: boolean;
   /** Maps the path of each file copied from a local agent folder to its size, time and mode. */
   installed: Record<string, string>;
-  measured?: { at: number; files: number; bytes: number };
+  /** Clients uploaded to these paths while a link such as /skills was on the way. */
+  aliased?: string[];
 }
 
-type Changes = Partial<
-  Pick<EnvironmentRecord, "config" | "bundleDigest" | "seeded" | "installed" | "measured" | "kept">
+export type EnvironmentChanges = Partial<
+  Pick<EnvironmentRecord, "config" | "bundleDigest" | "seeded" | "installed" | "aliased" | "kept">
 >;
 
 export class EnvironmentStore {
@@ -50,6 +51,7 @@ export class EnvironmentStore {
         seeded: Number(environment.seeded),
         kept: environment.kept ? 1 : 0,
         installed: JSON.stringify(environment.installed),
+        aliased: JSON.stringify(environment.aliased ?? []),
       })
       .execute();
   }
@@ -65,17 +67,17 @@ export class EnvironmentStore {
     return mapPage(page, (row) => this.recordOf(row));
   }
 
-  async update(id: string, changes: Changes): Promise<void> {
-    const update = this.db
+  async update(id: string, changes: EnvironmentChanges, db = this.db): Promise<undefined> {
+    const update = db
       .updateTable("environments")
       .set({
-        updated_at: changes.measured ? undefined : Date.now(),
+        updated_at: Date.now(),
         config: changes.config && this.sealer.seal(changes.config),
         bundle_digest: changes.bundleDigest,
         seeded: changes.seeded === undefined ? undefined : Number(changes.seeded),
         kept: changes.kept ? 1 : undefined,
         installed: changes.installed && JSON.stringify(changes.installed),
-        measured: changes.measured && JSON.stringify(changes.measured),
+        aliased: changes.aliased && JSON.stringify(changes.aliased),
       })
       .where("id", "=", id);
     await retryIfDisconnected(() => update.execute());
@@ -103,7 +105,7 @@ export class EnvironmentStore {
     return true;
   }
 
-  async letGo(project: string, id: string, holder: string): Promise<void> {
+  async releaseHold(project: string, id: string, holder: string): Promise<void> {
     await this.touch(project, id);
     await this.db
       .deleteFrom("environment_holds")
@@ -123,7 +125,7 @@ export class EnvironmentStore {
 
   /** Does nothing if the environment was used or held in the meantime. */
   async expire(id: string, idleSince: number): Promise<void> {
-    const query = this.db.updateTable("environments").set({ expired_at: Date.now(), measured: null, installed: "{}" });
+    const query = this.db.updateTable("environments").set({ expired_at: Date.now(), installed: "{}" });
     await query.where("id", "=", id).where(isIdleSince(idleSince)).execute();
   }
 
@@ -146,7 +148,7 @@ export class EnvironmentStore {
       seeded: Boolean(row.seeded),
       kept: Boolean(row.kept),
       installed: JSON.parse(row.installed),
-      measured: row.measured ? JSON.parse(row.measured) : undefined,
+      aliased: JSON.parse(row.aliased),
     };
   }
 }

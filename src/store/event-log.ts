@@ -1,4 +1,5 @@
 import { EventEmitter } from "node:events";
+import type { SelectQueryBuilder } from "kysely";
 import { costOf } from "../protocol/conversation.ts";
 import {
   type Emit,
@@ -8,9 +9,9 @@ import {
   type RunEvent,
   usageOf,
 } from "../protocol/events.ts";
-import { isConnectionLost } from "./lost-connection.ts";
 import { flush } from "./flush.ts";
 import { Inbox } from "./inbox.ts";
+import { isConnectionLost } from "./lost-connection.ts";
 import type { Database, Tables } from "./tables.ts";
 import { dayOf, UsageStore } from "./usage-store.ts";
 import { watchChanges } from "./watch-changes.ts";
@@ -19,6 +20,13 @@ import { WebhookOutbox } from "./webhook-outbox.ts";
 /** Pages are small, because one event can hold an image and a reader keeps a whole page. */
 const PAGE_SIZE = 64;
 const MAX_ATTEMPTS = 3;
+export const MAX_SEQ = 2 ** 31 - 1;
+
+/** A run, or for a branch only its events up to one. */
+interface RunPrefix {
+  id: string;
+  lastSeq?: number;
+}
 
 type Row = Tables["events"];
 
@@ -111,24 +119,34 @@ export class EventLog {
   /** Returns the events that make up a conversation through this interaction, from its last compaction. */
   async conversation(id: string): Promise<LoggedEvent[]> {
     const runs: LoggedEvent[][] = [];
-    for (let run: string | null = id; run; ) {
-      const compaction = await this.lastSeq(run, ["compaction"]);
-      runs.push(await this.ofTypes(run, eventTypesWith("inHistory"), compaction));
-      run = compaction ? null : await this.parentOf(run);
+    for (let run: RunPrefix | undefined = { id }; run; ) {
+      const compaction = await this.lastSeq(run.id, ["compaction"], run.lastSeq);
+      runs.push(await this.ofTypes(run.id, eventTypesWith("inHistory"), compaction, run.lastSeq));
+      run = compaction ? undefined : await this.parentOf(run.id);
     }
     return runs.reverse().flat();
   }
 
-  async ofTypes(id: string, types: EventType[], fromSeq = 0): Promise<LoggedEvent[]> {
-    const events = this.db.selectFrom("events").selectAll().where("interaction_id", "=", id);
-    return (await events.where("seq", ">=", fromSeq).where("type", "in", types).orderBy("seq").execute()).map(eventOf);
+  async ofTypes(id: string, types: EventType[], fromSeq = 0, toSeq = MAX_SEQ): Promise<LoggedEvent[]> {
+    const events = this.select(id, types, toSeq).selectAll();
+    return (await events.where("seq", ">=", fromSeq).orderBy("seq").execute()).map(eventOf);
+  }
+
+  /** Like `ofTypes`, but without the payloads, which can be large. */
+  positions(id: string, types: EventType[]): Promise<{ seq: number; type: string }[]> {
+    return this.select(id, types).select(["seq", "type"]).orderBy("seq").execute();
   }
 
   /** Returns 0 when there is none. */
-  async lastSeq(id: string, types?: EventType[]): Promise<number> {
-    const events = this.db.selectFrom("events").select("seq").where("interaction_id", "=", id);
-    const matching = types ? events.where("type", "in", types) : events;
-    return (await matching.orderBy("seq", "desc").limit(1).executeTakeFirst())?.seq ?? 0;
+  async lastSeq(id: string, types?: EventType[], toSeq = MAX_SEQ): Promise<number> {
+    return (
+      (await this.select(id, types, toSeq).select("seq").orderBy("seq", "desc").limit(1).executeTakeFirst())?.seq ?? 0
+    );
+  }
+
+  private select(id: string, types?: EventType[], toSeq = MAX_SEQ): SelectQueryBuilder<Tables, "events", object> {
+    const events = this.db.selectFrom("events").where("interaction_id", "=", id).where("seq", "<=", toSeq);
+    return types ? events.where("type", "in", types) : events;
   }
 
   private async isUnderWay(id: string): Promise<boolean> {
@@ -136,9 +154,10 @@ export class EventLog {
     return run?.status === "in_progress";
   }
 
-  private async parentOf(id: string): Promise<string | null> {
-    const query = this.db.selectFrom("interactions").select("parent_id").where("id", "=", id);
-    return (await query.executeTakeFirstOrThrow()).parent_id;
+  private async parentOf(id: string): Promise<RunPrefix | undefined> {
+    const query = this.db.selectFrom("interactions").select(["parent_id", "parent_seq"]).where("id", "=", id);
+    const row = await query.executeTakeFirst();
+    return row?.parent_id ? { id: row.parent_id, lastSeq: row.parent_seq ?? undefined } : undefined;
   }
 
   /** A write that lost its connection may or may not have been stored, so it looks before it tries again. */

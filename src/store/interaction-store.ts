@@ -18,6 +18,8 @@ export type StoredRequest = Omit<CreateInteraction, "input" | "agent_config"> & 
   agent_instruction?: string;
   /** Decides what the file tools are called in steps. */
   base_agent?: BaseAgent;
+  /** A branch goes on from this step of its parent. */
+  branched_at_step?: number;
   /** This is set if its input answers its parent's function calls. Equal answers have equal digests. */
   answer_digest?: string;
   /** This is set once its own function calls are answered. It is kept here to outlive the run that answered. */
@@ -41,6 +43,8 @@ export interface InteractionRecord {
   createdAt: number;
   updatedAt: number;
   parentId: string | null;
+  /** A branch goes on from this event of its parent. */
+  parentSeq?: number;
   environmentId: string;
   status: Status;
   request: StoredRequest;
@@ -197,18 +201,34 @@ export class InteractionStore {
     return row && this.recordOf(row);
   }
 
-  private rowOf({ createdAt, updatedAt, parentId, environmentId, request, ...same }: InteractionRecord): Row {
+  private rowOf({
+    createdAt,
+    updatedAt,
+    parentId,
+    parentSeq,
+    environmentId,
+    request,
+    ...same
+  }: InteractionRecord): Row {
+    const parent = { parent_id: parentId, parent_seq: parentSeq ?? null };
     const times = { created_at: createdAt, updated_at: updatedAt };
     const derived = { agent: request.agent, hidden: Number(request.store === false), tokens: 0 };
     const sealed = this.sealer.seal(request);
-    return { ...same, ...times, ...derived, parent_id: parentId, environment_id: environmentId, request: sealed };
+    return { ...same, ...times, ...derived, ...parent, environment_id: environmentId, request: sealed };
   }
 
   private recordOf(row: Row): InteractionRecord {
-    const { created_at, updated_at, parent_id, environment_id, agent: _, hidden: __, ...same } = row;
+    const { created_at, updated_at, parent_id, parent_seq, environment_id, agent: _, hidden: __, ...same } = row;
     const times = { createdAt: created_at, updatedAt: updated_at };
     const request = this.sealer.open<StoredRequest>(same.request);
-    return { ...same, ...times, parentId: parent_id, environmentId: environment_id, request };
+    return {
+      ...same,
+      ...times,
+      parentId: parent_id,
+      parentSeq: parent_seq ?? undefined,
+      environmentId: environment_id,
+      request,
+    };
   }
 }
 

@@ -3,7 +3,12 @@ import { BerthError } from "../protocol/errors.ts";
 import { type Database, DEFAULT_PROJECT } from "./tables.ts";
 
 /** Append only: a released migration never changes. The schema's version is the number applied. */
-const MIGRATIONS: ((db: Database) => Promise<void>)[] = [createFirstTables, addKeptEnvironments, addInbox, addSnapshots];
+const MIGRATIONS: ((db: Database) => Promise<void>)[] = [
+  createFirstTables,
+  addKeptEnvironments,
+  addInbox,
+  addSnapshots,
+];
 
 /** One transaction, so that two processes starting at once, or a crash, cannot leave half a schema. */
 export async function migrate(database: Database, lock?: RawBuilder<unknown>): Promise<void> {
@@ -185,7 +190,9 @@ async function addSnapshots(db: Database): Promise<void> {
   await sql`alter table environments add column aliased text not null default '[]'`.execute(db);
   await sql`alter table interactions add column parent_seq integer`.execute(db);
 
-  await sql`create table objects (id text primary key, place text not null, created_at bigint not null, body bytea)`.execute(db);
+  await sql`create table objects (id text primary key, place text not null, created_at bigint not null, body bytea)`.execute(
+    db,
+  );
   await sql`create table object_links (
     holder text not null, object text not null references objects (id), primary key (holder, object)
   )`.execute(db);
@@ -204,5 +211,6 @@ async function addSnapshots(db: Database): Promise<void> {
     bytes: "bigint",
     dropped: "integer",
   });
+  await createIndex(db, "checkpoints", ["environment_id", "position"]);
   await createIndex(db, "checkpoints", ["environment_id", "dropped", "position"]);
 }

@@ -1,6 +1,6 @@
 import type { ExpressionBuilder, ExpressionWrapper, SqlBool } from "kysely";
-import { retryIfDisconnected } from "./lost-connection.ts";
 import { flush } from "./flush.ts";
+import { retryIfDisconnected } from "./lost-connection.ts";
 import type { Database, Tables } from "./tables.ts";
 
 /** Few enough for one statement's parameters. */
@@ -51,6 +51,11 @@ export class ObjectStore {
   /** Replaces what a holder holds. Resolves with the objects that it no longer does. */
   hold(holder: string, objects: string[]): Promise<string[]> {
     return this.transaction((db) => replaceHolds(db, holder, objects));
+  }
+
+  async heldBy(holder: string): Promise<string[]> {
+    const rows = await this.db.selectFrom("object_links").select("object").where("holder", "=", holder).execute();
+    return rows.map(({ object }) => object);
   }
 
   /** The holders from one name up to another. */

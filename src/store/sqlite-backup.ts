@@ -1,5 +1,6 @@
 import { sql } from "kysely";
 import Libsql from "libsql";
+import type { OwnerRecord } from "./owner-store.ts";
 import type { Sealer } from "./sealer.ts";
 import { openSqlite } from "./sqlite.ts";
 import { Store } from "./store.ts";
@@ -15,14 +16,31 @@ export function copySqlite(path: string, target: string): void {
   }
 }
 
-/** Finds the run that has an environment now. One that still waits for it has no `agent` event. */
-export function runIn(path: string, environment: string): string | undefined {
+/** A blob that nothing holds may still be being written. */
+export function contentsOf(path: string): { disks: { name: string }[]; blobIds: string[] } {
   const file = new Libsql(path);
-  const query = `select id from interactions where environment_id = ? and status = 'in_progress'
-    and exists (select 1 from events where interaction_id = interactions.id and type = 'agent')`;
-  const [row] = file.prepare(query).all([environment]) as { id: string }[];
-  file.close();
-  return row?.id;
+  const column = (query: string): string[] => (file.prepare(query).raw().all() as [string][]).flat();
+  try {
+    const disks = column("select name from disks").map((name) => ({ name }));
+    return {
+      disks,
+      blobIds: column("select id from objects where place = 'blob' and id in (select object from object_links)"),
+    };
+  } finally {
+    file.close();
+  }
+}
+
+/** Lists the processes that have announced themselves. A database that is damaged has none. */
+export function ownersIn(path: string): OwnerRecord[] {
+  const file = new Libsql(path);
+  try {
+    return file.prepare("select * from owners").all() as OwnerRecord[];
+  } catch {
+    return [];
+  } finally {
+    file.close();
+  }
 }
 
 export function isSealedBy(path: string, sealer: Sealer): boolean {

@@ -1,3 +1,4 @@
+import { execFile } from "node:child_process";
 import { open } from "node:fs/promises";
 import {
   CompiledQuery,
@@ -16,6 +17,7 @@ import { migrate } from "./migrations.ts";
 import type { Database, Tables } from "./tables.ts";
 
 const MAX_STATEMENTS = 256;
+const RESERVED_LOG_MB = 16;
 
 /** A deferred transaction that reads first fails at once if another process has written since. This one waits. */
 class ImmediateDriver extends SqliteDriver {
@@ -118,4 +120,12 @@ export async function openSqlite(path: string): Promise<Database> {
   const db = Object.assign(new Kysely<Tables>({ dialect }), { flush: () => file.flush() });
   await migrate(db);
   return db;
+}
+
+/**
+ * Gives the write-ahead log its room in advance, so that commits go on in the moment between an agent filling the disk
+ * and being stopped. Node has no call for fallocate(2), and not every system can do it.
+ */
+export function reserveLogSpace(path: string): void {
+  execFile("fallocate", ["--keep-size", `--length=${RESERVED_LOG_MB}M`, `${path}-wal`], () => {});
 }

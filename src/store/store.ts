@@ -1,7 +1,7 @@
 import type { AgentStore, TemplateStore } from "./agent-store.ts";
 import { BundleStore } from "./bundle-store.ts";
-import type { CredentialStore } from "./credential-store.ts";
 import { CheckpointStore } from "./checkpoint-store.ts";
+import type { CredentialStore } from "./credential-store.ts";
 import { DiskStore } from "./disk-store.ts";
 import { DocumentStore } from "./document-store.ts";
 import { EnvironmentStore } from "./environment-store.ts";

@@ -55,11 +55,11 @@ export interface Tables extends Record<DocumentTable, DocumentRow> {
     source_id: string;
     step: number;
     environment_id: string;
-    /** It rises with each checkpoint of the environment. */
+    /** The bytes of all the environment's earlier checkpoints, which so also gives their order. */
     position: number;
     before: string;
     after: string;
-    /** What the checkpoints before this one hold, and this one does not. */
+    /** The room that keeping the earlier state takes. */
     bytes: number;
     /** 1 once the space limit has taken its snapshots. */
     dropped: number;

@@ -1,8 +1,8 @@
 import { randomUUID } from "node:crypto";
 import { afterAll, beforeAll, inject } from "vitest";
+import { SandboxPool } from "../../src/disks/disks.ts";
 import { findCluster } from "../../src/sandbox/drivers/kubernetes/cluster-access.ts";
 import { KubernetesDriver } from "../../src/sandbox/drivers/kubernetes/kubernetes-driver.ts";
-import { SandboxPool } from "../../src/disks/disks.ts";
 import { openPostgres } from "../../src/store/postgres.ts";
 import { PostgresLocks } from "../../src/store/postgres-locks.ts";
 import { SANDBOX_IMAGE } from "../support/kubernetes.ts";

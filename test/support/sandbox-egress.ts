@@ -1,7 +1,7 @@
+import type { Lease } from "../../src/disks/disks.ts";
 import { createAuthority } from "../../src/egress/authority.ts";
 import { Egress } from "../../src/egress/egress.ts";
 import type { Network } from "../../src/protocol/environment.ts";
-import type { Lease } from "../../src/disks/disks.ts";
 import { loopbackWiring } from "./loopback-wiring.ts";
 
 /** Puts a lease behind the real proxy, which can reach loopback and nothing else. */

@@ -1,8 +1,8 @@
 // A program with a pool of its own, for tests that need a second process or another user. It takes calls over IPC.
 import { createServer } from "node:http";
 import { buffer } from "node:stream/consumers";
-import { LocalDriver } from "../../src/sandbox/drivers/local/local-driver.ts";
 import { SandboxPool } from "../../src/disks/disks.ts";
+import { LocalDriver } from "../../src/sandbox/drivers/local/local-driver.ts";
 
 const driver = new LocalDriver(JSON.parse(process.argv[2] ?? ""));
 const pool = new SandboxPool(driver, { idleMs: 600_000, maxAlive: 8 });

@@ -1,10 +1,10 @@
 import { chmodSync, lstatSync, mkdirSync, mkdtempSync, symlinkSync } from "node:fs";
 import { tmpdir } from "node:os";
 import { join } from "node:path";
+import { SandboxPool } from "../../src/disks/disks.ts";
 import type { Limits } from "../../src/sandbox/driver.ts";
 import { removeTree } from "../../src/sandbox/drivers/local/host/system.ts";
 import { LocalDriver } from "../../src/sandbox/drivers/local/local-driver.ts";
-import { SandboxPool } from "../../src/disks/disks.ts";
 import type { Sandbox } from "../../src/sandbox/sandbox.ts";
 import { packagePath } from "../../src/settings/package-path.ts";
 

@@ -1,14 +1,15 @@
+import * as pool from "../../../src/disks/disks.ts";
+import * as diskGuard from "../../../src/durability/disk-guard.ts";
 import * as checkRules from "../../../src/egress/check-rules.ts";
 import * as guardedFetch from "../../../src/egress/guarded-fetch.ts";
 import * as proxyServer from "../../../src/egress/proxy-server.ts";
 import * as upstream from "../../../src/egress/upstream.ts";
-import * as diskGuard from "../../../src/durability/disk-guard.ts";
 import * as shell from "../../../src/protocol/environment-shell.ts";
+import * as oauth from "../../../src/runtime/access/oauth-refresh.ts";
+import * as agentFiles from "../../../src/runtime/agents/sandbox-agent-files.ts";
 import * as fileEntries from "../../../src/runtime/environments/files/file-entries.ts";
 import * as upload from "../../../src/runtime/environments/uploads/upload-delivery.ts";
-import * as oauth from "../../../src/runtime/access/oauth-refresh.ts";
 import * as egressEvents from "../../../src/runtime/runs/egress-events.ts";
-import * as agentFiles from "../../../src/runtime/agents/sandbox-agent-files.ts";
 import * as bucket from "../../../src/runtime/sources/bucket.ts";
 import * as bucketApi from "../../../src/runtime/sources/bucket-api.ts";
 import * as bucketCopy from "../../../src/runtime/sources/bucket-copy.ts";
@@ -19,11 +20,10 @@ import * as submodules from "../../../src/runtime/sources/git-submodules.ts";
 import * as inline from "../../../src/runtime/sources/inline.ts";
 import * as layerCache from "../../../src/runtime/sources/layer-cache.ts";
 import * as target from "../../../src/runtime/sources/target.ts";
-import * as diskWatch from "../../../src/sandbox/drivers/local/disk-watch.ts";
-import * as imageTree from "../../../src/sandbox/drivers/local/base/image-tree.ts";
-import * as layerTar from "../../../src/sandbox/drivers/local/stages/layer-tar.ts";
 import * as guestNetwork from "../../../src/sandbox/client/guest-network.ts";
-import * as pool from "../../../src/disks/disks.ts";
+import * as imageTree from "../../../src/sandbox/drivers/local/base/image-tree.ts";
+import * as diskWatch from "../../../src/sandbox/drivers/local/disk-watch.ts";
+import * as layerTar from "../../../src/sandbox/drivers/local/stages/layer-tar.ts";
 import { amount, bytes, characters, type Row, same, setting, size } from "./rows.ts";
 
 export const sources: Row[] = [

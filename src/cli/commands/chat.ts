@@ -1,15 +1,16 @@
 import { BerthError } from "../../protocol/errors.ts";
 import type { Settings } from "../../settings/settings.ts";
+import { ChatCommands } from "../chat-commands.ts";
 import { pipedMessages, typedMessages } from "../chat-input.ts";
 import { EXIT, exitCodeOf } from "../exit-codes.ts";
-import { FolderSession, type SessionOptions } from "../folder-session.ts";
+import { FolderSession, type SessionOptions, TurnCancelled } from "../folder-session.ts";
 import { livePrinter } from "../live-printer.ts";
 import { Interrupts } from "../process.ts";
 import { paint, plain, tell } from "../terminal.ts";
 import { continueCommand, showProblems, type TurnResult } from "../turn.ts";
-import { TurnCancelled } from "../turn-lock.ts";
 
-type Ask = (message: string) => Promise<TurnResult>;
+/** Resolves with nothing for a command such as /undo. */
+type Ask = (line: string) => Promise<TurnResult | undefined>;
 
 const LEAVE = /^\s*\/(exit|quit)\s*$/;
 
@@ -20,7 +21,9 @@ export async function chat(folder: string, options: SessionOptions, settings: Se
   const interrupts = new Interrupts();
   const { stopped } = interrupts;
   let canContinue = options.continue;
+  const commands = new ChatCommands(session);
   const ask: Ask = async (message) => {
+    if (await commands.run(message)) return undefined;
     const turn = await interrupts
       .during(async (signal) => {
         await session.beginTurn(signal);
@@ -48,7 +51,12 @@ async function converse(session: FolderSession, ask: Ask, stopped: AbortSignal):
   const offerToGoOn = (): void => {
     if (session.isPaused) tell("The run is paused. Press Enter to go on, or type a new message.");
   };
-  tell(paint("dim", "Ctrl-C cancels a turn. Ctrl-D or /exit leaves."));
+  tell(
+    paint(
+      "dim",
+      "/diff shows what a turn changed, and /undo takes it back. Ctrl-C cancels a turn. Ctrl-D or /exit leaves.",
+    ),
+  );
   offerToGoOn();
   for await (const typed of typedMessages(stopped)) {
     if (LEAVE.test(typed)) break;
@@ -73,6 +81,7 @@ async function followScript(ask: Ask, stopped: AbortSignal): Promise<number> {
     if (LEAVE.test(line) || stopped.aborted) break;
     if (!line.trim()) continue;
     const turn = await ask(line.trim());
+    if (!turn) continue;
     if (turn.interaction.status !== "completed") return exitCodeOf(turn);
     code ||= exitCodeOf(turn);
   }

@@ -1,8 +1,8 @@
 import { messageOf } from "../../protocol/errors.ts";
-import { configuredDriver } from "../../runtime/wiring/sandboxes.ts";
-import { configuredModels } from "../../runtime/wiring/models.ts";
 import { DataFolder } from "../../runtime/data/data-folder.ts";
-import type { Diagnosis } from "../../sandbox/diagnosis.ts";
+import { configuredModels } from "../../runtime/wiring/models.ts";
+import { configuredPlatform, driverName } from "../../runtime/wiring/sandboxes.ts";
+import { type Diagnosis, failedStart } from "../../sandbox/diagnosis.ts";
 import type { Settings } from "../../settings/settings.ts";
 import { EXIT } from "../exit-codes.ts";
 import { providerVariables } from "../provider-variables.ts";
@@ -27,13 +27,22 @@ export async function doctor(settings: Settings): Promise<number> {
 
 async function checkSandbox(settings: Settings, data: DataFolder): Promise<Diagnosis[]> {
   const { databaseUrl } = settings;
-  const db = databaseUrl ? await (await import("../../store/postgres.ts")).openPostgres(databaseUrl) : undefined;
-  try {
-    const checks = await (await configuredDriver(settings, data, db)).diagnose();
-    return db ? [{ name: "database", status: "ok", detail: "Postgres answers" }, ...checks] : checks;
-  } finally {
-    await db?.destroy();
+  const checks: Diagnosis[] = [];
+  if (databaseUrl) {
+    await (await (await import("../../store/postgres.ts")).openPostgres(databaseUrl)).destroy();
+    checks.push({ name: "database", status: "ok", detail: "Postgres answers" });
   }
+  const { driver, blobs } = await configuredPlatform(settings, data);
+  if (driverName(settings) === "kubernetes") {
+    const ok: Diagnosis = { name: "bucket", status: "ok", detail: settings.s3Url ?? "" };
+    checks.push(
+      await blobs.check().then(
+        () => ok,
+        (error: unknown) => ({ ...failedStart(error), name: "bucket" }),
+      ),
+    );
+  }
+  return [...checks, ...(await driver.diagnose().finally(() => driver.close?.()))];
 }
 
 /** Makes one tiny call: only that shows that the key and the model's name are right. */

@@ -5,10 +5,11 @@ import { archiveOf } from "../../bundle/local-files.ts";
 import type { EnvironmentFile } from "../../protocol/environment-files.ts";
 import type { BerthError } from "../../protocol/errors.ts";
 import { type Api, path } from "../api.ts";
-import { envsCommand, showCopied, showExport, showInputs } from "../copy-report.ts";
+import { showCopied, showExport, showInputs } from "../copy-report.ts";
 import { EXIT } from "../exit-codes.ts";
 import { exportFiles } from "../export-files.ts";
 import { ExportRecord } from "../export-files-record.ts";
+import { commandHere } from "../process.ts";
 import { type ListOptions, printList } from "../table.ts";
 import { printJson } from "../terminal.ts";
 
@@ -76,7 +77,7 @@ export async function push(
   // A lone file goes in an archive too, because only that carries its mode and time.
   const entries = file ? [{ ...file, path: posix.basename(target) }] : inputs.entries;
   const folder = file ? posix.dirname(target) : target;
-  const left_out = showInputs(inputs, `${envsCommand("push", id)} PATH`);
+  const left_out = showInputs(inputs, `${commandHere("envs", "push", id)} PATH`);
   const response = await api
     .send(`/upload/v1beta${fileRoute(id, folder)}?extract=true&overwrite=${overwrite}`, {
       method: "PUT",

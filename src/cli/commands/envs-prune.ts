@@ -1,9 +1,10 @@
 import { shorten } from "../../bundle/text.ts";
 import type { Environment } from "../../protocol/environment-resource.ts";
-import { BerthError } from "../../protocol/errors.ts";
+import type { BerthError } from "../../protocol/errors.ts";
 import type { RunSummary } from "../../protocol/run-summary.ts";
 import { DAY_MS } from "../../runtime/environments/loose-disks.ts";
 import { type Api, path } from "../api.ts";
+import { confirmDeletion } from "../confirm.ts";
 import { EXIT } from "../exit-codes.ts";
 import { warn } from "../progress.ts";
 import { printList } from "../table.ts";
@@ -29,7 +30,7 @@ export async function prune(api: Api, options: { days: number; yes?: boolean; da
   if (idle.length === 0) return EXIT.done;
   const total = sizeText(idle.reduce((sum, { size_bytes = 0 }) => sum + Number(size_bytes), 0));
   tell(`In all: ${idle.length} ${idle.length === 1 ? "environment" : "environments"}, ${total}.`);
-  if (!options.yes && !(await ask())) return EXIT.cancelled;
+  if (!options.yes && !(await confirmDeletion("Delete them and their files?"))) return EXIT.cancelled;
 
   let code: number = EXIT.done;
   for (const { id, last_accessed } of idle) {
@@ -51,21 +52,10 @@ async function idleSince(api: Api, time: number): Promise<Candidate[]> {
   for (const listed of await api.list<Environment>("/environments", "environments")) {
     const { id, status, held_by, last_accessed } = listed;
     if (status !== "active" || held_by || Date.parse(last_accessed) > time) continue;
-    // A list may show an old size, or none. An environment whose files were lost cannot be measured.
-    const measured = await api.find<Environment>(path`/environments/${id}`);
     const [lastRun] = await api.list<RunSummary>(path`/berth/v1/interactions?environment_id=${id}`, "interactions", 1);
-    idle.push({ ...listed, ...measured, last_accessed, lastRun });
+    idle.push({ ...listed, lastRun });
   }
   return idle;
-}
-
-async function ask(): Promise<boolean> {
-  if (!process.stdin.isTTY)
-    throw new BerthError("failed_precondition", "Nothing was deleted. To delete them, add --yes.");
-  const { confirm } = await import("@clack/prompts");
-  return (
-    (await confirm({ message: "Delete them and their files?", initialValue: false, output: process.stderr })) === true
-  );
 }
 
 function sizeText(bytes: number): string {

@@ -1,11 +1,13 @@
 import { existsSync } from "node:fs";
 import { posix } from "node:path";
 import { buffer } from "node:stream/consumers";
+import type { Pinned } from "../../disks/disks.ts";
 import { textOf } from "../../protocol/conversation.ts";
 import { BerthError } from "../../protocol/errors.ts";
 import type { Interaction } from "../../protocol/interaction.ts";
 import { decodeBytes } from "../../protocol/text-file.ts";
 import type { Settings } from "../../settings/settings.ts";
+import { showRunChanges } from "../change-report.ts";
 import { showExport } from "../copy-report.ts";
 import { EXIT, exitCodeOf } from "../exit-codes.ts";
 import { checkExportFolder, type ExportResult, exportFiles } from "../export-files.ts";
@@ -33,8 +35,9 @@ export async function run(
   if (options.out) await checkExportFolder(options.out);
   const session = await FolderSession.open(folder, options, settings);
   const { environments } = session.runtime;
+  let before: Pinned | undefined;
   try {
-    const before = options.out && (await environments.checkpoint(session.environment));
+    before = options.out ? await environments.disks.pin(session.environment.id) : undefined;
     const turn = await session.ask(task, stopSignal(), progressPrinter());
     const { interaction, denials, waiting } = turn;
     const answer = answerOf(interaction);
@@ -44,7 +47,7 @@ export async function run(
     let files: ExportResult | undefined;
     if (options.out) {
       const { project, id } = session.environment;
-      files = await exportFiles(await environments.snapshot(project, id, before), options.out, {
+      files = await exportFiles(await environments.download(project, id, before?.snapshot), options.out, {
         overwrite: options.overwrite ?? false,
         record: new ExportRecord(settings.dataDir, id),
         agent: folder,
@@ -59,12 +62,15 @@ export async function run(
       const hint = path.startsWith("/") ? "" : " A relative path starts at /.";
       tell(`${paint("red", "missing:")} the run left no file at ${plain(posix.resolve("/", path))}.${hint}`);
     }
+    const changes = await session.runtime.checkpoints.summary(settings.project, interaction.id);
+    if (changes) showRunChanges(interaction.id, changes);
     showEnding(turn, continueCommand("run", folder, options.grant));
     if (options.json)
       printJson({
         ...interaction,
         output_text: answer,
         inputs_left_out: session.inputsLeftOut,
+        changes,
         files,
         denials,
         waiting: waiting.map(({ id, name, arguments: args }) => ({ id, name, arguments: args })),
@@ -73,6 +79,7 @@ export async function run(
     const lacksFiles = missing.length > 0 || Boolean(files?.kept.length);
     return interaction.status === "completed" && lacksFiles ? EXIT.failed : exitCodeOf(turn);
   } finally {
+    await before?.release();
     await session.close();
   }
 }

@@ -1,5 +1,6 @@
+import { setTimeout as sleep } from "node:timers/promises";
 import { textOf, toolCallsOf } from "../../protocol/conversation.ts";
-import type { LoggedEvent } from "../../protocol/events.ts";
+import { deniesCall, type LoggedEvent } from "../../protocol/events.ts";
 import type { Interaction } from "../../protocol/interaction.ts";
 import type { RunSummary } from "../../protocol/run-summary.ts";
 import { type Api, path } from "../api.ts";
@@ -7,7 +8,7 @@ import { progressPrinter } from "../progress.ts";
 import { type ListOptions, printList } from "../table.ts";
 import { paint, plain, printJson, tell } from "../terminal.ts";
 
-const POLL_MS = 300;
+const POLL_MS = 100;
 
 interface RunFilters extends ListOptions {
   agent?: string;
@@ -36,18 +37,33 @@ export async function listRuns(api: Api, { agent, status, search, limit, json }:
 /** Shows a run as `berth run` would have. */
 export async function showRun(api: Api, id: string, options: { follow?: boolean; json?: boolean }): Promise<undefined> {
   if (options.json) return void printJson(await api.call("GET", path`/interactions/${id}`));
+  await followRun(api, id, options);
+}
+
+/** With `isQuiet`, nothing goes to stdout. */
+export async function followRun(
+  api: Api,
+  id: string,
+  options: { follow?: boolean; isQuiet?: boolean },
+): Promise<{ denials: LoggedEvent[] }> {
   const show = progressPrinter();
-  for (let after = 0; ; await new Promise((resolve) => setTimeout(resolve, POLL_MS))) {
+  const denials: LoggedEvent[] = [];
+  for (let after = 0; ; await sleep(POLL_MS)) {
     const route = `${path`/berth/v1/interactions/${id}/events`}?after=${after}`;
     for (const event of (await api.call<{ events: LoggedEvent[] }>("GET", route)).events) {
       after = event.seq;
       show(event);
+      if (deniesCall(event)) denials.push(event);
       if (event.type === "input") tell(paint("bold", plain(textOf(event.content))));
-      if (event.type === "reply" && toolCallsOf(event.parts).length === 0) console.log(plain(textOf(event.parts)));
-      if (event.type === "finished")
-        return void tell(plain([event.status, event.error?.message].filter(Boolean).join(": ")));
+      const isAnswer = event.type === "reply" && toolCallsOf(event.parts).length === 0;
+      if (isAnswer && !options.isQuiet) console.log(plain(textOf(event.parts)));
+      if (event.type !== "finished") continue;
+      tell(plain([event.status, event.error?.message].filter(Boolean).join(": ")));
+      return { denials };
     }
-    if (!options.follow) return void tell("in_progress; add --follow to wait for the rest");
+    if (options.follow) continue;
+    tell("in_progress; add --follow to wait for the rest");
+    return { denials };
   }
 }
 

@@ -32,6 +32,11 @@ export function declareHostCommands(program: Command): void {
     exitWith(async (file, options) => (await import("../commands/restore.ts")).restore(file, settingsFrom(options))),
   );
 
+  const purge = program.command("purge").description("delete the data folder, with all that is in it");
+  withSettings(purge.option("--yes", "do not ask"), ["dataDir"]).action(
+    exitWith(async (options) => (await import("../commands/purge.ts")).purge(options, settingsFrom(options))),
+  );
+
   program
     .command("setup")
     .description("install bubblewrap and the sandbox's basic tools with the system's package manager")

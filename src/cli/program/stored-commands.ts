@@ -1,4 +1,5 @@
 import type { Command } from "commander";
+import { declareCheckpointCommands } from "./checkpoint-commands.ts";
 import { settingsFrom, wholeNumber } from "./declare.ts";
 import { grantOption } from "./grant-commands.ts";
 import { managing } from "./managing.ts";
@@ -48,7 +49,7 @@ export function declareSavedAgentCommands(program: Command): void {
 }
 
 export function declareRunCommands(program: Command): void {
-  const runs = program.command("runs").description("list, read, cancel and delete runs");
+  const runs = program.command("runs").description("list, read, undo, branch, cancel and delete runs");
   const load = (): Promise<typeof import("../commands/runs.ts")> => import("../commands/runs.ts");
   managing(
     runs
@@ -70,6 +71,7 @@ export function declareRunCommands(program: Command): void {
       .option("--json", "print the interaction as JSON"),
     async (api, id, options) => (await load()).showRun(api, id, options),
   );
+  declareCheckpointCommands(runs);
   managing(runs.command("cancel <id>").description("stop a run and its processes"), async (api, id) =>
     (await load()).cancelRun(api, id),
   );

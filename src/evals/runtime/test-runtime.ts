@@ -4,10 +4,10 @@ import type { Model } from "../../models/model.ts";
 import type { LoggedEvent } from "../../protocol/events.ts";
 import { CreateInteractionSchema } from "../../protocol/interaction.ts";
 import { validate } from "../../protocol/validate.ts";
-import type { Log } from "../../runtime/log.ts";
-import { placeFiles } from "../../runtime/environments/place-files.ts";
-import { DEFAULT_PROJECT, openRuntime, type Runtime } from "../../runtime/runtime.ts";
 import { scratchDataFolder } from "../../runtime/data/scratch-folder.ts";
+import { placeFiles } from "../../runtime/environments/place-files.ts";
+import type { Log } from "../../runtime/log.ts";
+import { DEFAULT_PROJECT, openRuntime, type Runtime } from "../../runtime/runtime.ts";
 import type { Sandbox } from "../../sandbox/sandbox.ts";
 import type { Settings } from "../../settings/settings.ts";
 import { FakeWeb } from "./fake-web.ts";
@@ -65,10 +65,8 @@ export class TestRuntime {
     this.model = model;
     this.web.serve(scenario);
     const environment = await environments.fork(DEFAULT_PROJECT, this.baseId);
-    const inside = async <Result>(work: (sandbox: Sandbox) => Promise<Result>): Promise<Result> => {
-      const open = await environments.open(environment, { signal });
-      return open.sandbox.then(work).finally(() => open.release());
-    };
+    const inside = <Result>(work: (sandbox: Sandbox) => Promise<Result>): Promise<Result> =>
+      environments.use(environment, ({ sandbox }) => sandbox.then(work), { signal });
     try {
       const before = await inside(async (sandbox) => {
         const files = scenario.files.map((file) => ({ ...file, modifiedMs: Date.now() }));
@@ -126,7 +124,7 @@ export class TestRuntime {
 
     for (let rounds = 0; inputs.length > 0 && rounds < scenario.turns.length + MAX_FUNCTION_ROUNDS; rounds++) {
       const request = { agent: name, input: inputs.shift(), environment, previous_interaction_id, agent_config };
-      const run = await interactions.create(DEFAULT_PROJECT, validate(CreateInteractionSchema, request), local);
+      const run = await interactions.create(DEFAULT_PROJECT, validate(CreateInteractionSchema, request), { local });
       interactions.cancelOnAbort(run, AbortSignal.any([signal]), "The tests were stopped.");
       previous_interaction_id = run.id;
       const calls = [];

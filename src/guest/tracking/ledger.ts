@@ -1,5 +1,5 @@
 import { opendirSync, type Stats } from "node:fs";
-import { setImmediate as yieldTurn, setTimeout as sleep } from "node:timers/promises";
+import { setTimeout as sleep, setImmediate as yieldTurn } from "node:timers/promises";
 import { CHUNK_BYTES, type FileState, MAX_PATH_BYTES, roomFor } from "../../protocol/file-state.ts";
 import type { View, Views } from "../messages.ts";
 import { holesOf, locate, namesIn, stateOf, statsOf, unlessGone } from "./file-states.ts";
@@ -154,7 +154,8 @@ class Scanner implements Scan {
       this.remove(path, known);
       return node;
     }
-    if (node.children && known?.children) Object.assign(node, { children: known.children, showsLower: known.showsLower });
+    if (node.children && known?.children)
+      Object.assign(node, { children: known.children, showsLower: known.showsLower });
     else if (known) this.removeContents(path, known);
     return this.write(path, node, known, stats.isFile() && stats.nlink > 1 ? `${stats.dev} ${stats.ino}` : undefined);
   }

@@ -30,11 +30,15 @@ function readProcess(pid: number, file: string, encoding: BufferEncoding): strin
 
 export function commandLines(): string[] {
   const lines = others().map((pid) => readProcess(pid, "cmdline", "utf8").replaceAll("\0", " ").trim());
-  return [...new Set(lines.map((line) => line.slice(0, MAX_COMMAND_LENGTH)))].filter(Boolean).slice(0, MAX_NAMED_PROCESSES);
+  return [...new Set(lines.map((line) => line.slice(0, MAX_COMMAND_LENGTH)))]
+    .filter(Boolean)
+    .slice(0, MAX_NAMED_PROCESSES);
 }
 
 export function filesMappedBy(pid: number): string[] {
-  return [...readProcess(pid, "maps", "latin1").matchAll(/^\S+ .w.s \S+ \S+ \S+ +(\/.*)$/gm)].map(([, path = ""]) => path);
+  return [...readProcess(pid, "maps", "latin1").matchAll(/^\S+ .w.s \S+ \S+ \S+ +(\/.*)$/gm)].map(
+    ([, path = ""]) => path,
+  );
 }
 
 /** The kernel gives a process's `task` folder a link for each thread, besides the usual two. */
@@ -50,7 +54,7 @@ export function deletedOpenBytes(): number {
       const path = `/proc/${pid}/fd/${descriptor}`;
       const stats = unlessEnded(() => statSync(path));
       const isOnDisk = stats?.isFile() && stats.nlink === 0 && unlessEnded(() => statfsSync(path).type) !== TMPFS;
-      if (isOnDisk) sizes.set(`${stats.dev} ${stats.ino}`, stats.blocks * 512);
+      if (stats && isOnDisk) sizes.set(`${stats.dev} ${stats.ino}`, stats.blocks * 512);
     }
   }
   return [...sizes.values()].reduce((sum, size) => sum + size, 0);

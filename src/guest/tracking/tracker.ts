@@ -1,5 +1,6 @@
 import { readdirSync, readFileSync } from "node:fs";
 import { setTimeout as sleep } from "node:timers/promises";
+import { DiskGuard } from "../../durability/disk-guard.ts";
 import { bytesOfPath } from "../../protocol/file-state.ts";
 import { encodeFrames, type Frame } from "../../protocol/frames.ts";
 import { errno } from "../failure.ts";
@@ -7,7 +8,6 @@ import { KERNEL_FOLDERS } from "../files.ts";
 import type { Requests, ScanSummary, Usage } from "../messages.ts";
 import { others } from "../stop-others.ts";
 import { applyChanges } from "./apply-changes.ts";
-import { DiskGuard } from "../../durability/disk-guard.ts";
 import { statsOf, unlessGone } from "./file-states.ts";
 import { Ledger, type Scan } from "./ledger.ts";
 import { cgroupCounter, commandLines, countThreads, deletedOpenBytes, filesMappedBy, killOthers } from "./processes.ts";
@@ -119,7 +119,10 @@ export class Tracker {
 
 function hasFilesInMemory(): boolean {
   const names = (folder: string): string[] => unlessGone(() => readdirSync(folder)) ?? [];
-  return [...names("/dev/shm"), ...names("/run/lock")].length > 0 || !names("/run").every((name) => OWN_RUN_FOLDER.test(name));
+  return (
+    [...names("/dev/shm"), ...names("/run/lock")].length > 0 ||
+    !names("/run").every((name) => OWN_RUN_FOLDER.test(name))
+  );
 }
 
 /** Such as /etc/hosts, which the platform writes for each container. */
@@ -127,4 +130,3 @@ function mountedFiles(): string[] {
   const mounts = readFileSync("/proc/self/mounts", "latin1").split("\n");
   return mounts.flatMap((line) => line.split(" ")[1] ?? []).filter((path) => statsOf(bytesOfPath(path))?.isFile());
 }
-

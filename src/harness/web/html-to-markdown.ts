@@ -1,5 +1,6 @@
 import { once } from "node:events";
 import { Worker } from "node:worker_threads";
+import { Semaphore } from "../../concurrency/semaphore.ts";
 import { workerUrl } from "../worker-url.ts";
 
 export interface HtmlPage {
@@ -12,21 +13,12 @@ export interface HtmlPage {
 export const LIMITS = { seconds: 20, heapMegabytes: 384 };
 const MAX_WORKERS = 2;
 
-let running = 0;
-const waiting: (() => void)[] = [];
+const workers = new Semaphore(MAX_WORKERS);
 
 /** A page can take any time and memory to convert, so each gets a thread with limits, and only a few run at once. */
 export async function htmlToMarkdown(page: HtmlPage, signal: AbortSignal, limits = LIMITS): Promise<string> {
-  if (running < MAX_WORKERS) running++;
-  else await new Promise<void>((resolve) => waiting.push(resolve));
-  try {
-    signal.throwIfAborted();
-    return await convert(page, signal, limits);
-  } finally {
-    const next = waiting.shift();
-    if (next) next();
-    else running--;
-  }
+  await workers.acquire(signal);
+  return convert(page, signal, limits).finally(() => workers.release());
 }
 
 async function convert(page: HtmlPage, signal: AbortSignal, limits: typeof LIMITS): Promise<string> {

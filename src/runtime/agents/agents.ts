@@ -13,10 +13,10 @@ import { redacted } from "../../protocol/redact.ts";
 import { patched } from "../../protocol/update-mask.ts";
 import { validate } from "../../protocol/validate.ts";
 import type { AgentContent, AgentRecord, AgentStore, Blueprint } from "../../store/agent-store.ts";
-import { deployedBase } from "./deployed-base.ts";
 import type { Environments } from "../environments/environments.ts";
-import type { McpServers } from "./mcp-servers.ts";
 import { checkTools } from "../runs/toolset.ts";
+import { deployedBase } from "./deployed-base.ts";
+import type { McpServers } from "./mcp-servers.ts";
 import type { Templates } from "./templates.ts";
 
 export const KEPT_VERSIONS = 50;
@@ -125,7 +125,8 @@ export class Agents {
   async delete(project: string, id: string): Promise<void> {
     const { store, environments } = this.parts;
     const { definition } = await this.stored(project, id);
-    if (definition.environment_id) await environments.letGo(project, definition.environment_id, holderOf(definition));
+    if (definition.environment_id)
+      await environments.releaseHold(project, definition.environment_id, holderOf(definition));
     await this.discard(await store.delete(project, id), []);
   }
 

@@ -11,8 +11,11 @@ export async function deployedBase(
   settings: EnvironmentRef | undefined,
 ): Promise<Blueprint> {
   const { config } = await environments.base(project, settings);
-  const staged = await environments.open(await environments.get(project, filesFrom));
-  await staged.sandbox.then((sandbox) => placeFiles(sandbox, [])).finally(() => staged.release());
-  const { disk } = await environments.base(project, staged.record.id);
-  return { disk, config, bundleDigest: staged.record.bundleDigest };
+  const staged = await environments.get(project, filesFrom);
+  const bundleDigest = await environments.use(staged, async ({ sandbox, record }) => {
+    await placeFiles(await sandbox, []);
+    return record.bundleDigest;
+  });
+  const { disk } = await environments.base(project, staged.id);
+  return { disk, config, bundleDigest };
 }

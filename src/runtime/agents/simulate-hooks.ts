@@ -10,9 +10,9 @@ import type { Emit, HookVerdict } from "../../protocol/events.ts";
 import type { Simulation } from "../../protocol/hook-simulation.ts";
 import { validate } from "../../protocol/validate.ts";
 import type { Blueprint } from "../../store/agent-store.ts";
-import type { Bundles } from "./bundles.ts";
 import type { Environments } from "../environments/environments.ts";
 import { guardOf } from "../runs/run-guard.ts";
+import type { Bundles } from "./bundles.ts";
 
 /** This is a saved agent's base, or a local folder's settings and files. */
 export interface HookSubject {

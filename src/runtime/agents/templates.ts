@@ -7,8 +7,8 @@ import { validate } from "../../protocol/validate.ts";
 import type { TemplateRecord } from "../../store/agent-store.ts";
 import type { Store } from "../../store/store.ts";
 import type { Environments } from "../environments/environments.ts";
-import type { McpServers } from "./mcp-servers.ts";
 import { checkTools } from "../runs/toolset.ts";
+import type { McpServers } from "./mcp-servers.ts";
 
 type TemplateView = Template & { create_time: string };
 

@@ -15,14 +15,22 @@ const ENCRYPTION_KEY = "encryption-key";
 /** Where everything that Berth stores lives. */
 export class DataFolder {
   readonly sandboxes: string;
+  /** The Docker driver has this part of `sandboxes`. */
+  readonly docker: string;
+  /** It holds the content of snapshots. */
+  readonly snapshots: string;
   readonly database: string;
+  readonly sweepStamp: string;
   readonly apiKeyFile: string;
   readonly secrets: string;
 
   private constructor(root: string) {
     this.sandboxes = join(root, "sandboxes");
+    this.docker = join(this.sandboxes, "docker");
+    this.snapshots = join(root, "snapshots");
     this.secrets = join(root, "private");
     this.database = join(this.secrets, "berth.db");
+    this.sweepStamp = join(this.secrets, ".swept");
     this.apiKeyFile = join(this.secrets, "api-key");
   }
 

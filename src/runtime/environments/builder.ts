@@ -1,19 +1,19 @@
 import { type EnvironmentConfig, type Source, variablesOf } from "../../protocol/environment.ts";
 import type { Blueprint } from "../../store/agent-store.ts";
 import type { EnvironmentRecord, StoredConfig } from "../../store/environment-store.ts";
-import { type Bundles, reopen } from "../agents/bundles.ts";
 import type { Networks } from "../access/networks.ts";
+import { type Bundles, reopen } from "../agents/bundles.ts";
 import { checkSources } from "../sources/check.ts";
 import { inlineFiles } from "../sources/inline.ts";
 import type { Layer } from "../sources/layer-cache.ts";
 import type { RemoteLayers } from "../sources/remote-layers.ts";
-import { type Disks, newId } from "./loose-disks.ts";
+import { type LooseDisks, newId } from "./loose-disks.ts";
 
 /** Turns a configuration into a bundle and a disk. */
 export class Builder {
   constructor(
     private readonly bundles: Bundles,
-    private readonly disks: Disks,
+    private readonly disks: LooseDisks,
     private readonly networks: Networks,
     private readonly remote: RemoteLayers,
   ) {}

@@ -3,46 +3,47 @@ import type { Readable } from "node:stream";
 import type { BundleFile } from "../../bundle/bundle.ts";
 import type { LocalFile } from "../../bundle/local-file.ts";
 import type { ArchiveEntry } from "../../bundle/local-files.ts";
+import type { Disks, Visit } from "../../disks/disks.ts";
+import type { Lease } from "../../disks/lease.ts";
+import type { WaitOptions } from "../../disks/leases.ts";
 import type { EnvironmentConfig, EnvironmentRef, Network } from "../../protocol/environment.ts";
 import { BerthError } from "../../protocol/errors.ts";
 import type { Fetch } from "../../protocol/fetch.ts";
-import type { Lease, SandboxPool, Visit } from "../../disks/disks.ts";
 import type { Sandbox } from "../../sandbox/sandbox.ts";
 import type { Blueprint } from "../../store/agent-store.ts";
 import type { EnvironmentRecord, EnvironmentStore } from "../../store/environment-store.ts";
 import type { Store } from "../../store/store.ts";
-import type { Bundles } from "../agents/bundles.ts";
-import { checkReuse } from "./check-reuse.ts";
-import { Builder } from "./builder.ts";
-import { BASE_PREFIX, Disks, newId } from "./loose-disks.ts";
-import { Records } from "./records.ts";
-import { type OpenEnvironment, type OpenOptions, Turns } from "./open-environment.ts";
 import type { Networks } from "../access/networks.ts";
-import { placeFiles } from "./place-files.ts";
+import type { Bundles } from "../agents/bundles.ts";
 import { agentFilesIn } from "../agents/sandbox-agent-files.ts";
 import type { RemoteLayers } from "../sources/remote-layers.ts";
-
-export type { OpenEnvironment } from "./open-environment.ts";
+import { targetPath } from "../sources/target.ts";
+import { Builder } from "./builder.ts";
+import { checkReuse } from "./check-reuse.ts";
+import { tarOfSnapshot } from "./files/download.ts";
+import { BASE_PREFIX, LooseDisks, newId } from "./loose-disks.ts";
+import { OpenEnvironment, type OpenOptions } from "./open-environment.ts";
+import { placeFiles } from "./place-files.ts";
+import { Records } from "./records.ts";
 
 export class Environments {
-  readonly disks: Disks;
+  readonly loose: LooseDisks;
   private readonly store: EnvironmentStore;
   private readonly builder: Builder;
   private readonly records: Records;
-  private readonly turns: Turns;
+  private readonly opened = new Map<string, OpenEnvironment>();
 
   constructor(
     store: Store,
     private readonly bundles: Bundles,
-    private readonly pool: SandboxPool,
+    readonly disks: Disks,
     private readonly networks: Networks,
     remote: RemoteLayers,
   ) {
     this.store = store.environments;
     this.records = new Records(this.store);
-    this.turns = new Turns(this.records, this.store, pool, networks);
-    this.disks = new Disks(store, pool);
-    this.builder = new Builder(bundles, this.disks, networks, remote);
+    this.loose = new LooseDisks(store, disks);
+    this.builder = new Builder(bundles, this.loose, networks, remote);
   }
 
   /** Even one that has expired. */
@@ -55,25 +56,31 @@ export class Environments {
   }
 
   isOpen(id: string): boolean {
-    return this.turns.sandboxOf(id) !== undefined;
+    return this.opened.has(id);
   }
 
-  /** A copy that shares the original's layers and bundle. It waits for the original's turn. */
-  async fork(project: string, from: string, network?: Network): Promise<EnvironmentRecord> {
+  /** A copy that shares the original's files and bundle. It waits for the original's lease, unless it is of a `snapshot`. */
+  async fork(
+    project: string,
+    from: string,
+    options: { network?: Network; snapshot?: string } = {},
+  ): Promise<EnvironmentRecord> {
+    const { network, snapshot } = options;
     await this.networks.check(project, { network });
-    await this.requireSeeded(await this.records.inUse(project, from));
+    const original = await this.records.inUse(project, from);
+    await this.requireSeeded(original);
     const id = newId();
-    await this.disks.create({ project, id }, [(await this.get(project, from)).id]);
-    const { config, bundleDigest, installed } = await this.get(project, from);
+    await this.loose.create({ project, id }, snapshot === undefined ? [original.id] : { disk: original.id, snapshot });
+    const { config, bundleDigest, installed, aliased, kept } = await this.get(project, from);
     const now = Date.now();
-    const times = { createdAt: now, updatedAt: now, usedAt: now };
-    const own = { ...config, network: network ?? config.network };
-    return this.keep({ project, id, ...times, config: own, bundleDigest, seeded: true, installed });
+    const same = { project, id, createdAt: now, updatedAt: now, usedAt: now, bundleDigest, aliased, seeded: true };
+    const own = snapshot === undefined ? { installed } : { installed: outdated(installed), kept };
+    return this.keep({ ...same, ...own, config: { ...config, network: network ?? config.network } });
   }
 
   async delete(project: string, given: string): Promise<void> {
     const { id } = await this.find(project, given);
-    if (!this.isOpen(id)) await this.disks.discard({ project, id }, () => this.store.delete(id));
+    if (!this.isOpen(id)) await this.loose.discard({ project, id }, () => this.store.delete(id));
     if (!(await this.store.find(project, id))) return;
     const holders = await this.store.holders(id);
     const cause = holders.length
@@ -89,13 +96,13 @@ export class Environments {
   }
 
   /** Its idle time starts anew. Does nothing if there is no such hold. */
-  letGo(project: string, id: string, holder: string): Promise<void> {
-    return this.store.letGo(project, id.replace(/^environments\//, ""), holder);
+  releaseHold(project: string, id: string, holder: string): Promise<void> {
+    return this.store.releaseHold(project, id.replace(/^environments\//, ""), holder);
   }
 
   /** The environment that a request asks for: one that exists, or a new one on top of the agent's base. */
   async resolve(project: string, ref: EnvironmentRef = "remote", base?: Blueprint): Promise<EnvironmentRecord> {
-    await this.pool.check();
+    await this.disks.check();
     const config = configOf(ref);
     if (!config.environment_id) return this.keep(await this.builder.build(project, config, base));
 
@@ -109,33 +116,68 @@ export class Environments {
     if (typeof ref !== "string" || ref === "remote") return this.builder.blueprint(project, configOf(ref));
 
     const environment = await this.get(project, ref);
-    const bundleDigest = await this.use(environment, async (sandbox, record) =>
-      this.bundles.saveWritten(project, await agentFilesIn(sandbox), record.bundleDigest),
+    const bundleDigest = await this.use(environment, async ({ sandbox, record }) =>
+      this.bundles.saveWritten(project, await agentFilesIn(await sandbox), record.bundleDigest),
     );
     const disk = BASE_PREFIX + newId();
-    await this.disks.create({ project, id: disk }, [environment.id]);
+    await this.loose.create({ project, id: disk }, [environment.id]);
     return { disk, config: { ...environment.config, sources: undefined }, bundleDigest };
   }
 
   async discardBase({ disk }: Blueprint): Promise<void> {
-    if (disk) await this.pool.remove(disk);
+    if (disk) await this.disks.remove(disk);
   }
 
-  /** Waits for the environment's turn, and starts its sandbox without waiting for that. */
-  open(environment: { project: string; id: string }, options?: OpenOptions): Promise<OpenEnvironment> {
-    return this.turns.open(environment, options);
+  /** Waits for the environment's lease, and then for `admit`. It starts the sandbox, but does not wait for that. */
+  async open(
+    { project, id }: { project: string; id: string },
+    options: OpenOptions & WaitOptions & { admit?(): Promise<void> } = {},
+  ): Promise<OpenEnvironment> {
+    const lease = await this.disks.lease(id, options).catch(async (error: unknown) => {
+      // That it has expired, or was deleted, says more than that its disk is missing.
+      await this.get(project, id);
+      throw error;
+    });
+    try {
+      await options.admit?.();
+      await lease.start();
+      const record = await this.records.inUse(project, id);
+      if (options.network) {
+        record.config.network = options.network;
+        await this.store.update(id, { config: record.config });
+      }
+      return this.adopt(record, lease, options);
+    } catch (error) {
+      void lease.release();
+      throw error;
+    }
+  }
+
+  /** Does some work in an open environment, once its sources are in place. */
+  async use<T>(
+    environment: { project: string; id: string },
+    work: (open: OpenEnvironment) => Promise<T>,
+    options?: WaitOptions,
+  ): Promise<T> {
+    const open = await this.open(environment, options);
+    try {
+      await open.sandbox;
+      return await work(open);
+    } finally {
+      await open.release();
+    }
   }
 
   /** For reading files. It does not wait for a turn that this process has, and it disturbs nothing that runs. */
   async visit(project: string, id: string): Promise<Visit> {
     const environment = await this.records.inUse(project, id);
     await this.requireSeeded(environment);
-    return this.pool.visit(environment.id);
+    return this.disks.visit(environment.id);
   }
 
   /** Resolves once the inline sources are on the disk. */
   async requireSeeded(environment: EnvironmentRecord): Promise<void> {
-    if (!environment.seeded) await (this.turns.sandboxOf(environment.id) ?? this.use(environment, async () => {}));
+    if (!environment.seeded) await (this.opened.get(environment.id)?.sandbox ?? this.use(environment, async () => {}));
   }
 
   /**
@@ -143,17 +185,20 @@ export class Environments {
    * here since the last time is touched, so that what the agent wrote stays. From then on it never expires.
    */
   async install(environment: EnvironmentRecord, folder: LocalFile[], inputs: ArchiveEntry[]): Promise<void> {
-    await this.use(environment, async (sandbox, { project, id, installed: before, bundleDigest: earlier }) => {
+    await this.use(environment, async (open) => {
+      const { project, installed: before, bundleDigest: earlier } = open.record;
       const installed = Object.fromEntries(
         folder.map((file) => [file.path, `${file.size} ${file.modifiedMs} ${file.mode}`]),
       );
       const changed = folder.filter(({ path }) => installed[path] !== before[path]);
       const removed = Object.keys(before).filter((path) => !installed[path]);
       const bundleDigest = await this.bundles.save(project, folder.map(readable), { earlier, removed });
-      // The agent may have deleted one already.
-      for (const path of removed) await sandbox.remove(path).catch(() => {});
-      await placeFiles(sandbox, [...changed, ...inputs]);
-      await this.store.update(id, { bundleDigest, installed, kept: true });
+      await open.transaction(async (sandbox) => {
+        // The agent may have deleted one already.
+        for (const path of removed) await sandbox.remove(path).catch(() => {});
+        await placeFiles(sandbox, [...changed, ...inputs]);
+        return { bundleDigest, installed, kept: true };
+      });
     });
   }
 
@@ -163,53 +208,52 @@ export class Environments {
     { base, config: asked = {}, files = [] }: { base?: Blueprint; config?: EnvironmentConfig; files?: LocalFile[] },
     work: (environment: EnvironmentRecord, sandbox: Sandbox, fetch: Fetch) => Promise<T>,
   ): Promise<T> {
-    await this.pool.check();
+    await this.disks.check();
     const environment = await this.builder.build(project, asked, base);
-    const { id, config, bundleDigest: earlier } = environment;
-    const network = this.networks.open(project, config);
-    let lease: Lease | undefined;
     try {
-      const bundleDigest = await this.bundles.save(project, files.map(readable), { earlier });
-      lease = await this.pool.lease(id);
-      lease.connect(network.sandbox);
-      await this.turns.seed(environment, lease.sandbox);
-      await placeFiles(lease.sandbox, files);
-      return await work({ ...environment, bundleDigest }, lease.sandbox, network.fetch);
+      const bundleDigest = await this.bundles.save(project, files.map(readable), { earlier: environment.bundleDigest });
+      return await this.disks.withLease(environment.id, async (lease) => {
+        await lease.start();
+        const open = this.adopt(environment, lease);
+        try {
+          await placeFiles(await open.sandbox, files);
+          return await work({ ...environment, bundleDigest }, lease.sandbox, open.fetch);
+        } finally {
+          await lease.copy.discard();
+          await open.release().catch(() => {});
+        }
+      });
     } finally {
-      network.close();
-      lease?.release();
-      await this.disks.discard(environment);
+      await this.loose.discard(environment);
     }
   }
 
-  /** Marks the present state, for a snapshot of what is written after it. */
-  checkpoint(environment: EnvironmentRecord): Promise<string> {
-    return this.pool.checkpoint(environment.id);
-  }
-
-  /** A tar of what differs from the base image, or from a checkpoint. */
-  async snapshot(project: string, id: string, since?: string): Promise<Readable> {
+  /** A tar of what differs from the base image, or from the snapshot `since`. Read or destroy it. */
+  async download(project: string, id: string, since?: string): Promise<Readable> {
     const environment = await this.records.inUse(project, id);
     await this.requireSeeded(environment);
-    return this.pool.snapshot(environment.id, { since });
+    const { snapshot, release } = await this.disks.pin(environment.id);
+    const { config, aliased = [] } = environment;
+    const placed = since === undefined ? [...(config.sources ?? []).map(targetPath), ...aliased] : [];
+    return tarOfSnapshot(this.disks.snapshots, snapshot, { since, placed }).once("close", release);
   }
 
-  private async use<T>(
-    environment: EnvironmentRecord,
-    work: (sandbox: Sandbox, record: EnvironmentRecord) => Promise<T>,
-  ): Promise<T> {
-    const open = await this.open(environment);
-    try {
-      return await work(await open.sandbox, open.record);
-    } finally {
-      await open.release();
-    }
+  private adopt(record: EnvironmentRecord, lease: Lease, { onDecision }: OpenOptions = {}): OpenEnvironment {
+    const parts = { store: this.store, networks: this.networks, onRelease: () => this.opened.delete(record.id) };
+    const open = new OpenEnvironment(record, lease, parts, onDecision);
+    this.opened.set(record.id, open);
+    return open;
   }
 
   private async keep(environment: EnvironmentRecord): Promise<EnvironmentRecord> {
     await this.store.insert(environment);
     return environment;
   }
+}
+
+/** After the files have gone back in time, none of the agent's folder can be taken for current. */
+export function outdated(installed: EnvironmentRecord["installed"]): EnvironmentRecord["installed"] {
+  return Object.fromEntries(Object.keys(installed).map((path) => [path, "outdated"]));
 }
 
 function readable(file: LocalFile): BundleFile {

@@ -1,6 +1,6 @@
 import { randomBytes } from "node:crypto";
+import type { Disks } from "../../disks/disks.ts";
 import { BerthError } from "../../protocol/errors.ts";
-import type { SandboxPool } from "../../disks/disks.ts";
 import type { Store } from "../../store/store.ts";
 
 export const DAY_MS = 24 * 3_600_000;
@@ -14,28 +14,37 @@ interface DiskName {
   id: string;
 }
 
+/** A snapshot that a disk once had. */
+export interface PastState {
+  disk: string;
+  snapshot: string;
+}
+
 export function newId(): string {
   return randomBytes(16).toString("hex");
 }
 
 /** A disk is noted before it is made and before its owner goes, so that a crash in between leaks nothing for good. */
-export class Disks {
+export class LooseDisks {
   constructor(
-    private readonly store: Pick<Store, "looseDisks" | "environments" | "agents">,
-    private readonly pool: SandboxPool,
+    private readonly store: Pick<Store, "looseDisks" | "environments" | "agents" | "checkpoints">,
+    private readonly disks: Disks,
   ) {}
 
   /** The disk is swept after a day, unless an environment or a saved agent owns it by then. */
-  async create({ project, id }: DiskName, from: string[] = [], note: unknown = null): Promise<void> {
+  async create({ project, id }: DiskName, from: string[] | PastState = [], note: unknown = null): Promise<void> {
     await this.store.looseDisks.put({ project, id, note }, Date.now() + LOOSE_DISK_MS);
-    await this.pool.create(id, from);
+    await (Array.isArray(from) ? this.disks.create(id, from) : this.disks.createAt(id, from.snapshot, from.disk));
   }
 
-  /** Removes the disk unless something still owns it after `disown`. Layers that others use stay. */
+  /** Removes the disk unless something still owns it after `disown`. Files that other disks share stay. */
   async discard({ project, id }: DiskName, disown?: () => Promise<unknown>): Promise<void> {
     await this.store.looseDisks.put({ project, id, note: null }, Date.now() + LOOSE_DISK_MS);
     await disown?.();
-    if (!(await this.isOwned({ project, id }))) await this.pool.remove(id).catch(unlessMissing);
+    if (!(await this.isOwned({ project, id }))) {
+      await this.disks.remove(id).catch(unlessMissing);
+      await this.disks.snapshots.objects.collect(await this.store.checkpoints.delete({ environment_id: id }));
+    }
     await this.store.looseDisks.delete(id);
   }
 

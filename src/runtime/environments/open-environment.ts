@@ -1,104 +1,92 @@
 import { mendScript } from "../../bundle/scripts.ts";
+import type { CheckpointOptions } from "../../disks/guest-keeper.ts";
+import type { Lease } from "../../disks/lease.ts";
 import type { Network } from "../../protocol/environment.ts";
 import type { EgressDecision } from "../../protocol/events.ts";
 import type { Fetch } from "../../protocol/fetch.ts";
-import type { SandboxPool } from "../../disks/disks.ts";
 import type { Sandbox } from "../../sandbox/sandbox.ts";
-import type { EnvironmentRecord, EnvironmentStore } from "../../store/environment-store.ts";
-import type { Networks } from "../access/networks.ts";
-import { placeFiles } from "./place-files.ts";
+import type { EnvironmentChanges, EnvironmentRecord, EnvironmentStore } from "../../store/environment-store.ts";
+import type { Networks, OpenNetwork } from "../access/networks.ts";
 import { inlineFiles } from "../sources/inline.ts";
-import type { Records } from "./records.ts";
+import { placeFiles } from "./place-files.ts";
 
-/** An environment whose turn is ours. */
-export interface OpenEnvironment {
-  /** As it is now, which may differ from when the wait for the turn began. */
-  record: EnvironmentRecord;
-  /** Resolves once the sources are in place. */
-  sandbox: Promise<Sandbox>;
-  /** Obeys the environment's rules, as the sandbox does. */
-  fetch: Fetch;
-  /** Only a run takes them, since nothing else can tell the model. */
-  takeNotices(): string[];
-  /** `stop` also ends every process in the sandbox. */
-  release(options?: { stop: boolean }): Promise<void>;
-}
+/** An environment that is open counts as used this often, for the sake of other processes' expiry. */
+const KEEP_ALIVE_MS = 60_000;
 
 export interface OpenOptions {
   /** Replaces the environment's rules, from this turn on. */
   network?: Network;
   onDecision?: (decision: EgressDecision) => void;
-  signal?: AbortSignal;
 }
 
-/** An environment that is open counts as used this often, for the sake of other processes' expiry. */
-const KEEP_ALIVE_MS = 60_000;
+/** An environment whose lease we hold, with its sources in place and its network connected. */
+export class OpenEnvironment {
+  /** Resolves once the sources are in place. */
+  readonly sandbox: Promise<Sandbox>;
+  /** Obeys the environment's rules, as the sandbox does. */
+  readonly fetch: Fetch;
+  private readonly network: OpenNetwork;
+  private readonly keepAlive = setInterval(() => this.touch(), KEEP_ALIVE_MS).unref();
+  private released?: Promise<void>;
 
-/** Gives out the sole use of an environment, with its sources in place and its network connected. */
-export class Turns {
-  private readonly opened = new Map<string, Promise<Sandbox>>();
-
+  /** The lease's sandbox must have been started. */
   constructor(
-    private readonly records: Records,
-    private readonly store: EnvironmentStore,
-    private readonly pool: SandboxPool,
-    private readonly networks: Networks,
-  ) {}
-
-  /** Only while the turn is this process's. */
-  sandboxOf(id: string): Promise<Sandbox> | undefined {
-    return this.opened.get(id);
+    readonly record: EnvironmentRecord,
+    readonly lease: Lease,
+    private readonly parts: { store: EnvironmentStore; networks: Networks; onRelease(): void },
+    onDecision?: OpenOptions["onDecision"],
+  ) {
+    this.network = parts.networks.open(record.project, record.config, onDecision);
+    this.fetch = this.network.fetch;
+    lease.connect(this.network.sandbox);
+    this.sandbox = this.seed().then(() => lease.sandbox);
+    this.sandbox.catch(() => {});
   }
 
-  async open({ project, id }: { project: string; id: string }, options: OpenOptions = {}): Promise<OpenEnvironment> {
-    const lease = await this.pool.lease(id, options.signal).catch(async (error: unknown) => {
-      // That it has expired, or was deleted, says more than that its disk is missing.
-      await this.records.get(project, id);
-      throw error;
-    });
+  /** Changes files and the environment's record together: both, or neither, even if the process is killed. */
+  transaction(work: (sandbox: Sandbox) => Promise<EnvironmentChanges>, options?: CheckpointOptions): Promise<void> {
+    let changes: EnvironmentChanges = {};
+    return this.lease.copy.transaction(
+      async (sandbox) => {
+        changes = await work(sandbox);
+      },
+      { ...options, record: async () => (db) => this.parts.store.update(this.record.id, changes, db) },
+    );
+  }
+
+  /** Takes the turn's last checkpoint. With `endsProcesses`, the sandbox also stops. */
+  release(options: CheckpointOptions = {}): Promise<void> {
+    this.released ??= this.end(options);
+    return this.released;
+  }
+
+  private async end(options: CheckpointOptions): Promise<void> {
+    await this.sandbox.catch(() => {});
+    clearInterval(this.keepAlive);
+    this.network.close();
     try {
-      const record = await this.records.inUse(project, id);
-      if (options.network) {
-        record.config.network = options.network;
-        await this.store.update(id, { config: record.config });
-      }
-      const network = this.networks.open(project, record.config, options.onDecision);
-      lease.connect(network.sandbox);
-      const sandbox = this.seed(record, lease.sandbox).then(() => lease.sandbox);
-      const settled = sandbox.catch(() => {});
-      const touch = (): Promise<unknown> => this.store.touch(project, id, { isChanged: true }).catch(() => {});
-      const keepAlive = setInterval(touch, KEEP_ALIVE_MS).unref();
-      this.opened.set(id, sandbox);
-      let released: Promise<void> | undefined;
-      const end = async (stop?: boolean): Promise<void> => {
-        await settled;
-        clearInterval(keepAlive);
-        network.close();
-        try {
-          await (stop ? lease.stop() : lease.save());
-        } finally {
-          await touch();
-          this.opened.delete(id);
-          lease.release();
-        }
-      };
-      const release: OpenEnvironment["release"] = (how) => (released ??= end(how?.stop));
-      return { record, sandbox, fetch: network.fetch, takeNotices: lease.takeNotices, release };
-    } catch (error) {
-      lease.release();
-      throw error;
+      await this.lease.checkpoint({ ...options, endsTurn: true });
+    } finally {
+      if (options.endsProcesses) await this.lease.stop();
+      await this.touch();
+      this.parts.onRelease();
+      void this.lease.release();
     }
   }
 
-  /** Done at first use, so that it overlaps the first model call, and done again if a crash cut it short. */
-  async seed(environment: EnvironmentRecord, sandbox: Sandbox): Promise<void> {
-    if (environment.seeded) return;
-    const files = inlineFiles(environment.config.sources).map((file) => ({
+  /** It is done at first use, so that it overlaps the first model call. */
+  private async seed(): Promise<void> {
+    const { seeded, config, createdAt: modifiedMs } = this.record;
+    if (seeded) return;
+    const files = inlineFiles(config.sources).map((file) => ({
       ...file,
       ...mendScript(file.path, file.content),
-      modifiedMs: environment.createdAt,
+      modifiedMs,
     }));
-    await placeFiles(sandbox, files);
-    await this.store.update(environment.id, { seeded: true });
+    await this.transaction((sandbox) => placeFiles(sandbox, files).then(() => ({ seeded: true })));
+  }
+
+  private async touch(): Promise<void> {
+    await this.parts.store.touch(this.record.project, this.record.id, { isChanged: true }).catch(() => {});
   }
 }

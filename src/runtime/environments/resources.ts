@@ -2,13 +2,9 @@ import type { CreateEnvironment, Environment } from "../../protocol/environment-
 import { BerthError } from "../../protocol/errors.ts";
 import type { Page, PageQuery } from "../../protocol/paging.ts";
 import { redacted } from "../../protocol/redact.ts";
-import type { SandboxPool } from "../../disks/disks.ts";
 import type { EnvironmentRecord, EnvironmentStore } from "../../store/environment-store.ts";
 import type { Environments } from "./environments.ts";
-import { DAY_MS, type Disks, unlessMissing } from "./loose-disks.ts";
-
-/** After this long, the rest of a list shows the sizes that were last measured. */
-const LIST_MEASURING_MS = 1000;
+import { DAY_MS, unlessMissing } from "./loose-disks.ts";
 
 const NO_SELF_HOSTED =
   'Berth does not support "self_hosted" environments, nor their "custom_config" and "system_instruction". ' +
@@ -19,8 +15,6 @@ export class EnvironmentResources {
   constructor(
     private readonly environments: Environments,
     private readonly store: EnvironmentStore,
-    private readonly pool: SandboxPool,
-    private readonly disks: Disks,
     /** 0 for never. */
     private readonly idleDays: number,
   ) {}
@@ -37,7 +31,7 @@ export class EnvironmentResources {
       throw new BerthError("invalid_request", message);
     }
     const record = from_environment
-      ? await this.environments.fork(project, from_environment, config.network)
+      ? await this.environments.fork(project, from_environment, { network: config.network })
       : await this.environments.resolve(project, config);
     await this.environments.requireSeeded(record).catch(async (error: unknown) => {
       await this.delete(project, record.id);
@@ -48,19 +42,12 @@ export class EnvironmentResources {
   }
 
   async get(project: string, id: string): Promise<Environment> {
-    return this.view(await this.measured(await this.environments.find(project, id)));
+    return this.view(await this.environments.find(project, id), true);
   }
 
   async list(project: string, query: PageQuery): Promise<Page<Environment>> {
     const page = await this.store.list(project, query);
-    const deadline = performance.now() + LIST_MEASURING_MS;
-    const items: Environment[] = [];
-    for (const record of page.items) {
-      const isWanted = (record.measured?.at ?? 0) <= record.updatedAt && performance.now() < deadline;
-      // One that is lost must still be listed, so that it can be deleted.
-      const measured = isWanted ? await this.measured(record).catch(unlessMissing) : undefined;
-      items.push(await this.view(measured ?? record));
-    }
+    const items = await Promise.all(page.items.map((record) => this.view(record, false)));
     return { ...page, items };
   }
 
@@ -72,20 +59,17 @@ export class EnvironmentResources {
   async expire(): Promise<void> {
     const since = Date.now() - this.idleDays * DAY_MS;
     for (const idle of this.idleDays > 0 ? await this.store.idleSince(since) : []) {
-      if (!this.environments.isOpen(idle.id)) await this.disks.discard(idle, () => this.store.expire(idle.id, since));
+      if (!this.environments.isOpen(idle.id))
+        await this.environments.loose.discard(idle, () => this.store.expire(idle.id, since));
     }
-    await this.disks.sweep();
+    await this.environments.loose.sweep();
   }
 
-  private async measured(record: EnvironmentRecord): Promise<EnvironmentRecord> {
-    if (record.expiredAt) return record;
-    const measured = { at: Date.now(), ...(await this.pool.measure(record.id)) };
-    await this.store.update(record.id, { measured });
-    return { ...record, measured };
-  }
-
-  private async view(record: EnvironmentRecord): Promise<Environment> {
-    const { id, config, measured, expiredAt, usedAt, kept } = record;
+  /** One whose files are lost must still be listed, so that it can be deleted. */
+  private async view(record: EnvironmentRecord, needsFiles: boolean): Promise<Environment> {
+    const { id, config, expiredAt, usedAt, kept } = record;
+    const measuring = expiredAt ? undefined : this.environments.disks.measure(id);
+    const measured = await (needsFiles ? measuring : measuring?.catch(unlessMissing));
     const holders = await this.store.holders(id);
     const canExpire = this.idleDays > 0 && holders.length === 0 && !kept;
     const expires = expiredAt ?? (canExpire && usedAt + this.idleDays * DAY_MS);

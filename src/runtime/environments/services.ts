@@ -1,4 +1,4 @@
-import type { SandboxPool } from "../../disks/disks.ts";
+import { MB } from "../../sandbox/driver.ts";
 import type { Settings } from "../../settings/settings.ts";
 import type { Store } from "../../store/store.ts";
 import type { Bundles } from "../agents/bundles.ts";
@@ -6,7 +6,6 @@ import type { Environments } from "./environments.ts";
 import { EnvironmentFiles } from "./files/files.ts";
 import { EnvironmentResources } from "./resources.ts";
 import { Shells } from "./shells.ts";
-import { MB } from "./uploads/upload-delivery.ts";
 import { Uploads } from "./uploads/uploads.ts";
 
 /** What clients do with environments outside of runs. */
@@ -17,27 +16,17 @@ export interface EnvironmentServices {
   shells: Shells;
 }
 
-export function environmentServices(
-  {
-    settings,
-    store,
-    environments,
-    bundles,
-  }: { settings: Settings; store: Store; environments: Environments; bundles: Bundles },
-  pool: SandboxPool,
-): EnvironmentServices {
-  const { disks } = environments;
-  const uploadParts = { environments, store: store.environments, bundles, pool, maxBytes: settings.sandboxDiskMb * MB };
+export function environmentServices(parts: {
+  settings: Settings;
+  store: Store;
+  environments: Environments;
+  bundles: Bundles;
+}): EnvironmentServices {
+  const { settings, store, environments, bundles } = parts;
   return {
-    environmentResources: new EnvironmentResources(
-      environments,
-      store.environments,
-      pool,
-      disks,
-      settings.environmentDays,
-    ),
+    environmentResources: new EnvironmentResources(environments, store.environments, settings.environmentDays),
     files: new EnvironmentFiles(environments),
-    uploads: new Uploads(uploadParts, store.looseDisks, disks),
+    uploads: new Uploads({ environments, bundles, maxBytes: settings.sandboxDiskMb * MB }, store.looseDisks),
     shells: new Shells(environments),
   };
 }

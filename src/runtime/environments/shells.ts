@@ -54,7 +54,7 @@ export class Shells {
     try {
       if (this.environments.isOpen(record.id)) yield { event_type: "waiting" };
       const open = await this.environments.open(record, { signal });
-      release = open.release;
+      release = () => open.release();
       signal.addEventListener("abort", () => void end().catch(() => {}));
       signal.throwIfAborted();
       const argv = ["/usr/bin/python3", "-ISc", SHELL_RELAY, JSON.stringify(request)];

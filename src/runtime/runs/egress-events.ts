@@ -20,7 +20,7 @@ export function egressEvents(emit: Emit): (decision: EgressDecision) => void {
       log({ type: "notice", code: "egress_log_limit", message });
     }
     if (count > MAX_IN_FULL) {
-      const kind = `${decision.allowed} ${decision.host}`;
+      const kind = `${decision.allowed} ${decision.method} ${decision.host}`;
       if (seen.has(kind) || seen.size >= MAX_FIRSTS) return;
       seen.add(kind);
     }

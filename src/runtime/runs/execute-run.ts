@@ -4,7 +4,7 @@ import { rulesOf } from "../../egress/rules.ts";
 import { Budget, type DailyCap } from "../../harness/budget.ts";
 import { DEFAULT_THRESHOLD } from "../../harness/compaction/compactor.ts";
 import { aside, History } from "../../harness/history.ts";
-import { runLoop } from "../../harness/loop.ts";
+import { runLoop, type StepWatcher } from "../../harness/loop.ts";
 import { systemPrompt } from "../../harness/prompt.ts";
 import type { Search } from "../../harness/web/search.ts";
 import type { ModelCatalogue } from "../../models/catalogue.ts";
@@ -13,17 +13,21 @@ import type { Settings } from "../../settings/settings.ts";
 import type { InteractionRecord } from "../../store/interaction-store.ts";
 import type { Store } from "../../store/store.ts";
 import { type Bundles, findingText } from "../agents/bundles.ts";
-import type { Environments, OpenEnvironment } from "../environments/environments.ts";
 import type { McpServers } from "../agents/mcp-servers.ts";
-import { guardOf } from "./run-guard.ts";
+import type { CheckpointWriter } from "../checkpoints/checkpoint-writer.ts";
+import { Recorder } from "../checkpoints/recorder.ts";
+import type { Environments } from "../environments/environments.ts";
+import type { OpenEnvironment } from "../environments/open-environment.ts";
 import { checkNeeds } from "./check-needs.ts";
 import { egressEvents } from "./egress-events.ts";
+import { guardOf } from "./run-guard.ts";
 import { functionsOf, toolset } from "./toolset.ts";
 
 export interface RunParts {
   settings: Settings;
   store: Store;
   environments: Environments;
+  checkpointWriter: CheckpointWriter;
   bundles: Bundles;
   models: ModelCatalogue;
   mcp: McpServers;
@@ -36,25 +40,32 @@ export async function executeRun(
   run: InteractionRecord,
   emit: Emit,
   signal: AbortSignal,
+  queue: { onWait(): void; admit(): Promise<void> },
 ): Promise<Outcome> {
   const { environment: asked } = run.request;
   const environment = await parts.environments.open(
     { project: run.project, id: run.environmentId },
-    { network: typeof asked === "object" ? asked.network : undefined, signal, onDecision: egressEvents(emit) },
+    {
+      network: typeof asked === "object" ? asked.network : undefined,
+      signal,
+      onDecision: egressEvents(emit),
+      ...queue,
+    },
   );
+  const recorder = new Recorder(parts.checkpointWriter, run, environment, parts.store.events);
   try {
     // These are given only once, so they are stored before anything can fail.
-    for (const message of environment.takeNotices()) {
+    for (const message of await environment.lease.takeNotices()) {
       await emit({ type: "notice", code: "sandbox", message });
       await emit(aside(message));
     }
-    const outcome = await converse(parts, run, environment, emit, signal);
+    const outcome = await converse(parts, run, environment, recorder, emit, signal);
     // Sources that could not be written fail the run even if no tool looked for them.
     await environment.sandbox;
     return outcome;
   } finally {
     // What a stopped run left in the background must stop with it.
-    await environment.release({ stop: signal.aborted });
+    await recorder.finish({ endsProcesses: signal.aborted });
   }
 }
 
@@ -62,6 +73,7 @@ async function converse(
   { settings, store, bundles, models, mcp, search }: RunParts,
   run: InteractionRecord,
   { record, sandbox, fetch }: OpenEnvironment,
+  steps: StepWatcher,
   emit: Emit,
   signal: AbortSignal,
 ): Promise<Outcome> {
@@ -103,6 +115,7 @@ async function converse(
       budget: new Budget(Number(request.agent_config.max_total_tokens ?? maxTotalTokens), run.tokens, dailyCap),
       compactAt: compactAt ?? DEFAULT_THRESHOLD,
       sandbox,
+      steps,
       emit,
       signal,
     });

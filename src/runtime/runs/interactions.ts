@@ -7,13 +7,14 @@ import type { CreateInteraction, Interaction } from "../../protocol/interaction.
 import type { StreamEvent } from "../../protocol/stream.ts";
 import { AlreadyAnswered, type InteractionRecord, NOBODY } from "../../store/interaction-store.ts";
 import type { Agents } from "../agents/agents.ts";
+import { interactionOf, streamOf } from "../views/interaction-views.ts";
 import type { RunParts } from "./execute-run.ts";
 import { repeatAnswer } from "./function-results.ts";
-import { type LocalAgent, prepareRun } from "./prepare-run.ts";
+import { type BranchPoint, type LocalAgent, prepareRun } from "./prepare-run.ts";
 import type { Recovery } from "./recovery.ts";
+import type { RunHistory } from "./run-history.ts";
 import { cancelled } from "./run-stop.ts";
 import type { Runner } from "./runner.ts";
-import { interactionOf, streamOf } from "../views/interaction-views.ts";
 
 /** A cancel waits this long for another process to act on it. */
 const CANCEL_WAIT_MS = 5000;
@@ -23,8 +24,15 @@ const HUNG_UP = "The client closed its connection.";
 
 interface Parts extends RunParts {
   agents: Agents;
+  history: RunHistory;
   runner: Runner;
   recovery: Recovery;
+}
+
+export interface StartOptions {
+  id?: string;
+  local?: LocalAgent;
+  branch?: BranchPoint;
 }
 
 export function newInteractionId(): string {
@@ -35,19 +43,14 @@ export class Interactions {
   constructor(private readonly parts: Parts) {}
 
   /** Stores the interaction and starts its run. An answer that was sent before gets the run that it started then. */
-  async create(
-    project: string,
-    asked: CreateInteraction,
-    local?: LocalAgent,
-    id = newInteractionId(),
-  ): Promise<InteractionRecord> {
+  async create(project: string, asked: CreateInteraction, options: StartOptions = {}): Promise<InteractionRecord> {
     const { previous_interaction_id: parentId, input } = asked;
     const waiting = parentId && input.results.length > 0 ? await this.find(project, parentId) : undefined;
     if (waiting?.request.answer)
       return repeatAnswer(this.parts.store.interactions, waiting, waiting.request.answer, input);
-    return this.start(project, asked, local, id).catch((error) => {
+    return this.start(project, asked, options).catch((error) => {
       // Another request came first, and the next look finds its answer.
-      if (error instanceof AlreadyAnswered) return this.create(project, asked, local, id);
+      if (error instanceof AlreadyAnswered) return this.create(project, asked, options);
       throw error;
     });
   }
@@ -55,8 +58,7 @@ export class Interactions {
   private async start(
     project: string,
     asked: CreateInteraction,
-    local: LocalAgent | undefined,
-    id: string,
+    { local, branch, id = newInteractionId() }: StartOptions,
   ): Promise<InteractionRecord> {
     const { store, runner, recovery } = this.parts;
     const isForAnyReplica = asked.background && recovery.queue;
@@ -64,8 +66,10 @@ export class Interactions {
     if (refusal) throw refusal;
     const storeFor = async (owner: string): Promise<InteractionRecord> => {
       const { previous_interaction_id: parentId = null } = asked;
-      const parent = parentId ? await this.finished(project, parentId) : undefined;
-      const { input, ...prepared } = await prepareRun(this.parts, project, asked, { parent, local });
+      const parent = parentId
+        ? await (branch ? this.find(project, parentId) : this.finished(project, parentId))
+        : undefined;
+      const { input, ...prepared } = await prepareRun(this.parts, project, asked, { parent, local, branch });
       const now = Date.now();
       const run: InteractionRecord = {
         ...prepared,
@@ -74,6 +78,7 @@ export class Interactions {
         createdAt: now,
         updatedAt: now,
         parentId,
+        parentSeq: branch?.seq,
         status: "in_progress",
         origin: local?.folder ?? null,
         tokens: 0,
@@ -167,7 +172,7 @@ export class Interactions {
   }
 
   async delete(project: string, id: string): Promise<void> {
-    await this.parts.store.interactions.delete((await this.finished(project, id)).id);
+    await this.parts.history.erase((await this.finished(project, id)).id);
   }
 
   private async eraseIfUnstored(run: InteractionRecord): Promise<void> {

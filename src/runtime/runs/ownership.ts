@@ -64,6 +64,10 @@ export class Ownership {
   }
 }
 
+export function isRunningHere({ place, pid, started }: OwnerRecord): boolean {
+  return place === placeOfThisProcess() && startOf(pid) === started;
+}
+
 /** Process ids mean the same within one boot and one namespace. Undefined where there is no /proc. */
 function placeOfThisProcess(): string | undefined {
   if (process.platform !== "linux") return undefined;

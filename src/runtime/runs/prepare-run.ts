@@ -19,6 +19,13 @@ export interface LocalAgent {
   definition: Pick<Agent, "system_instruction" | "tools" | "agent_config">;
 }
 
+/** A branch leaves its parent at this step, whose last event is `seq`. Its `model` wins even over a saved agent's. */
+export interface BranchPoint {
+  step: number;
+  seq: number;
+  model?: string;
+}
+
 export interface PreparedRun {
   request: StoredRequest;
   environmentId: string;
@@ -31,7 +38,7 @@ export async function prepareRun(
   { settings, store, agents, environments, models, mcp }: RunParts & { agents: Agents },
   project: string,
   { input, ...given }: CreateInteraction,
-  { parent, local }: { parent?: InteractionRecord; local?: LocalAgent },
+  { parent, local, branch }: { parent?: InteractionRecord; local?: LocalAgent; branch?: BranchPoint },
 ): Promise<PreparedRun> {
   const results = await matchResults(store.events, parent, input.results);
   const asked = results && parent ? { ...inheritedFrom(parent), ...given } : given;
@@ -44,7 +51,7 @@ export async function prepareRun(
     throw new BerthError("invalid_request", 'A function\'s result continues a stored run. Leave out "store": false.');
   }
   for (const uri of asked.webhook_config?.uris ?? []) checkUri(settings, uri);
-  const model = models.resolve(agent?.agent_config?.model ?? asked.agent_config?.model);
+  const model = models.resolve(branch?.model ?? agent?.agent_config?.model ?? asked.agent_config?.model);
   if (settings.maxDailyTokens && (await store.usage.today(project)) >= settings.maxDailyTokens) {
     const message = "The project has used its tokens for today (UTC). Wait, or raise BERTH_MAX_DAILY_TOKENS.";
     throw new BerthError("quota_exceeded", message);
@@ -62,6 +69,7 @@ export async function prepareRun(
     request: {
       ...asked,
       tools,
+      branched_at_step: branch?.step,
       answer_digest: answerDigest(input),
       base_agent: isBaseAgent(asked.agent) ? asked.agent : saved?.definition.base_agent,
       agent_instruction: agent?.system_instruction,

@@ -1,6 +1,7 @@
 import { mapPage, type Page } from "../../protocol/paging.ts";
 import type { DailyUsage, RunQuery, RunSummary } from "../../protocol/run-summary.ts";
 import type { Settings } from "../../settings/settings.ts";
+import type { Snapshots } from "../../snapshots/snapshots.ts";
 import type { InteractionRecord } from "../../store/interaction-store.ts";
 import type { Store } from "../../store/store.ts";
 import { dayOf } from "../../store/usage-store.ts";
@@ -14,6 +15,7 @@ export class RunHistory {
   constructor(
     private readonly store: Store,
     private readonly settings: Settings,
+    private readonly snapshots: Snapshots,
   ) {}
 
   async list(project: string, query: RunQuery): Promise<Page<RunSummary>> {
@@ -32,6 +34,7 @@ export class RunHistory {
       budget: Number(agent_config.max_total_tokens ?? this.settings.maxTotalTokens),
       environment_id: run.environmentId,
       previous_interaction_id: run.parentId ?? undefined,
+      branched_at_step: run.request.branched_at_step,
       created: new Date(run.createdAt).toISOString(),
       updated: new Date(run.updatedAt).toISOString(),
     };
@@ -46,6 +49,12 @@ export class RunHistory {
     const { runDays } = this.settings;
     const stored = runDays ? await interactions.endedBefore(Date.now() - runDays * DAY_MS, { hidden: false }) : [];
     const unstored = await interactions.endedBefore(Date.now() - UNSTORED_MS, { hidden: true });
-    for (const id of [...stored, ...unstored]) await interactions.delete(id);
+    for (const id of [...stored, ...unstored]) await this.erase(id);
+  }
+
+  /** Deletes a run with its checkpoints, and the files that only those held. */
+  async erase(id: string): Promise<void> {
+    await this.snapshots.objects.collect(await this.store.checkpoints.delete({ source_id: id }));
+    await this.store.interactions.delete(id);
   }
 }

@@ -1,4 +1,5 @@
 import { setTimeout as sleep } from "node:timers/promises";
+import { Semaphore } from "../../concurrency/semaphore.ts";
 import { ModelError } from "../../models/model.ts";
 import { BerthError } from "../../protocol/errors.ts";
 import type { Emit, Outcome } from "../../protocol/events.ts";
@@ -10,7 +11,6 @@ import type { Log } from "../log.ts";
 import type { RunWatch, Telemetry } from "../telemetry/telemetry.ts";
 import { executeRun, type RunParts } from "./execute-run.ts";
 import type { Ownership } from "./ownership.ts";
-import { RunQueue } from "./run-queue.ts";
 import { cancelled, INTERRUPTED, RunStop, timedOut } from "./run-stop.ts";
 
 /** The inbox is read this often, for messages that other processes sent. */
@@ -32,7 +32,7 @@ interface ActiveRun {
 export class Runner {
   isDraining = false;
   private readonly active = new Map<string, ActiveRun>();
-  private readonly queue: RunQueue;
+  private readonly slots: Semaphore;
   private readonly inboxPoll = setInterval(() => this.readInbox().catch(() => {}), INBOX_POLL_MS).unref();
 
   constructor(
@@ -41,7 +41,7 @@ export class Runner {
     private readonly telemetry: Telemetry,
     private readonly log: Log,
   ) {
-    this.queue = new RunQueue(parts.settings.maxRuns);
+    this.slots = new Semaphore(parts.settings.maxRuns);
   }
 
   has(id: string): boolean {
@@ -143,21 +143,29 @@ export class Runner {
     }
   }
 
+  /** A run takes its slot only once it has its environment, so that one which waits for that blocks nobody. */
   private async inTurn(record: InteractionRecord, run: ActiveRun, emit: Emit, watch: RunWatch): Promise<Outcome> {
     const { signal } = run.stop;
-    if (!this.queue.isFree(record.environmentId)) {
-      await emit({ type: "notice", code: "queued", message: "The run waits for other runs to end." });
-    }
-    const leave = await this.queue.enter(record.environmentId, signal);
-    run.hasSlot = true;
-    watch.admitted();
     const seconds = this.parts.settings.maxRunSeconds;
-    const timer = seconds && setTimeout(() => run.stop.abort(new RunStop(timedOut(seconds))), seconds * 1000);
+    let timer: NodeJS.Timeout | undefined;
+    let hasWaited = false;
+    const onWait = (): void => {
+      const message = "The run waits for other runs to end.";
+      if (!hasWaited) emit({ type: "notice", code: "queued", message }).catch(() => {});
+      hasWaited = true;
+    };
+    const admit = async (): Promise<void> => {
+      if (!this.slots.isFree) onWait();
+      await this.slots.acquire(signal);
+      run.hasSlot = true;
+      watch.admitted();
+      if (seconds) timer = setTimeout(() => run.stop.abort(new RunStop(timedOut(seconds))), seconds * 1000);
+    };
     try {
-      return await executeRun(this.parts, record, emit, signal);
+      return await executeRun(this.parts, record, emit, signal, { onWait, admit });
     } finally {
       clearTimeout(timer);
-      leave();
+      if (run.hasSlot) this.slots.release();
     }
   }
 

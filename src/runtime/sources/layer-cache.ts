@@ -1,6 +1,6 @@
 import { randomBytes } from "node:crypto";
+import type { Disks } from "../../disks/disks.ts";
 import { BerthError } from "../../protocol/errors.ts";
-import type { SandboxPool } from "../../disks/disks.ts";
 import type { CacheKey, SourceCacheStore } from "../../store/source-cache-store.ts";
 import type { KeptFile } from "../agents/bundles.ts";
 
@@ -28,7 +28,7 @@ export class LayerCache {
 
   constructor(
     private readonly store: SourceCacheStore,
-    private readonly pool: SandboxPool,
+    private readonly disks: Disks,
     private readonly limits = LIMITS,
   ) {}
 
@@ -38,7 +38,7 @@ export class LayerCache {
     const create = async (from: string[] = []): Promise<string> => {
       const disk = await this.reserve(project);
       disks.push(disk);
-      await this.pool.create(disk, from);
+      await this.disks.create(disk, from);
       return disk;
     };
     try {
@@ -74,7 +74,7 @@ export class LayerCache {
 
   private async keep(key: CacheKey, layer: Layer & { bytes: number }): Promise<Layer> {
     const disk = await this.reserve(key.project);
-    await this.pool.create(disk, [layer.disk]);
+    await this.disks.create(disk, [layer.disk]);
     await this.store.publish(disk, key, layer);
     const surplus = await this.store.surplus(this.limits, Date.now() - ABANDONED_AFTER_MS);
     await Promise.allSettled(surplus.map((each) => this.drop(each)));
@@ -89,7 +89,7 @@ export class LayerCache {
 
   /** If this fails the row stays, and a later `keep` tries again. */
   private async drop(disk: string): Promise<void> {
-    await this.pool.remove(disk).catch((error: unknown) => isGone(error) || Promise.reject(error));
+    await this.disks.remove(disk).catch((error: unknown) => isGone(error) || Promise.reject(error));
     await this.store.delete(disk);
   }
 }

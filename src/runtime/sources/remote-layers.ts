@@ -1,15 +1,15 @@
 import { createHash } from "node:crypto";
+import type { Disks } from "../../disks/disks.ts";
 import type { Network } from "../../protocol/environment.ts";
 import { BerthError } from "../../protocol/errors.ts";
 import type { EgressDecision } from "../../protocol/events.ts";
-import type { SandboxPool } from "../../disks/disks.ts";
 import { type Sandbox, SandboxError, type SandboxNetwork } from "../../sandbox/sandbox.ts";
 import type { Blueprint } from "../../store/agent-store.ts";
 import type { StoredConfig } from "../../store/environment-store.ts";
-import { keepFiles } from "../agents/bundles.ts";
-import { mendScripts } from "../environments/mend-scripts.ts";
 import type { Networks, OpenNetwork } from "../access/networks.ts";
+import { keepFiles } from "../agents/bundles.ts";
 import { agentFilesIn } from "../agents/sandbox-agent-files.ts";
+import { mendScripts } from "../environments/mend-scripts.ts";
 import { isCovered, secretPaths, sourceNetwork } from "./access.ts";
 import { remoteSources } from "./check.ts";
 import type { Layer, LayerCache, Scratch } from "./layer-cache.ts";
@@ -31,7 +31,7 @@ interface Wanted {
 export class RemoteLayers {
   constructor(
     private readonly cache: LayerCache,
-    private readonly pool: SandboxPool,
+    private readonly disks: Disks,
     private readonly networks: Networks,
   ) {}
 
@@ -44,7 +44,7 @@ export class RemoteLayers {
   ): Promise<T> {
     const remotes = remoteSources(config.sources);
     if (remotes.length === 0) return work([]);
-    await this.pool.check();
+    await this.disks.check();
     const closers: (() => void)[] = [];
     return this.cache.withScratch(project, async (scratch) => {
       const baseDisk = base?.disk && (await scratch.create([base.disk]));
@@ -135,18 +135,14 @@ export class RemoteLayers {
     return targetPath({ ...source, target: stdout });
   }
 
-  private async inSandbox<T>(
-    disk: string,
-    work: (sandbox: Sandbox) => Promise<T>,
-    network?: SandboxNetwork,
-  ): Promise<T> {
-    const lease = await this.pool.lease(disk);
-    try {
+  private inSandbox<T>(disk: string, work: (sandbox: Sandbox) => Promise<T>, network?: SandboxNetwork): Promise<T> {
+    return this.disks.withLease(disk, async (lease) => {
+      await lease.start();
       if (network) lease.connect(network);
-      return await work(lease.sandbox);
-    } finally {
-      lease.release();
-    }
+      const result = await work(lease.sandbox);
+      await lease.checkpoint({ endsTurn: true });
+      return result;
+    });
   }
 }
 

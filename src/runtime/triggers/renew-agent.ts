@@ -6,6 +6,7 @@ import type { Blueprint } from "../../store/agent-store.ts";
 import type { EnvironmentRecord } from "../../store/environment-store.ts";
 import type { Supplied } from "../../store/trigger-store.ts";
 import { type KeptFile, reopen } from "../agents/bundles.ts";
+import type { OpenEnvironment } from "../environments/open-environment.ts";
 import { placeFiles } from "../environments/place-files.ts";
 import type { RunParts } from "../runs/execute-run.ts";
 
@@ -41,33 +42,31 @@ export async function suppliedIn(parts: RunParts, fresh: EnvironmentRecord, blue
  * environment. Every other file stays. It can be done again if a crash cuts it short.
  */
 export function renewAgent(parts: RunParts, renewal: Renewal): Promise<Supplied> {
-  const { environments, bundles, store } = parts;
+  const { environments, bundles } = parts;
   const { environment, blueprint, config, before, signal } = renewal;
-  const { project, id } = environment;
+  const { project } = environment;
   return environments.throwaway(project, { base: blueprint, config }, async (fresh, scratch) => {
     const supplied = await suppliedIn(parts, fresh, blueprint);
     const current = new Set(supplied.paths);
     const removed = before?.paths.filter((path) => !current.has(path)) ?? [];
     await withPaths(scratch, PACK, supplied.paths, signal);
 
-    const open = await environments.open(environment, { signal });
-    try {
+    const renew = async (open: OpenEnvironment): Promise<void> => {
       const { bundleDigest: earlier, config: old } = open.record;
       const files = (await agentFiles(parts, fresh)).map(reopen);
       const bundleDigest = await bundles.save(project, files, { earlier, removed });
-      const sandbox = await open.sandbox;
-      await withPaths(sandbox, REMOVE, removed, signal);
-      await sandbox.unpack("/", await scratch.read(ARCHIVE));
-      await placeFiles(sandbox, []);
-
       const network = fresh.config.network ?? (before?.hasNetwork ? undefined : old.network);
       const others = Object.entries(variablesOf(old.env)).filter(([name]) => !before?.variables.includes(name));
       const env = { ...Object.fromEntries(others), ...variablesOf(fresh.config.env) };
-      await store.environments.update(id, { bundleDigest, config: { ...old, network, env } });
-      return supplied;
-    } finally {
-      await open.release();
-    }
+      await open.transaction(async (sandbox) => {
+        await withPaths(sandbox, REMOVE, removed, signal);
+        await sandbox.unpack("/", await scratch.read(ARCHIVE));
+        await placeFiles(sandbox, []);
+        return { bundleDigest, config: { ...old, network, env } };
+      });
+    };
+    await environments.use(environment, renew, { signal });
+    return supplied;
   });
 }
 

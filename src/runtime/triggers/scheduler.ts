@@ -79,7 +79,7 @@ export class Scheduler {
       const environment_id = await prepareEnvironment(this.parts, key, trigger, signal);
       const environment = { environment_id, network: configOf(trigger.request).network };
       if (await store.interactions.find(project, execution.runId)) return;
-      run = await interactions.create(project, { ...trigger.request, environment }, undefined, execution.runId);
+      run = await interactions.create(project, { ...trigger.request, environment }, { id: execution.runId });
     } catch (error) {
       // A full queue or a shutdown is not the trigger's fault, so the next poll retries the execution.
       if (error instanceof BerthError && ["too_many_requests", "service_unavailable"].includes(error.code)) return;

@@ -5,8 +5,8 @@ import type { CreateInteraction } from "../../protocol/interaction.ts";
 import type { AgentRecord } from "../../store/agent-store.ts";
 import type { ResourceKey, TriggerRecord } from "../../store/trigger-store.ts";
 import type { Agents } from "../agents/agents.ts";
-import type { Interactions } from "../runs/interactions.ts";
 import type { RunParts } from "../runs/execute-run.ts";
+import type { Interactions } from "../runs/interactions.ts";
 import { markOf, renewAgent, suppliedIn } from "./renew-agent.ts";
 import { withShown } from "./transitions.ts";
 
@@ -46,7 +46,7 @@ export async function prepareEnvironment(
   const id = trigger.shown.environment_id ?? (await createEnvironment(parts, key, request, agent));
   await environments.hold(project, id, holderOf(key.id));
   if (!(await store.triggers.find(key))) {
-    await environments.letGo(project, id, holderOf(key.id));
+    await environments.releaseHold(project, id, holderOf(key.id));
     throwDeleted();
   }
 

@@ -65,7 +65,7 @@ export class Triggers {
   /** The trigger's history stays, a run in progress continues, and its environment may now expire. */
   async delete(project: string, id: string): Promise<void> {
     const { environment_id } = ((await this.store.delete({ project, id })) ?? missing(id)).shown;
-    if (environment_id) await this.parts.environments.letGo(project, environment_id, holderOf(id));
+    if (environment_id) await this.parts.environments.releaseHold(project, environment_id, holderOf(id));
   }
 
   async runNow(project: string, id: string): Promise<Execution> {

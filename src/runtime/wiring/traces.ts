@@ -1,6 +1,6 @@
 import { BerthError } from "../../protocol/errors.ts";
 import type { Log } from "../log.ts";
-import type { Traces } from "./traces.ts";
+import type { Traces } from "../telemetry/traces.ts";
 
 /** Nothing is loaded or sent unless a collector is named. The SDK reads the process's own variables, so this does too. */
 export async function configuredTraces(log: Log): Promise<Traces | undefined> {
@@ -17,7 +17,7 @@ export async function configuredTraces(log: Log): Promise<Traces | undefined> {
     const message = `Berth sends traces as http/protobuf only. Unset ${protocol.name}, and name the collector's HTTP port, usually 4318.`;
     throw new BerthError("invalid_request", message);
   }
-  return new (await import("./traces.ts")).Traces(log);
+  return new (await import("../telemetry/traces.ts")).Traces(log);
 }
 
 function otlpVariable(suffix: string): { name: string; value: string } | undefined {

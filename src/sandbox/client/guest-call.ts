@@ -10,8 +10,8 @@ import {
   type Requests,
 } from "../../guest/messages.ts";
 import { BerthError, messageOf } from "../../protocol/errors.ts";
-import type { GuestConnection } from "./guest-connection.ts";
 import { SandboxError } from "../sandbox.ts";
+import type { GuestConnection } from "./guest-connection.ts";
 
 /** How long a live guest may take over one step of a call, such as deleting a large tree. */
 export const STEP_LIMIT_MS = 5 * 60_000;
@@ -168,6 +168,8 @@ export async function sendUpload<Name extends Operation>(
     content.destroy();
     // Lets the guest finish with what it got, so that nothing is written after the rejection.
     await call?.json(z.unknown(), MAX_NUMBER_BYTES).catch(() => {});
-    throw error instanceof SandboxError || error instanceof BerthError ? error : new SandboxError("EIO", messageOf(error));
+    throw error instanceof SandboxError || error instanceof BerthError
+      ? error
+      : new SandboxError("EIO", messageOf(error));
   }
 }

@@ -1,8 +1,16 @@
 import { Readable } from "node:stream";
 import * as z from "zod";
-import type { BrowseAnswer, EntryAnswer, ExecAnswer, Operation, Requests, Usage } from "../../guest/messages.ts";
+import type {
+  BrowseAnswer,
+  EntryAnswer,
+  ExecAnswer,
+  Operation,
+  Replaced,
+  Requests,
+  Usage,
+} from "../../guest/messages.ts";
 import type { CommandResult, FileEntry, Sandbox, SandboxCommand, SandboxNetwork } from "../sandbox.ts";
-import { acknowledged, GuestCall, MAX_NUMBER_BYTES, STEP_LIMIT_MS, sendUpload } from "./guest-call.ts";
+import { acknowledged, GuestCall, STEP_LIMIT_MS, sendUpload } from "./guest-call.ts";
 import type { GuestConnection } from "./guest-connection.ts";
 import { LeasedNetwork } from "./leased-network.ts";
 
@@ -112,8 +120,9 @@ export class GuestClient implements Sandbox {
     return this.ask("export", { folder, recursive }, (call) => call.download());
   }
 
-  checkPlaces(request: Requests["checkPlaces"]): Promise<number> {
-    return this.ask("checkPlaces", request, (call) => call.json(count, MAX_NUMBER_BYTES));
+  checkPlaces(request: Requests["checkPlaces"]): Promise<Replaced> {
+    const replaced = z.object({ bytes: count, mode: count.optional() });
+    return this.ask("checkPlaces", request, (call) => call.json(replaced, MAX_ENTRY_BYTES));
   }
 
   write(path: string, content: Uint8Array | string): Promise<void> {
@@ -139,11 +148,17 @@ export class GuestClient implements Sandbox {
     return this.access.call("read", (guest) => read(new GuestCall(guest, operation, request).endRequest()));
   }
 
-  private async send<Name extends Operation>(operation: Name, request: Requests[Name], content: Readable): Promise<void> {
+  private async send<Name extends Operation>(
+    operation: Name,
+    request: Requests[Name],
+    content: Readable,
+  ): Promise<void> {
     // Content that fails while the guest boots must not go unhandled. Reading it later throws the same error.
     content.on("error", () => {});
     try {
-      await this.access.call("change", async (guest) => acknowledged(await sendUpload(guest, operation, request, content)));
+      await this.access.call("change", async (guest) =>
+        acknowledged(await sendUpload(guest, operation, request, content)),
+      );
     } finally {
       content.destroy();
     }

@@ -1,8 +1,8 @@
 import { type ClientHttp2Session, type ClientHttp2Stream, connect } from "node:http2";
 import { Duplex, type Readable, type Writable } from "node:stream";
 import { MAX_SESSION_MEMORY_MB, SESSION_WINDOW_BYTES, STREAM_WINDOW_BYTES } from "../../guest/messages.ts";
-import { bufferCompactly } from "./guest-buffering.ts";
 import { SandboxError } from "../sandbox.ts";
+import { bufferCompactly } from "./guest-buffering.ts";
 
 export interface GuestPipe {
   stdin: Writable;

@@ -10,10 +10,10 @@ import {
   type Requests,
   readSignals,
 } from "../../guest/messages.ts";
+import type { ListenerName, SandboxNetwork } from "../sandbox.ts";
 import { NONSENSE, STEP_LIMIT_MS } from "./guest-call.ts";
 import type { GuestConnection } from "./guest-connection.ts";
 import { GuestSocket } from "./guest-socket.ts";
-import type { ListenerName, SandboxNetwork } from "../sandbox.ts";
 
 /** Further connections wait in the sandbox. Each open one can hold a stream window of memory on either side. */
 export const MAX_CONNECTIONS = 256;

@@ -1,8 +1,8 @@
 import { CERTIFICATE_FILES, GATEWAY_ADDRESS, LISTENERS } from "../../guest/messages.ts";
 import { messageOf } from "../../protocol/errors.ts";
+import { SandboxError, type SandboxNetwork } from "../sandbox.ts";
 import type { GuestConnection } from "./guest-connection.ts";
 import { GuestNetwork } from "./guest-network.ts";
-import { SandboxError, type SandboxNetwork } from "../sandbox.ts";
 
 const PROXY_URL = `http://${GATEWAY_ADDRESS}:${LISTENERS[0].port}`;
 const setAll = (names: string[], value: string): Record<string, string> =>
@@ -45,6 +45,11 @@ export class LeasedNetwork {
       throw new SandboxError("EIO", `The sandbox's network could not be set up: ${messageOf(error)}`);
     });
     if (this.released.aborted) return;
-    await new GuestNetwork(guest, certificates, (socket, listener) => this.network.accept(socket, listener), this.released).ready();
+    await new GuestNetwork(
+      guest,
+      certificates,
+      (socket, listener) => this.network.accept(socket, listener),
+      this.released,
+    ).ready();
   }
 }

@@ -5,8 +5,8 @@ import * as z from "zod";
 import { BerthError } from "../../protocol/errors.ts";
 import { validate } from "../../protocol/validate.ts";
 import { hashOfKey } from "../../runtime/access/keys.ts";
-import type { Runtime } from "../../runtime/runtime.ts";
 import { type Grant, SESSION_SECONDS, type SessionSecrets } from "../../runtime/access/sessions.ts";
+import type { Runtime } from "../../runtime/runtime.ts";
 import { type Authenticate, apiKeyOf, keyAuthenticator, projectOfHash } from "../authenticate.ts";
 import { readJsonBody } from "../json-body.ts";
 import { checkHost, checkOrigin } from "./origin-checks.ts";
@@ -36,7 +36,7 @@ export interface SignInOptions {
 
 /** Returns the routes that begin and end sessions, and an authenticator that accepts a key or a session. */
 export function signIn(
-  { keys, sessions, version }: Runtime,
+  { keys, sessions, berthVersion: version }: Runtime,
   { serverKey, hosts }: SignInOptions,
 ): { routes: Hono; authenticate: Authenticate } {
   const withKey = keyAuthenticator(serverKey, keys);

@@ -1,6 +1,7 @@
 import type { Runtime } from "../../runtime/runtime.ts";
 import type { Route } from "../route.ts";
 import { agentRoutes } from "./agents.ts";
+import { checkpointRoutes } from "./checkpoints.ts";
 import { credentialRoutes } from "./credentials.ts";
 import { environmentRoutes } from "./environments.ts";
 import { fileRoutes } from "./files.ts";
@@ -20,6 +21,7 @@ export function allRoutes(runtime: Runtime): Route[] {
     ...unsupportedRoutes(),
     ...interactionRoutes(runtime),
     ...runRoutes(runtime),
+    ...checkpointRoutes(runtime),
     ...templateRoutes(runtime),
     ...agentRoutes(runtime),
     ...hookRoutes(runtime),

@@ -35,7 +35,7 @@ export function fileRoutes({ environments, files }: Runtime): Route[] {
       summary: "Download all that differs from the base image",
       response: "application/x-tar",
       async handle(call) {
-        const content = await environments.snapshot(call.project, call.param("id"));
+        const content = await environments.download(call.project, call.param("id"));
         return attachment({ content, name: "environment.tar", mimeType: "application/x-tar" }, call);
       },
     }),
@@ -43,7 +43,7 @@ export function fileRoutes({ environments, files }: Runtime): Route[] {
 }
 
 /** An agent wrote the content, so a browser must never run it as a page of this origin. */
-function attachment(
+export function attachment(
   { content, name, mimeType, size }: Download,
   { request, signal }: RouteContext<unknown, unknown>,
 ): Response {

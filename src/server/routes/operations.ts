@@ -4,7 +4,10 @@ import { DEFAULT_PROJECT, type Runtime } from "../../runtime/runtime.ts";
 import { openApiDocument } from "../openapi.ts";
 import { type Route, route } from "../route.ts";
 
-export function operationRoutes({ telemetry, version, checkReady }: Runtime, allRoutes: () => Route[]): Route[] {
+export function operationRoutes(
+  { telemetry, berthVersion: version, checkReady }: Runtime,
+  allRoutes: () => Route[],
+): Route[] {
   let document: object | undefined;
   return [
     route({

@@ -1,5 +1,7 @@
+import { existsSync } from "node:fs";
 import { mkdir, readFile, rm, writeFile } from "node:fs/promises";
 import { dirname, join } from "node:path";
+import { type ProcessLock, tryLock, waitForLock } from "../../concurrency/process-lock.ts";
 import { flushPaths } from "../../durability/flush-paths.ts";
 import { DiskFullError, spareBytes } from "../../durability/reserve.ts";
 import type { BlobStore } from "./blob-store.ts";
@@ -9,7 +11,11 @@ export class FolderBlobs implements BlobStore {
   /** Node has four threads for files, and the database's flush needs one. */
   readonly concurrency = 3;
 
-  constructor(private readonly root: string) {}
+  private readonly backupLock: string;
+
+  constructor(private readonly root: string) {
+    this.backupLock = join(root, "backup.lock");
+  }
 
   async put(key: string, content: Buffer): Promise<void> {
     this.requireSpace();
@@ -17,7 +23,7 @@ export class FolderBlobs implements BlobStore {
     const folder = dirname(path);
     const isNewFolder = await mkdir(folder, { recursive: true, mode: 0o700 });
     await writeFile(path, content, { mode: 0o600 });
-    await flushPaths(path, folder, ...(isNewFolder ? [dirname(folder), this.root] : []));
+    await flushPaths(path, folder, ...(isNewFolder ? [dirname(folder), this.root, dirname(this.root)] : []));
   }
 
   get(key: string): Promise<Buffer | undefined> {
@@ -26,8 +32,19 @@ export class FolderBlobs implements BlobStore {
     );
   }
 
-  delete(key: string): Promise<void> {
-    return rm(join(this.root, key), { force: true });
+  /** It rejects during a backup, and a later sweep deletes the blob. */
+  async delete(key: string): Promise<void> {
+    if (existsSync(this.backupLock)) {
+      const lock = await tryLock(this.backupLock);
+      if (!lock) throw new Error("A backup is under way.");
+      lock.release({ forGood: true });
+    }
+    await rm(join(this.root, key), { force: true });
+  }
+
+  /** Keeps every process from deleting blobs, until the lock is released or this process ends. */
+  keepAll(): Promise<ProcessLock> {
+    return waitForLock(this.backupLock);
   }
 
   /** A full disk must not keep a sandbox from starting, or nothing could be deleted in it. */

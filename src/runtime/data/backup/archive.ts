@@ -22,8 +22,8 @@ export function damaged(cause: string): BerthError {
   );
 }
 
-export async function* writeMembers(members: Iterable<Member>): AsyncGenerator<Buffer> {
-  for (const { name, bytes } of members) {
+export async function* writeMembers(members: AsyncIterable<Member> | Iterable<Member>): AsyncGenerator<Buffer> {
+  for await (const { name, bytes } of members) {
     let count = 0;
     for await (const piece of inPieces(bytes)) {
       const path = `${name}.${String(count++).padStart(8, "0")}`;

@@ -1,20 +1,31 @@
 import { existsSync } from "node:fs";
 import { mkdir, open, readdir, rename, rmdir, writeFile } from "node:fs/promises";
-import { join } from "node:path";
+import { dirname, join } from "node:path";
 import { pipeline } from "node:stream";
 import { json } from "node:stream/consumers";
 import { createGunzip } from "node:zlib";
 import { flushPaths } from "../../../durability/flush-paths.ts";
 import { BerthError, messageOf } from "../../../protocol/errors.ts";
 import { flushFilesystem, removeTree } from "../../../sandbox/drivers/local/host/system.ts";
-import type { Part } from "../../sandbox/drivers/local/layer-store.ts";
+import type { Part } from "../../../sandbox/drivers/local/layer-folders.ts";
+import { unpackLayer } from "../../../sandbox/drivers/local/stages/unpack-layer.ts";
 import type { Settings } from "../../../settings/settings.ts";
 import { Sealer } from "../../../store/sealer.ts";
 import { adoptSqlite, isSealedBy } from "../../../store/sqlite-backup.ts";
-import { driverForBackup } from "../../wiring/sandboxes.ts";
+import { localDriver } from "../../wiring/sandboxes.ts";
 import { DataFolder, RESTORING } from "../data-folder.ts";
+import { OldLocalDisks } from "../upgrade/old-local-disks.ts";
 import { damaged, MemberReader } from "./archive.ts";
-import { DATABASE, INDEX, type Index, LAYER_PART, PRIVATE_FILE, parseIndex } from "./contents.ts";
+import {
+  BLOB,
+  DATABASE,
+  INDEX,
+  type Index,
+  LAYER_PART,
+  PRIVATE_FILE,
+  parseIndex,
+  requireOwnStorage,
+} from "./contents.ts";
 
 export interface RestoreReport {
   created: string;
@@ -25,8 +36,7 @@ export interface RestoreReport {
 /** Builds everything in a folder inside the data folder, which may be a mount point, and moves it up at the end. */
 export async function restore(settings: Settings, file: string, signal: AbortSignal): Promise<RestoreReport> {
   const root = settings.dataDir;
-  // Refuses another driver before anything is written.
-  driverForBackup(settings, DataFolder.at(root));
+  requireOwnStorage(settings);
   const staging = join(root, RESTORING);
   const undo: (() => unknown)[] = [];
   try {
@@ -76,7 +86,7 @@ async function unpackOrBlameDamage(reader: MemberReader, settings: Settings, dat
 }
 
 async function unpack(reader: MemberReader, settings: Settings, data: DataFolder): Promise<RestoreReport> {
-  const disks = driverForBackup(settings, data).restore();
+  const driver = localDriver(settings, data);
   let index: Index | undefined;
   let cancelledRuns: number | undefined;
   for await (const { name, bytes } of reader.members()) {
@@ -85,14 +95,19 @@ async function unpack(reader: MemberReader, settings: Settings, data: DataFolder
     if (!index) {
       if (name !== INDEX) throw damaged("it has no index");
       index = parseIndex(await json(bytes));
-      await disks.create(index.disks);
+      // These are upgraded when the folder is first opened.
+      for (const { name, base, layers: frozen = [] } of index.disks)
+        if (base) new OldLocalDisks(driver).add(name, { base, frozen });
     } else if (secret) {
       await writeFile(join(data.secrets, secret), bytes, { flag: "wx", mode: 0o600 });
     } else if (name === DATABASE && !existsSync(data.database)) {
       await writeFile(data.database, bytes, { mode: 0o600 });
       cancelledRuns = await adoptSqlite(data.database, await sealerOf(data, settings));
+    } else if (BLOB.test(name)) {
+      await mkdir(dirname(join(data.snapshots, name)), { recursive: true, mode: 0o700 });
+      await writeFile(join(data.snapshots, name), bytes, { flag: "wx", mode: 0o600 });
     } else if (layer) {
-      await disks.fill(layer, part as Part, bytes);
+      await unpackLayer(driver.folder, layer, part as Part, bytes);
     } else throw damaged(`it holds ${JSON.stringify(name)}`);
   }
   if (!index || cancelledRuns === undefined) throw damaged("it has no database");

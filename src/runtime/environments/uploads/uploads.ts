@@ -1,13 +1,21 @@
 import { createHash, randomBytes } from "node:crypto";
-import { Readable } from "node:stream";
+import { buffer } from "node:stream/consumers";
+import type { Lease } from "../../../disks/lease.ts";
 import type { EnvironmentFile } from "../../../protocol/environment-files.ts";
 import { BerthError, type ErrorCode, messageOf } from "../../../protocol/errors.ts";
+import { CHUNK_BYTES } from "../../../protocol/file-state.ts";
+import { MB } from "../../../sandbox/driver.ts";
+import { type Entry, type Chunk as StoredChunk, sizeOf } from "../../../snapshots/entry.ts";
+import { EMPTY } from "../../../snapshots/tree.ts";
 import type { LooseDisk, LooseDiskStore } from "../../../store/loose-disk-store.ts";
-import { type Disks, LOOSE_DISK_MS, unlessMissing } from "../loose-disks.ts";
-import { explain, sandboxPath, statIfAny } from "../files/file-entries.ts";
-import { deliver, MB, RECEIVED, type UploadParts, type UploadTarget } from "./upload-delivery.ts";
+import { sandboxPath, statIfAny } from "../files/file-entries.ts";
+import { LOOSE_DISK_MS } from "../loose-disks.ts";
+import { attributesOf } from "./stage-archive.ts";
+import { deliver, type UploadParts, type UploadTarget } from "./upload-delivery.ts";
 
 const NOT_ON_DISK = /^\/(dev|proc|run|sys)(\/|$)/;
+/** An upload's own disk has the bytes that came in this file. */
+const RECEIVED = "/received";
 const FAILED = { code: "not_found", message: "The upload failed. Start it again." } as const;
 
 type Bytes = AsyncIterable<Uint8Array> | Iterable<Uint8Array>;
@@ -33,31 +41,49 @@ export interface Chunk {
   finish: boolean | "whenFull";
 }
 
-/**
- * An upload gathers on a disk of its own, and its state is in the store. So a slow one holds up no run, and a restart
- * loses nothing.
- */
+/** An upload in chunks gathers on a disk of its own, and its state is in the store, so that a restart loses nothing. */
 export class Uploads {
-  private readonly lastCalls = new Map<string, Promise<unknown>>();
-
   constructor(
     private readonly parts: UploadParts,
     private readonly sessions: LooseDiskStore,
-    private readonly disks: Disks,
   ) {}
 
-  async whole(target: UploadTarget, bytes: Bytes, size?: number, signal?: AbortSignal): Promise<EnvironmentFile[]> {
-    const session = await this.session(await this.start(target, size));
-    try {
-      await this.append(session, 0, bytes);
-      return await deliver(this.parts, session.id, session.note.target, signal).catch(explain);
-    } finally {
-      await this.disks.discard(session);
-    }
+  async whole(asked: UploadTarget, bytes: Bytes, size?: number, signal?: AbortSignal): Promise<EnvironmentFile[]> {
+    const target = await this.check(asked, size);
+    return deliver(this.parts, target, { bytes: this.checked(bytes, 0, size), size }, signal);
   }
 
-  /** Refuses what it can before any byte is sent. Returns the session's token, which is all that its chunks need. */
+  /** Returns the session's token, which is all that its chunks need. */
   async start(asked: UploadTarget, size?: number): Promise<string> {
+    const session: Session = { target: await this.check(asked, size), size, received: 0 };
+    const token = randomBytes(32).toString("base64url");
+    await this.parts.environments.loose.create({ project: asked.project, id: diskOf(token) }, [], session);
+    return token;
+  }
+
+  async continue(token: string, { content, size, finish }: Chunk): Promise<Progress> {
+    const { id, note } = await this.session(token);
+    if (hasEnded(note)) return note;
+    return this.parts.environments.disks.withLease(id, async (lease) => {
+      const session = await this.session(token);
+      const { note } = session;
+      if (hasEnded(note)) return note;
+      note.size ??= size;
+      if (size !== undefined && size !== note.size) {
+        throw new BerthError("invalid_request", `This upload has ${note.size} bytes, not ${size}.`);
+      }
+      if (content) await this.append(lease, session, content.offset, content.bytes);
+      if (finish === true || (finish && note.received === note.size)) await this.finish(lease, session);
+      return note;
+    });
+  }
+
+  async cancel(token: string): Promise<void> {
+    await this.parts.environments.loose.discard(await this.session(token));
+  }
+
+  /** Refuses what it can before any byte is sent. */
+  private async check(asked: UploadTarget, size: number | undefined): Promise<UploadTarget> {
     const { project, extract, overwrite } = asked;
     const path = sandboxPath(asked.path);
     const { id } = await this.parts.environments.get(project, asked.environment);
@@ -73,30 +99,7 @@ export class Uploads {
     if (!extract && existing && !overwrite) {
       throw new BerthError("aborted", `${path} exists. Send overwrite=true to replace it.`);
     }
-    const token = randomBytes(32).toString("base64url");
-    const session: Session = { target: { ...asked, environment: id, path }, size, received: 0 };
-    await this.disks.create({ project, id: diskOf(token) }, [], session);
-    return token;
-  }
-
-  continue(token: string, { content, size, finish }: Chunk): Promise<Progress> {
-    return this.inOrder(token, async () => {
-      const session = await this.session(token);
-      const { note } = session;
-      if (note.refusal) throw new BerthError(note.refusal.code, note.refusal.message);
-      if (note.files) return note;
-      note.size ??= size;
-      if (size !== undefined && size !== note.size) {
-        throw new BerthError("invalid_request", `This upload has ${note.size} bytes, not ${size}.`);
-      }
-      if (content) await this.append(session, content.offset, content.bytes);
-      if (finish === true || (finish && note.received === note.size)) await this.finish(session);
-      return note;
-    });
-  }
-
-  cancel(token: string): Promise<void> {
-    return this.inOrder(token, async () => this.disks.discard(await this.session(token)));
+    return { ...asked, environment: id, path };
   }
 
   private async session(token: string): Promise<LooseDisk<Session>> {
@@ -106,53 +109,71 @@ export class Uploads {
   }
 
   /** A chunk may repeat bytes that came already. If the connection breaks, what came of it is kept. */
-  private async append(session: LooseDisk<Session>, offset: number, bytes: Bytes): Promise<void> {
+  private async append(lease: Lease, session: LooseDisk<Session>, offset: number, bytes: Bytes): Promise<void> {
     const { note } = session;
     if (offset > note.received) {
       throw new BerthError("invalid_request", `${note.received} bytes have come so far. Continue at that offset.`);
     }
+    const { snapshots } = this.parts.environments.disks;
+    const file = await this.received(lease);
+    // Every chunk but the last is whole, so only the one at the offset is written again.
+    const kept = file.chunks.slice(0, Math.floor(offset / CHUNK_BYTES));
+    const cutShort = await buffer(snapshots.read({ ...file, chunks: file.chunks.slice(kept.length, kept.length + 1) }));
+    const checked = this.checked(bytes, offset, note.size);
     let failure: unknown;
-    const content = async function* (check: (size: number) => void): AsyncGenerator<Uint8Array> {
-      let end = offset;
+    async function* content(): AsyncGenerator<Uint8Array> {
+      yield cutShort.subarray(0, offset % CHUNK_BYTES);
       try {
-        for await (const piece of bytes) {
-          end += piece.length;
-          check(end);
-          yield piece;
-        }
+        yield* checked;
       } catch (error) {
-        failure = error instanceof BerthError ? error : brokenOff(error);
+        failure = error;
       }
-    };
-    const lease = await this.parts.pool.lease(session.id);
-    try {
-      const source = Readable.from(
-        content((end) => this.checkSize(end, note.size)),
-        { objectMode: false },
-      );
-      note.received = await lease.sandbox.append({ path: RECEIVED, offset }, source).catch(explain);
-    } finally {
-      lease.release();
     }
+    await snapshots.draft(EMPTY, async (draft) => {
+      const chunks = [...kept, ...(await draft.writeAll(content()))];
+      note.received = sizeOf(chunks);
+      await draft.set(RECEIVED, { ...file, size: note.received, chunks });
+      await lease.copy.disk.save({ head: await draft.finish() });
+    });
     await this.sessions.put(session, Date.now() + LOOSE_DISK_MS);
     if (failure) throw failure;
   }
 
   /** The answer is kept, for a client that did not get it or that repeats a refused request. */
-  private async finish(session: LooseDisk<Session>): Promise<void> {
+  private async finish(lease: Lease, session: LooseDisk<Session>): Promise<void> {
     const { note } = session;
     if (note.received < (note.size ?? 0)) {
       throw new BerthError("invalid_request", `Only ${note.received} of ${note.size} bytes have come. Send the rest.`);
     }
     try {
-      if (note.received === 0) await this.append(session, 0, []);
-      note.files = await deliver(this.parts, session.id, note.target).catch(explain);
+      const stored = await this.received(lease);
+      const bytes = this.parts.environments.disks.snapshots.read(stored);
+      note.files = await deliver(this.parts, note.target, { bytes, size: stored.size, stored });
     } catch (error) {
       note.refusal = error instanceof BerthError ? { code: error.code, message: error.message } : FAILED;
       throw error;
     } finally {
       await this.sessions.put(session, Date.now() + LOOSE_DISK_MS);
-      await this.parts.pool.remove(session.id).catch(unlessMissing);
+      await lease.copy.disk.save({ head: EMPTY, layers: [] });
+    }
+  }
+
+  private async received({ copy }: Lease): Promise<Entry & { type: "file"; chunks: StoredChunk[] }> {
+    const { chunks = [] } = (await this.parts.environments.disks.snapshots.find(copy.disk.state.head, RECEIVED)) ?? {};
+    return { type: "file", size: sizeOf(chunks), chunks, ...attributesOf(0o644) };
+  }
+
+  private async *checked(bytes: Bytes, offset: number, stated: number | undefined): AsyncGenerator<Uint8Array> {
+    let end = offset;
+    try {
+      for await (const piece of bytes) {
+        end += piece.length;
+        this.checkSize(end, stated);
+        yield piece;
+      }
+    } catch (cause) {
+      if (cause instanceof BerthError) throw cause;
+      throw new BerthError("invalid_request", `The upload broke off: ${messageOf(cause)}.`, { cause });
     }
   }
 
@@ -163,21 +184,14 @@ export class Uploads {
       throw new BerthError("payload_too_large", message);
     }
   }
+}
 
-  private inOrder<T>(token: string, work: () => Promise<T>): Promise<T> {
-    const result = (this.lastCalls.get(token) ?? Promise.resolve()).then(work);
-    const settled: Promise<unknown> = Promise.allSettled([result]).then(
-      () => this.lastCalls.get(token) === settled && this.lastCalls.delete(token),
-    );
-    this.lastCalls.set(token, settled);
-    return result;
-  }
+/** Throws the refusal of an upload that has failed. */
+function hasEnded({ refusal, files }: Session): boolean {
+  if (refusal) throw new BerthError(refusal.code, refusal.message);
+  return files !== undefined;
 }
 
 function diskOf(token: string): string {
   return `upload-${createHash("sha256").update(token).digest("hex")}`;
-}
-
-function brokenOff(cause: unknown): BerthError {
-  return new BerthError("invalid_request", `The upload broke off: ${messageOf(cause)}.`, { cause });
 }

@@ -2,12 +2,12 @@ import { createHash, randomBytes } from "node:crypto";
 import { readdir } from "node:fs/promises";
 import { hostname } from "node:os";
 import { join, resolve } from "node:path";
+import { type ProcessLock, tryLock } from "../../../concurrency/process-lock.ts";
 import { GATEWAY_ADDRESS } from "../../../guest/messages.ts";
 import type { Guest, Limits } from "../../driver.ts";
 import { CAPABILITIES, type Launcher } from "../container/launcher.ts";
 import { type DockerChoice, docker, explainFailure } from "./docker-cli.ts";
 import { DockerContainer } from "./docker-container.ts";
-import { type ProcessLock, tryLock } from "../../../concurrency/process-lock.ts";
 
 /** The client would fill these from its own configuration, passwords included. */
 const PROXY_VARIABLES = ["HTTP", "HTTPS", "FTP", "ALL", "NO"].flatMap((name) => [

@@ -1,9 +1,9 @@
 import { type Diagnosis, describeBasics, failedStart, missingBasics } from "../../diagnosis.ts";
 import type { Driver, Limits } from "../../driver.ts";
-import { type Controller, cgroupParents } from "./limits/cgroups.ts";
-import { IS_ROOT, SANDBOX_ID } from "./host/system.ts";
-import type { LocalOptions } from "./local-driver.ts";
 import { hostFacts } from "./host/requirements.ts";
+import { IS_ROOT, SANDBOX_ID } from "./host/system.ts";
+import { type Controller, cgroupParents } from "./limits/cgroups.ts";
+import type { LocalOptions } from "./local-driver.ts";
 
 const CGROUP_FIX = "Give Berth a cgroup of its own, as in `systemd-run --user --scope -p Delegate=yes berth serve`.";
 

@@ -22,9 +22,16 @@ export class LayerFolders implements Layers {
   prepare(layer = THROWAWAY + newId()): string {
     if (fs.existsSync(this.path(layer))) return layer;
     for (const part of PARTS) for (const name of [part, `${part}-work`]) makeSandboxFolder(this.path(layer, name));
+    this.adopt(layer);
+    return layer;
+  }
+
+  /** Vouches for a layer until the machine goes down. Returns false if it is gone. */
+  adopt(layer: string): boolean {
+    if (!PARTS.every((part) => fs.existsSync(this.path(layer, part)))) return false;
     fs.chmodSync(this.path(layer), 0o755);
     fs.writeFileSync(this.path(layer, THIS_BOOT), "");
-    return layer;
+    return true;
   }
 
   /** Overlayfs leaves folders of mode 000, which would keep an ordinary user from deleting the data folder. */

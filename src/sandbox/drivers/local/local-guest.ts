@@ -7,13 +7,13 @@ import type { Views } from "../../../guest/messages.ts";
 import { BerthError } from "../../../protocol/errors.ts";
 import type { Guest, Limits } from "../../driver.ts";
 import type { Base } from "./base/bases.ts";
-import { Cgroups } from "./limits/cgroups.ts";
-import { touch } from "./host/system.ts";
-import { DESCRIPTOR, type Filesystem, sandboxScript, viewsOf } from "./stages/inner-stage.ts";
-import { LimitWatch } from "./limits/limit-watch.ts";
-import { runStage, spawnStage } from "./stages/outer-stage.ts";
-import { kill } from "./limits/process-tree.ts";
 import { architecture, explainFailure, hostFacts } from "./host/requirements.ts";
+import { touch } from "./host/system.ts";
+import { Cgroups } from "./limits/cgroups.ts";
+import { LimitWatch } from "./limits/limit-watch.ts";
+import { kill } from "./limits/process-tree.ts";
+import { DESCRIPTOR, type Filesystem, sandboxScript, viewsOf } from "./stages/inner-stage.ts";
+import { runStage, spawnStage } from "./stages/outer-stage.ts";
 import { seccompProgram } from "./stages/seccomp.ts";
 
 const POLL_MS = { busy: 250, idle: 1000 };
@@ -65,7 +65,8 @@ export class LocalGuest implements Guest {
 
     // Files vanish while a sandbox runs, so errors are expected.
     const script = `du -sk ${filesystem.upper} 2>/dev/null || :`;
-    const count = async (): Promise<number> => 1024 * (Number.parseInt(await runStage({ folder, base, script }), 10) || 0);
+    const count = async (): Promise<number> =>
+      1024 * (Number.parseInt(await runStage({ folder, base, script }), 10) || 0);
     this.watch = new LimitWatch(this.scriptPid, limits, cgroups, { folder, count });
     this.setIdle(false);
     const baseTimer = setInterval(() => touch(base), TOUCH_BASE_MS).unref();
@@ -124,7 +125,13 @@ function spawnSandbox(launch: Launch): { child: ChildProcess; cgroups: Cgroups }
     const node = { arguments: launch.nodeArguments, onImage: guestNode !== undefined };
     const script = sandboxScript(launch.filesystem, node, launch.limits, cgroups.controllers);
     const child = spawnStage(
-      { folder: launch.folder, base, guestNode, script, shownLayer: launch.filesystem.inspected ?? launch.filesystem.upper },
+      {
+        folder: launch.folder,
+        base,
+        guestNode,
+        script,
+        shownLayer: launch.filesystem.inspected ?? launch.filesystem.upper,
+      },
       ["pipe", "pipe", "pipe", "pipe", guestScript, "pipe"],
       { cgroupFiles: cgroups.joinFiles, infoDescriptor: DESCRIPTOR.info },
     );

@@ -1,9 +1,9 @@
 import * as fs from "node:fs";
 import { basename, join } from "node:path";
-import { fillFromHost, hostBaseId } from "./host-base.ts";
 import { waitForLock } from "../../../../concurrency/process-lock.ts";
-import { fillGuestNode } from "./guest-node.ts";
 import { abandonedIn, flushFilesystem, makePassage, newId, removeTree, shortHash, touch } from "../host/system.ts";
+import { fillGuestNode } from "./guest-node.ts";
+import { fillFromHost, hostBaseId } from "./host-base.ts";
 import { fillFromImage, imageId, VARIABLES_SCRIPT } from "./image-base.ts";
 
 export interface Base {

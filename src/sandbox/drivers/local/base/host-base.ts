@@ -1,8 +1,8 @@
 import * as fs from "node:fs";
 import { join } from "node:path";
+import { giveToSandbox, IS_ROOT, makeSandboxFolder, run, SANDBOX_ID, shortHash } from "../host/system.ts";
 import { buildEtc, copyPublic } from "./base-etc.ts";
 import { buildRuntimes } from "./base-runtimes.ts";
-import { giveToSandbox, IS_ROOT, makeSandboxFolder, run, SANDBOX_ID, shortHash } from "../host/system.ts";
 
 /*
  * A base that is made from the host has:

@@ -1,5 +1,5 @@
-import { findProgram, IS_ROOT, run } from "./system.ts";
 import { locateBubblewrap } from "./requirements.ts";
+import { findProgram, IS_ROOT, run } from "./system.ts";
 
 const INSTALL = {
   "apt-get": [

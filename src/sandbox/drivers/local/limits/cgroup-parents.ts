@@ -1,7 +1,7 @@
 import * as fs from "node:fs";
 import { dirname, join, relative } from "node:path";
-import type { Controller } from "./cgroups.ts";
 import { readKernelFile } from "../host/system.ts";
+import type { Controller } from "./cgroups.ts";
 
 const CONTROLLERS: Controller[] = ["memory", "pids", "cpu"];
 

@@ -3,8 +3,8 @@ import * as fs from "node:fs";
 import type { Socket } from "node:net";
 import { join } from "node:path";
 import type { Limits } from "../../../driver.ts";
-import { type CgroupParent, findCgroupParents } from "./cgroup-parents.ts";
 import { HELPER_ENV, hasCode, newId, readKernelFile } from "../host/system.ts";
+import { type CgroupParent, findCgroupParents } from "./cgroup-parents.ts";
 
 export type Controller = "memory" | "pids" | "cpu";
 

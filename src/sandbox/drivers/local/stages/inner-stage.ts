@@ -1,9 +1,9 @@
 import type { Views } from "../../../../guest/messages.ts";
 import { type Limits, MB } from "../../../driver.ts";
 import { NODE_INSIDE } from "../base/base-runtimes.ts";
-import type { Controller } from "../limits/cgroups.ts";
 import { VARIABLES_SCRIPT } from "../base/image-base.ts";
 import { PARTS, type Part } from "../layer-folders.ts";
+import type { Controller } from "../limits/cgroups.ts";
 import { baseFolders, lowerFolders, overlayEntry, quote, resetWork, VIEW_FOLDERS } from "./outer-stage.ts";
 
 export const DESCRIPTOR = { seccomp: 3, guestScript: 4, info: 5, firstView: 6 };

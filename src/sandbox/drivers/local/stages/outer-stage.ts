@@ -4,9 +4,9 @@ import { lstatSync, readlinkSync, realpathSync, statSync } from "node:fs";
 import { dirname } from "node:path";
 import { text } from "node:stream/consumers";
 import { SYSTEM_FOLDERS } from "../base/host-base.ts";
+import { findBubblewrap, mountsBelowUsr } from "../host/requirements.ts";
 import { HELPER_ENV, IS_ROOT, SANDBOX_ID } from "../host/system.ts";
 import { PARTS, type Part } from "../layer-folders.ts";
-import { findBubblewrap, mountsBelowUsr } from "../host/requirements.ts";
 
 /*
  * The outer stage runs a script of ours as root of new user, mount, network and process namespaces. It sees the host's
@@ -43,9 +43,15 @@ export function baseFolders(part: Part): string[] {
 /** A line of an fstab that mounts an overlay: read-only, or with one part of a layer on top to write to. */
 export function overlayEntry(target: string, lower: string[], upper?: { layer: string; part: Part }): string {
   // Without an upper folder, overlayfs needs two lower ones.
-  const options = ["userxattr", "index=off", "xino=off", `lowerdir=${[...lower, ...(upper ? [] : ["/empty"])].join(":")}`];
+  const options = [
+    "userxattr",
+    "index=off",
+    "xino=off",
+    `lowerdir=${[...lower, ...(upper ? [] : ["/empty"])].join(":")}`,
+  ];
   // Snapshots are what lasts, so a volatile overlay loses nothing by ignoring flushes.
-  if (upper) options.push(`upperdir=${upper.layer}/${upper.part}`, `workdir=${upper.layer}/${upper.part}-work`, "volatile");
+  if (upper)
+    options.push(`upperdir=${upper.layer}/${upper.part}`, `workdir=${upper.layer}/${upper.part}-work`, "volatile");
   return `overlay ${target} overlay ${options.join(",")}`;
 }
 

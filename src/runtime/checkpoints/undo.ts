@@ -1,0 +1,92 @@
+import { randomBytes } from "node:crypto";
+import type { ChangeSummary, Undo } from "../../protocol/checkpoint.ts";
+import { BerthError } from "../../protocol/errors.ts";
+import { outdated } from "../environments/environments.ts";
+import { summariseChanges } from "./changes.ts";
+import type { CheckpointWriter } from "./checkpoint-writer.ts";
+import { type CheckpointParts, type Checkpoints, UNDO_PREFIX } from "./checkpoints.ts";
+import { outsideRequests } from "./outside-requests.ts";
+
+/** The model is told the names of this many files, and of as many requests. */
+const MAX_TOLD = 10;
+
+export interface UndoParts extends CheckpointParts {
+  checkpoints: Checkpoints;
+  checkpointWriter: CheckpointWriter;
+}
+
+/** Puts an environment's files back as they were after a step of a run, or before an undo. */
+export async function undo(
+  parts: UndoParts,
+  project: string,
+  id: string,
+  step: number,
+  signal?: AbortSignal,
+): Promise<Undo> {
+  const { store, environments, checkpoints, checkpointWriter } = parts;
+  const timeline = await checkpoints.timeline(project, id);
+  const { id: environment_id, installed } = await environments.get(project, timeline.environmentId);
+  await requireNoRun(parts, project, environment_id);
+  const snapshot = timeline.at(step);
+  const { disks } = environments;
+
+  return disks.withLease(
+    environment_id,
+    async ({ copy }) => {
+      const later_interaction_ids = await store.checkpoints.runsAfter(environment_id, timeline.rows[0]?.position ?? 0);
+      const runs = [{ id, afterStep: step }, ...later_interaction_ids.map((id) => ({ id, afterStep: 0 }))];
+      const sent = await outsideRequests(store.events, runs);
+      const source_id = UNDO_PREFIX + randomBytes(12).toString("hex");
+      let changes!: ChangeSummary;
+      await copy.restore(snapshot, async (replaced) => {
+        changes = await summariseChanges(disks.snapshots, replaced, snapshot);
+        const write = await checkpointWriter.ofUndo(
+          { project, environment_id, source_id, step: 1 },
+          replaced,
+          snapshot,
+        );
+        return {
+          notice: noticeOf(id, step, changes, sent.requests),
+          alongside: (db) =>
+            store.environments.update(environment_id, { installed: outdated(installed) }, db).then(() => write(db)),
+        };
+      });
+      await store.environments.touch(project, environment_id);
+      return { id: source_id, environment_id, step, changes, later_interaction_ids, ...sent };
+    },
+    { signal },
+  );
+}
+
+/** Waiting for the run would undo work that whoever asks has not seen. */
+async function requireNoRun(
+  { store, interactions }: UndoParts,
+  project: string,
+  environment_id: string,
+): Promise<void> {
+  const { items } = await store.interactions.list(project, { environment_id, status: "in_progress", page_size: 100 });
+  for (const { id } of items) {
+    // Looking a run up closes it if its owner has died.
+    if ((await interactions.find(project, id)).status !== "in_progress") continue;
+    throw new BerthError("failed_precondition", `The run "${id}" is using the environment. Wait for it, or cancel it.`);
+  }
+}
+
+function noticeOf(
+  id: string,
+  step: number,
+  { added, modified, deleted, first }: ChangeSummary,
+  requests: Undo["requests"],
+): string {
+  const ofRun = step === 0 ? "before an earlier run began" : `after tool call ${step} of an earlier run`;
+  const moment = id.startsWith(UNDO_PREFIX) ? `${step === 0 ? "before" : "after"} an earlier undo` : ofRun;
+  const files = first.slice(0, MAX_TOLD).map(({ path, change }) => `${change} ${JSON.stringify(path.slice(0, 200))}`);
+  const sent = requests
+    .slice(0, MAX_TOLD)
+    .map(({ method, host, path = "" }) => `${method} ${host} ${path.slice(0, 200)}`.trim());
+  return [
+    `The user made an undo: every file is back as it was ${moment}, whatever the conversation says of it.`,
+    `That added ${added}, modified ${modified} and deleted ${deleted} files${files.length > 0 ? `, among them: ${files.join(", ")}` : ""}.`,
+    ...(sent.length > 0 ? [`What was sent to the network stays done, such as ${JSON.stringify(sent)}.`] : []),
+  ].join(" ");
+}
