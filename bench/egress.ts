@@ -7,7 +7,7 @@ import { promisify } from "node:util";
 import { issueCertificate } from "../src/egress/authority.ts";
 import type { Sandbox } from "../src/sandbox/sandbox.ts";
 import { testAuthority } from "../test/support/origin.ts";
-import { bash, testPool } from "../test/support/sandbox.ts";
+import { bash, started, testDisks } from "../test/support/sandbox.ts";
 import { connectToEgress } from "../test/support/sandbox-egress.ts";
 import { type Figure, percentile } from "./measure.ts";
 
@@ -64,7 +64,7 @@ export async function egressFigures(): Promise<Figure[]> {
   const authority = await testAuthority();
   const { certificate, key } = await issueCertificate(authority, [...HOSTS, "direct.test"]);
   const origin = spawn(process.execPath, ["-e", ORIGIN], { env: { CERT: certificate, KEY: key } });
-  const { pool, guestPath, dispose } = testPool();
+  const { disks, guestPath, dispose } = await testDisks();
   try {
     const port = Number(String(await once(origin.stdout, "data")));
     const trusted = join(dirname(guestPath), "authority.pem");
@@ -78,8 +78,8 @@ export async function egressFigures(): Promise<Figure[]> {
       ]);
       return megabytesPerSecond(stdout, SPEED_MB);
     };
-    await pool.create("bench");
-    const lease = await pool.lease("bench");
+    await disks.create("bench");
+    const lease = await started(disks, "bench");
     const { sandbox } = lease;
     const close = await connectToEgress(
       lease,

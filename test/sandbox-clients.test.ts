@@ -1,4 +1,4 @@
-import { testPool } from "./support/sandbox.ts";
+import { testDisks } from "./support/sandbox.ts";
 import { describeClients } from "./support/sandbox-clients-suite.ts";
 
-describeClients("local driver", testPool);
+describeClients("local driver", testDisks);

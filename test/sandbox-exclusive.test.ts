@@ -1,4 +1,4 @@
-import { testPool } from "./support/sandbox.ts";
+import { testDisks } from "./support/sandbox.ts";
 import { describeExclusive } from "./support/sandbox-exclusive-suite.ts";
 
-describeExclusive("local driver", testPool);
+describeExclusive("local driver", testDisks);

@@ -4,20 +4,21 @@ import { dirname, join } from "node:path";
 import { describe, expect, onTestFinished, test, vi } from "vitest";
 import { FLATTEN_ABOVE, MAX_MOUNTABLE } from "../src/sandbox/drivers/local/flatten.ts";
 import { IS_ROOT, SANDBOX_ID } from "../src/sandbox/drivers/local/host/system.ts";
-import { runOn, type TestPoolOptions, testPool } from "./support/sandbox.ts";
+import { download } from "./support/open-disks.ts";
+import { runOn, started, type TestDiskOptions, testDisks } from "./support/sandbox.ts";
 import { downloaded } from "./support/sandbox-suite.ts";
 
-async function open(options?: TestPoolOptions) {
-  const made = testPool(options);
+async function open(options?: TestDiskOptions) {
+  const made = await testDisks(options);
   onTestFinished(made.dispose);
-  await made.pool.create("a");
+  await made.disks.create("a");
   const manifestPath = (disk: string) => join(made.folder, "disks", disk, "manifest.json");
   const manifest = (disk: string) => JSON.parse(fs.readFileSync(manifestPath(disk), "utf8"));
   return {
     ...made,
     manifest,
     manifestPath,
-    run: (disk: string, script: string) => runOn(made.pool, disk, script),
+    run: (disk: string, script: string) => runOn(made.disks, disk, script),
     entries: (name: string) => fs.readdirSync(join(made.folder, name)),
     /** Adds layers of one file each from the host, which is much quicker than a turn for each. */
     async addLayers(disk: string, count: number, name: (index: number) => string) {
@@ -25,7 +26,7 @@ async function open(options?: TestPoolOptions) {
         const file = join(made.folder, "layers", manifest(disk).writable, "root", name(index));
         fs.writeFileSync(file, `${index}`);
         if (IS_ROOT) fs.chownSync(file, SANDBOX_ID, SANDBOX_ID);
-        await made.pool.checkpoint(disk);
+        await made.disks.pin(disk);
       }
     },
   };
@@ -35,9 +36,9 @@ describe("isolation", () => {
   test("nothing of the server's variables, data or other environments can be found", async () => {
     vi.stubEnv("BERTH_TEST_TOKEN", "canary-variable");
     onTestFinished(() => void vi.unstubAllEnvs());
-    const { pool, run, folder } = await open();
+    const { disks, run, folder } = await open();
     fs.writeFileSync(join(dirname(folder), "canary-data"), "");
-    await pool.create("b");
+    await disks.create("b");
     await run("b", "touch /workspace/canary-neighbour; setsid sleep 999 >/dev/null 2>&1 &");
     const search = `touch /tmp/canary-own; find / -path /proc -prune -o -path /usr -prune -o -name 'canary-*' -print
       cat /proc/[0-9]*/environ | grep -ac canary-variabl[e] || true; pgrep -cx sleep || true`;
@@ -45,17 +46,17 @@ describe("isolation", () => {
   });
 
   test("a link does not lead to the host's files", async () => {
-    const { pool, run, folder } = await open();
+    const { disks, run, folder } = await open();
     const hostFile = join(dirname(folder), "host-file");
     fs.writeFileSync(hostFile, "host", { mode: 0o666 });
     await run("a", `ln -s ${hostFile} /absolute; ln -s ../../../../../..${hostFile} /relative`);
-    expect(await downloaded(pool, "a")).toEqual([]);
-    const lease = await pool.lease("a");
+    expect(await downloaded(disks, "a")).toEqual([]);
+    const lease = await started(disks, "a");
     for (const link of ["/absolute", "/relative"]) {
       await expect(lease.sandbox.read(link)).rejects.toMatchObject({ code: "ENOENT" });
     }
     lease.release();
-    await pool.remove("a");
+    await disks.remove("a");
     expect(fs.readFileSync(hostFile, "utf8")).toBe("host");
   });
 
@@ -96,20 +97,20 @@ describe("isolation", () => {
 
 describe("layers", () => {
   test("forks share one frozen layer, and the last user takes it along", async () => {
-    const { pool, run, entries } = await open();
+    const { disks, run, entries } = await open();
     await run("a", "mkdir -p /d/e; touch /d/e/f; chmod 0 /d/e /d");
     const forks = Array.from({ length: 50 }, (_, index) => `fork-${index}`);
-    await Promise.all(forks.map((fork) => pool.create(fork, ["a"])));
+    await Promise.all(forks.map((fork) => disks.create(fork, ["a"])));
     expect(entries("layers")).toHaveLength(1 + 1 + forks.length);
-    (await pool.snapshot("a")).destroy();
-    await Promise.all(["a", ...forks].map((disk) => pool.remove(disk)));
+    (await download(disks, "a")).destroy();
+    await Promise.all(["a", ...forks].map((disk) => disks.remove(disk)));
     await expect.poll(() => ["layers", "disks", "pins", "scratch"].flatMap(entries)).toEqual([]);
   });
 
   test("hundreds of freezes change nothing that a sandbox or a download sees", async () => {
-    const { pool, run, manifest, addLayers, entries } = await open();
+    const { disks, run, manifest, addLayers, entries } = await open();
     await run("a", "head -c 5M /dev/zero >/big; mkdir /low /swap; touch /low/kept /low/deleted /swap/x /file");
-    await pool.create("sibling", ["a"]);
+    await disks.create("sibling", ["a"]);
     await run(
       "a",
       `rm -r /low/deleted /swap /file /usr/bin/yes /etc/hosts /var; mkdir /var /file; ln -s low /swap
@@ -118,51 +119,51 @@ describe("layers", () => {
     );
     const survey = `find /big /low /swap /file /var /pipe /locked /usr/local/bin /usr/bin/y* /etc/h* -printf '%p %y %m %T@ %l\\n' | sort
       stat -c %h /usr/local/bin/twin`;
-    const before = { seen: await run("a", survey), download: await downloaded(pool, "a") };
+    const before = { seen: await run("a", survey), download: await downloaded(disks, "a") };
     await addLayers("a", 250, () => "counter");
-    const mark = await pool.checkpoint("a");
+    const mark = (await disks.pin("a")).snapshot;
     await addLayers("a", 15, () => "recent");
     expect(await run("a", survey)).toBe(before.seen);
     expect(await run("a", "cat /counter")).toBe("249");
-    expect(await downloaded(pool, "a", mark)).toEqual(["./recent"]);
-    expect(await downloaded(pool, "a")).toEqual([...before.download, "./counter", "./recent"].sort());
+    expect(await downloaded(disks, "a", mark)).toEqual(["./recent"]);
+    expect(await downloaded(disks, "a")).toEqual([...before.download, "./counter", "./recent"].sort());
     expect(manifest("a").frozen[0]).toBe(manifest("sibling").frozen[0]);
     expect(entries("layers").length).toBeLessThan(FLATTEN_ABOVE + 6);
   });
 
   test("stacking more layers than a mount takes still works", async () => {
-    const { pool, run, addLayers } = await open();
+    const { disks, run, addLayers } = await open();
     const sources = ["b", "c", "d", "e"];
     for (const disk of sources) {
-      await pool.create(disk);
+      await disks.create(disk);
       await addLayers(disk, MAX_MOUNTABLE / 3, (index) => `stacked-${disk}${index}`);
     }
-    await pool.create("all", sources);
-    await pool.create("most", sources.slice(1));
+    await disks.create("all", sources);
+    await disks.create("most", sources.slice(1));
     expect(await run("all", "ls /stacked-* | wc -l")).toBe("240");
     expect(await run("most", "ls /stacked-* | wc -l")).toBe("180");
   });
 
   test("a lost layer or a damaged manifest is an error, never an empty disk", async () => {
-    const { pool, folder, manifest, manifestPath } = await open();
-    await pool.create("b");
+    const { disks, folder, manifest, manifestPath } = await open();
+    await disks.create("b");
     fs.rmSync(join(folder, "layers", manifest("a").writable), { recursive: true });
     fs.writeFileSync(manifestPath("b"), "");
-    for (const disk of ["a", "b"]) await expect(pool.lease(disk)).rejects.toMatchObject({ code: "not_found" });
-    await pool.remove("a");
+    for (const disk of ["a", "b"]) await expect(started(disks, disk)).rejects.toMatchObject({ code: "not_found" });
+    await disks.remove("a");
   });
 
   test("what a killed process left is swept once it is old", async () => {
-    const { pool, folder, entries } = await open();
+    const { disks, folder, entries } = await open();
     fs.renameSync(join(folder, "disks/a"), join(folder, "scratch/half-removed"));
     fs.utimesSync(join(folder, "scratch/half-removed"), 0, 0);
-    await pool.check();
+    await disks.check();
     expect(["layers", "pins", "scratch"].flatMap(entries)).toEqual([]);
   });
 
   test("layers that lost their user are swept, unless they are new or a damaged disk may own them", async () => {
-    const { driver, pool, folder, entries, manifestPath } = await open();
-    await pool.create("b", ["a"]);
+    const { driver, disks, folder, entries, manifestPath } = await open();
+    await disks.create("b", ["a"]);
     const inUse = entries("layers");
     const leftovers = { never_used: "root", emptied: "users", forgotten: "users/0123" };
     for (const [layer, path] of Object.entries(leftovers)) {
@@ -186,8 +187,8 @@ describe("layers", () => {
   });
 
   test("a sweep keeps the layers of a disk, even if a copy of the folder dropped the empty files", async () => {
-    const { driver, pool, folder, entries } = await open();
-    await pool.create("b");
+    const { driver, disks, folder, entries } = await open();
+    await disks.create("b");
     const layers = entries("layers");
     const users = layers.map((layer) => join(folder, "layers", layer, "users"));
     for (const path of users) fs.rmSync(path, { recursive: true });
@@ -198,12 +199,12 @@ describe("layers", () => {
   });
 
   test("a run is told once that the base has changed, and so is a fork's", async () => {
-    const { pool, manifest, manifestPath } = await open();
+    const { disks, manifest, manifestPath } = await open();
     fs.writeFileSync(manifestPath("a"), JSON.stringify({ ...manifest("a"), base: "0123" }));
-    await pool.create("b", ["a"]);
+    await disks.create("b", ["a"]);
     const notices = [];
     for (const disk of ["a", "a", "b"]) {
-      const lease = await pool.lease(disk);
+      const lease = await started(disks, disk);
       notices.push(lease.takeNotices());
       lease.release();
     }
@@ -228,19 +229,19 @@ describe("checks", () => {
   });
 
   test("an old bubblewrap is named, and nothing runs", async () => {
-    const { pool, driver, folder, run } = await open();
+    const { disks, driver, folder, run } = await open();
     const script =
       '#!/bin/sh\n[ "$1" = --version ] && echo bubblewrap 0.6.1 && exit\necho "bwrap: Unknown option" >&2; exit 1';
     fs.writeFileSync(join(dirname(folder), "bwrap"), script, { mode: 0o755 });
     vi.stubEnv("PATH", `${dirname(folder)}:${process.env.PATH}`);
     onTestFinished(() => void vi.unstubAllEnvs());
-    await expect(pool.check()).rejects.toMatchObject({
+    await expect(disks.check()).rejects.toMatchObject({
       code: "failed_precondition",
       message: expect.stringContaining("0.6.1"),
     });
     await expect(run("a", "true")).rejects.toThrow("0.8 or newer");
     expect(await driver.diagnose()).toMatchObject([{ status: "fail", fix: expect.stringContaining("Upgrade") }]);
     vi.unstubAllEnvs();
-    await pool.check();
+    await disks.check();
   });
 });

@@ -1,4 +1,4 @@
-import { testPool } from "./support/sandbox.ts";
+import { testDisks } from "./support/sandbox.ts";
 import { describeNetwork } from "./support/sandbox-network-suite.ts";
 
-describeNetwork("local driver", testPool);
+describeNetwork("local driver", testDisks);

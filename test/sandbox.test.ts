@@ -1,4 +1,4 @@
-import { testPool } from "./support/sandbox.ts";
+import { testDisks } from "./support/sandbox.ts";
 import { describeDriver } from "./support/sandbox-suite.ts";
 
-describeDriver("local driver", testPool);
+describeDriver("local driver", testDisks);

@@ -1,6 +1,6 @@
 import { randomUUID } from "node:crypto";
 import { afterAll, beforeAll, inject } from "vitest";
-import { SandboxPool } from "../../src/disks/disks.ts";
+import { Disks } from "../../src/disks/disks.ts";
 import { findCluster } from "../../src/sandbox/drivers/kubernetes/cluster-access.ts";
 import { KubernetesDriver } from "../../src/sandbox/drivers/kubernetes/kubernetes-driver.ts";
 import { openPostgres } from "../../src/store/postgres.ts";
@@ -46,8 +46,8 @@ function kubernetesPool({ limits: given = {}, idleMs = 60_000, maxAlive = 16, fo
     limits,
     startSeconds: 120,
   });
-  const pool = new SandboxPool(driver, { idleMs, maxAlive });
-  return { pool, folder, dispose: () => pool.close().then(() => driver.close()) };
+  const disks = new Disks(driver, { idleMs, maxAlive });
+  return { disks, folder, dispose: () => disks.close().then(() => driver.close()) };
 }
 
 describeDriver("Kubernetes", kubernetesPool, { inContainer: true });

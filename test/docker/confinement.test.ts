@@ -1,12 +1,12 @@
 import { expect, onTestFinished, test, vi } from "vitest";
-import { docker, dockerPool } from "../support/docker.ts";
-import { bash } from "../support/sandbox.ts";
+import { docker, dockerDisks } from "../support/docker.ts";
+import { bash, started } from "../support/sandbox.ts";
 
 async function leased(options = {}) {
-  const { pool, dispose } = dockerPool(options);
+  const { disks, dispose } = await dockerDisks(options);
   onTestFinished(dispose);
-  await pool.create("a");
-  const { sandbox } = await pool.lease("a");
+  await disks.create("a");
+  const { sandbox } = await started(disks, "a");
   return async (script: string) => (await bash(sandbox, script)).stdout.trim();
 }
 

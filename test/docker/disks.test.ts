@@ -2,27 +2,27 @@ import { readdirSync, renameSync, rmSync, statSync, writeFileSync } from "node:f
 import { join } from "node:path";
 import { expect, onTestFinished, test } from "vitest";
 import { MAX_LAYERS } from "../../src/sandbox/drivers/container/flatten.ts";
-import { dockerPool, imageEdition, loadImage } from "../support/docker.ts";
+import { dockerDisks, imageEdition, loadImage } from "../support/docker.ts";
 import { imageArchive } from "../support/images.ts";
-import { bash, runOn } from "../support/sandbox.ts";
+import { bash, runOn, started } from "../support/sandbox.ts";
 import { downloaded } from "../support/sandbox-suite.ts";
 import { tarOf } from "../support/tar-archive.ts";
 
 function open(options = {}) {
-  const made = dockerPool(options);
+  const made = await dockerDisks(options);
   onTestFinished(made.dispose);
   const layers = () => readdirSync(join(made.folder, "layers")).map((name) => join(made.folder, "layers", name));
-  return { ...made, layers, run: (disk: string, script: string) => runOn(made.pool, disk, script) };
+  return { ...made, layers, run: (disk: string, script: string) => runOn(made.disks, disk, script) };
 }
 
 async function withDisk(options = {}) {
   const opened = open(options);
-  await opened.pool.create("a");
+  await opened.disks.create("a");
   return opened;
 }
 
-test("owners, modes, times, links, odd names and edits to the image reach a pool that asks for the disk", async () => {
-  const { run, folder, pool } = await withDisk();
+test("owners, modes, times, links, odd names and edits to the image reach a disks that asks for the disk", async () => {
+  const { run, folder, disks } = await withDisk();
   const look = `find /d -printf '%p %y %m %U:%G %n %l %Ts\\n' | sort | cat -v; cat /d/hard; tail -1 /usr/lib/os-release; ls /usr/bin/yes || :`;
   const before = await run(
     "a",
@@ -32,27 +32,27 @@ test("owners, modes, times, links, odd names and edits to the image reach a pool
   );
   expect(before).toMatch(/\/d\/hard f 6751 12:34 2 .*EDITED$/s);
   expect(await open({ folder }).run("a", look)).toBe(before);
-  expect(await pool.measure("a")).toMatchObject({ files: 5 });
+  expect(await disks.measure("a")).toMatchObject({ files: 5 });
 });
 
 test("a long chain is merged, its checkpoints and forks stay right, and removal frees it all", async () => {
-  const { pool, run, layers, folder } = await withDisk();
+  const { disks, run, layers, folder } = await withDisk();
   await run("a", "touch /old /deleted; rm /usr/bin/yes");
-  const since = await pool.checkpoint("a");
-  await pool.create("fork", ["a"]);
-  const lease = await pool.lease("a");
+  const since = (await disks.pin("a")).snapshot;
+  await disks.create("fork", ["a"]);
+  const lease = await started(disks, "a");
   await lease.sandbox.remove("/deleted");
   for (let step = 0; step < 2 * MAX_LAYERS; step++) await lease.sandbox.write(`/new${step % 2}`, String(step));
   await lease.stop();
   lease.release();
   expect(layers().length).toBeLessThanOrEqual(MAX_LAYERS + 1);
-  expect(await downloaded(pool, "a", since)).toEqual(["./new0", "./new1"]);
+  expect(await downloaded(disks, "a", since)).toEqual(["./new0", "./new1"]);
   const look = "ls /old /deleted /usr/bin/yes; cat /new1; :";
   expect(await run("a", `set +e; ${look}`)).toBe(`/old\n${2 * MAX_LAYERS - 1}`);
-  await pool.remove("a");
+  await disks.remove("a");
   expect(await run("fork", `set +e; ${look}`)).toBe("/deleted\n/old");
-  await pool.remove("fork");
-  await pool.close();
+  await disks.remove("fork");
+  await disks.close();
   expect(["layers", "uses", "disks"].flatMap((name) => readdirSync(join(folder, name)))).toEqual([]);
 });
 
@@ -66,17 +66,17 @@ test("deleting a large file gives its storage back", async () => {
 });
 
 test("a save takes in what a background process wrote after the last call", async () => {
-  const { pool } = await withDisk();
-  const lease = await pool.lease("a");
+  const { disks } = await withDisk();
+  const lease = await started(disks, "a");
   await bash(lease.sandbox, "(sleep 2; echo late >/late) &>/dev/null &");
   await expect.poll(() => lease.sandbox.stat("/late")).toMatchObject({ size: 5 });
   await lease.save();
-  expect(await pool.measure("a")).toEqual({ files: 1, bytes: 5 });
+  expect(await disks.measure("a")).toEqual({ files: 1, bytes: 5 });
 });
 
 test("storage that fails is reported to the model and the run, and the next save catches up", async () => {
-  const { pool, folder } = await withDisk();
-  const lease = await pool.lease("a");
+  const { disks, folder } = await withDisk();
+  const lease = await started(disks, "a");
   await lease.sandbox.write("/first", "");
   const layers = join(folder, "layers");
   renameSync(layers, `${layers}-away`);
@@ -89,22 +89,22 @@ test("storage that fails is reported to the model and the run, and the next save
   renameSync(`${layers}-away`, layers);
   await lease.save();
   lease.release();
-  expect(await downloaded(pool, "a")).toEqual(["./second", "./third"]);
+  expect(await downloaded(disks, "a")).toEqual(["./second", "./third"]);
 });
 
 test("a sparse file far over the limit is not stored, until it is deleted", async () => {
-  const { pool } = await withDisk({ limits: { diskMb: 16 } });
-  const { sandbox } = await pool.lease("a");
+  const { disks } = await withDisk({ limits: { diskMb: 16 } });
+  const { sandbox } = await started(disks, "a");
   const { notes } = await bash(sandbox, "touch /small; truncate -s 16M /sparse{1..9}");
   expect(notes).toContainEqual(expect.stringMatching(/could not be saved.*far over the disk limit/));
   expect((await bash(sandbox, "rm /sparse*")).notes).toEqual([]);
-  expect(await pool.measure("a")).toEqual({ files: 1, bytes: 0 });
+  expect(await disks.measure("a")).toEqual({ files: 1, bytes: 0 });
 });
 
 test("a missing layer is an error, never an emptier disk", async () => {
   const first = await withDisk();
   await first.run("a", "touch /file");
-  await first.pool.close();
+  await first.disks.close();
   for (const path of first.layers()) rmSync(path);
   await expect(open({ folder: first.folder }).run("a", "true")).rejects.toThrow(/layer \w+, is missing/);
 });
@@ -112,13 +112,13 @@ test("a missing layer is an error, never an emptier disk", async () => {
 test("on another image the files stay, and the model is told once", async () => {
   const first = await withDisk();
   await first.run("a", "echo kept >/file");
-  await first.pool.close();
+  await first.disks.close();
   const options = { folder: first.folder, image: await imageEdition(2) };
   // A container that runs no command tells nobody.
-  const silent = open(options).pool;
+  const silent = open(options).disks;
   await (await silent.lease("a")).sandbox.stat("/file");
   await silent.close();
-  const { sandbox } = await open(options).pool.lease("a");
+  const { sandbox } = await open(options).started(disks, "a");
   const notes = [expect.stringContaining("image has changed")];
   expect(await bash(sandbox, "cat /file; echo $EDITION")).toMatchObject({ stdout: "kept\n2\n", notes });
   expect((await bash(sandbox, "true")).notes).toEqual([]);

@@ -6,13 +6,13 @@ import { join } from "node:path";
 import { gzipSync } from "node:zlib";
 import { buildSync } from "esbuild";
 import { afterAll, describe, expect, onTestFinished, test } from "vitest";
-import { SandboxPool } from "../../src/disks/disks.ts";
+import { Disks } from "../../src/disks/disks.ts";
 import { FLATTEN_ABOVE } from "../../src/sandbox/drivers/local/flatten.ts";
 import { removeTree, SANDBOX_ID } from "../../src/sandbox/drivers/local/host/system.ts";
 import { LocalDriver } from "../../src/sandbox/drivers/local/local-driver.ts";
 import { packagePath } from "../../src/settings/package-path.ts";
 import { imageArchive, testRootfs } from "../support/images.ts";
-import { runOn, TEST_LIMITS, type TestPoolOptions } from "../support/sandbox.ts";
+import { runOn, started, TEST_LIMITS, type TestDiskOptions } from "../support/sandbox.ts";
 import { describeClients } from "../support/sandbox-clients-suite.ts";
 import { describeExclusive } from "../support/sandbox-exclusive-suite.ts";
 import { describeNetwork } from "../support/sandbox-network-suite.ts";
@@ -24,7 +24,7 @@ const CHANGED = [expect.stringContaining("base image has changed")];
 
 const rootfs = await testRootfs();
 const home = fs.mkdtempSync(join(tmpdir(), "berth-images-"));
-const [guestPath, program, sharedBases] = ["guest.cjs", "pool.cjs", "bases"].map((name) => join(home, name));
+const [guestPath, program, sharedBases] = ["guest.cjs", "disks.cjs", "bases"].map((name) => join(home, name));
 fs.chmodSync(home, 0o711);
 fs.mkdirSync(sharedBases);
 for (const [outfile, entry] of Object.entries({
@@ -49,24 +49,24 @@ const withoutNode = await imageArchive(rootfs, "localhost/without-node:1", {
 });
 afterAll(() => Promise.all([home, withoutNode].map(removeTree)));
 
-function poolOn(image: string | undefined, options: TestPoolOptions = {}) {
+function poolOn(image: string | undefined, options: TestDiskOptions = {}) {
   const { limits, idleMs = 60_000, maxAlive = 16, folder = fs.mkdtempSync(join(home, "sandboxes-")) } = options;
   if (!options.folder) fs.symlinkSync(sharedBases, join(folder, "bases"));
   const driver = new LocalDriver({ folder, guestPath, image, limits: { ...TEST_LIMITS, ...limits } });
-  const pool = new SandboxPool(driver, { idleMs, maxAlive });
-  return { pool, driver, folder, guestPath, dispose: () => pool.close() };
+  const disks = new Disks(driver, { idleMs, maxAlive });
+  return { disks, driver, folder, guestPath, dispose: () => disks.close() };
 }
 
 function open(image: string | undefined, folder?: string) {
   const made = poolOn(image, { folder });
   onTestFinished(made.dispose);
   async function notices(disk: string) {
-    const lease = await made.pool.lease(disk);
+    const lease = await started(made.disks, disk);
     const taken = lease.takeNotices();
     lease.release();
     return taken;
   }
-  return { ...made, notices, run: (disk: string, script: string) => runOn(made.pool, disk, script) };
+  return { ...made, notices, run: (disk: string, script: string) => runOn(made.disks, disk, script) };
 }
 
 /** A root filesystem with nothing but bash and /version, which is quick to unpack. */
@@ -94,8 +94,8 @@ const INSTALL = `mkdir -p /tmp/repo /tmp/tool/DEBIAN /tmp/tool/usr/bin /tmp/tool
 
 describe("an image", () => {
   test("takes the place of the host's system, with files that can be edited in place", async () => {
-    const { pool, run, driver } = open(rootfs);
-    await pool.create("a");
+    const { disks, run, driver } = open(rootfs);
+    await disks.create("a");
     expect(await run("a", "echo >>/usr/bin/yes; ls /usr/bin/bwrap || echo absent; env | grep -c ^LD_ || :")).toBe(
       "absent\n0",
     );
@@ -176,23 +176,23 @@ describe("after the image has changed", () => {
     const image = tinyRootfs("old");
     const before = open(image, fs.mkdtempSync(join(home, "own-")));
     for (const [disk, file] of Object.entries({ plain: "/workspace/note", installed: "/usr/tool" })) {
-      await before.pool.create(disk);
+      await before.disks.create(disk);
       await before.run(disk, `echo kept >${file}`);
     }
-    await before.pool.close();
+    await before.disks.close();
     const { base } = JSON.parse(fs.readFileSync(join(before.folder, "disks/plain/manifest.json"), "utf8"));
     const oldBase = join(before.folder, "bases", base);
     fs.utimesSync(oldBase, 0, 0);
     fs.writeFileSync(join(image, "version"), "new");
     const after = open(image, before.folder);
-    await after.pool.check();
+    await after.disks.check();
     return { ...after, oldBase };
   }
 
   test("environments stay on their base, and so do forks that inherit packages", async () => {
-    const { pool, run, notices } = await upgraded();
-    await pool.create("fresh");
-    for (const disk of ["plain", "installed"]) await pool.create(`${disk}-fork`, [disk]);
+    const { disks, run, notices } = await upgraded();
+    await disks.create("fresh");
+    for (const disk of ["plain", "installed"]) await disks.create(`${disk}-fork`, [disk]);
     const seen = {};
     for (const disk of ["plain", "installed-fork", "plain-fork", "fresh"]) {
       seen[disk] = [await notices(disk), await run(disk, VERSION)];
@@ -214,15 +214,15 @@ describe("after the image has changed", () => {
 
   test("a deletion survives the merging of layers on the old base", async () => {
     const before = open(rootfs);
-    await before.pool.create("a");
+    await before.disks.create("a");
     await before.run("a", "rm /usr/bin/yes /etc/debian_version");
-    await before.pool.close();
-    const { pool, run, folder } = open(tinyRootfs("new"), before.folder);
+    await before.disks.close();
+    const { disks, run, folder } = open(tinyRootfs("new"), before.folder);
     const manifest = () => JSON.parse(fs.readFileSync(join(folder, "disks/a/manifest.json"), "utf8"));
     for (let index = 0; index < FLATTEN_ABOVE + 2; index++) {
       fs.writeFileSync(join(folder, "layers", manifest().writable, "root", `file-${index}`), "x".repeat(20_000));
       execFileSync("chown", ["-R", `${SANDBOX_ID}:${SANDBOX_ID}`, join(folder, "layers", manifest().writable, "root")]);
-      await pool.checkpoint("a");
+      await disks.pin("a");
     }
     expect(manifest().frozen.length).toBeLessThan(FLATTEN_ABOVE);
     expect(await run("a", "ls /usr/bin/yes /etc/debian_version /usr/bin/git || :")).toBe("/usr/bin/git");

@@ -1,10 +1,10 @@
-import { dockerPool } from "../support/docker.ts";
+import { dockerDisks } from "../support/docker.ts";
 import { describeClients } from "../support/sandbox-clients-suite.ts";
 import { describeExclusive } from "../support/sandbox-exclusive-suite.ts";
 import { describeNetwork } from "../support/sandbox-network-suite.ts";
 import { describeDriver } from "../support/sandbox-suite.ts";
 
-describeDriver("runc", dockerPool, { inContainer: true });
-describeExclusive("runc", dockerPool);
-describeNetwork("runc", dockerPool);
-describeClients("runc", dockerPool);
+describeDriver("runc", dockerDisks, { inContainer: true });
+describeExclusive("runc", dockerDisks);
+describeNetwork("runc", dockerDisks);
+describeClients("runc", dockerDisks);

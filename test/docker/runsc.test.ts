@@ -1,7 +1,7 @@
 import { readdirSync } from "node:fs";
 import { join } from "node:path";
 import { beforeAll, expect, onTestFinished, test } from "vitest";
-import { dockerPool, loadImage } from "../support/docker.ts";
+import { dockerDisks, loadImage } from "../support/docker.ts";
 import { imageArchive, testRootfs } from "../support/images.ts";
 import { startOrigin } from "../support/origin.ts";
 import { bash, runOn } from "../support/sandbox.ts";
@@ -31,21 +31,21 @@ beforeAll(async () => {
 });
 
 async function open(limits = {}) {
-  const { pool, dispose } = dockerPool({ image, runtime: "runsc", limits });
+  const { disks, dispose } = await dockerDisks({ image, runtime: "runsc", limits });
   onTestFinished(dispose);
-  await pool.create("a");
-  return pool;
+  await disks.create("a");
+  return disks;
 }
 
 test("under gVisor, files and deletions last through a fork and into a download", async () => {
-  const pool = await open();
-  expect(await runOn(pool, "a", "dmesg; echo kept >/tmp/file; ln -s tmp/file /link; rm /usr/bin/yes")).toMatch(
+  const disks = await open();
+  expect(await runOn(disks, "a", "dmesg; echo kept >/tmp/file; ln -s tmp/file /link; rm /usr/bin/yes")).toMatch(
     /gVisor/,
   );
-  await pool.create("b", ["a"]);
-  await pool.remove("a");
-  expect(await runOn(pool, "b", "cat /link; test ! -e /usr/bin/yes")).toBe("kept");
-  expect(await downloaded(pool, "b")).toEqual(["./link -> tmp/file", "./tmp/file"]);
+  await disks.create("b", ["a"]);
+  await disks.remove("a");
+  expect(await runOn(disks, "b", "cat /link; test ! -e /usr/bin/yes")).toBe("kept");
+  expect(await downloaded(disks, "b")).toEqual(["./link -> tmp/file", "./tmp/file"]);
 });
 
 test("under gVisor, the proxy is the way out, exclusive commands run alone, and a timeout ends a command", async () => {

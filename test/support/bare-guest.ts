@@ -1,11 +1,13 @@
 import { spawn } from "node:child_process";
 import { once } from "node:events";
 import { basename } from "node:path";
+import { greet } from "../../src/sandbox/client/connect.ts";
 import { GuestClient } from "../../src/sandbox/client/guest-client.ts";
+import { GuestConnection } from "../../src/sandbox/client/guest-connection.ts";
 import { nodeLibraries } from "./node-libraries.ts";
 import { GUEST_PATH } from "./sandbox.ts";
 
-/** The real guest in a sandbox that lives in memory, with no pool to restart it or to hide its client. */
+/** The real guest in a sandbox that lives in memory, with nothing to restart it. */
 export async function bareGuest(options: { stallMs?: number; leakedDescriptor?: number } = {}) {
   const system = ["/usr", "/bin", "/lib", "/lib64", "/etc/alternatives"].flatMap((path) => [
     "--ro-bind-try",
@@ -28,14 +30,16 @@ export async function bareGuest(options: { stallMs?: number; leakedDescriptor?: 
     },
   );
   const exited = once(child, "exit");
-  const client = new GuestClient(child, options.stallMs);
-  await client.ready();
+  const connection = new GuestConnection(child, options.stallMs);
+  await greet(connection);
+  const client = GuestClient.of(connection);
   return {
     client,
+    connection,
     exited,
     bash: (code: string) => client.exec({ argv: ["bash", "-ec", code], timeoutMs: 60_000, maxOutputBytes: 100_000 }),
     async stop() {
-      client.close();
+      connection.lose("The test is over.");
       child.kill("SIGKILL");
       await exited;
     },

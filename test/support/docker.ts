@@ -3,11 +3,10 @@ import { mkdtempSync, rmSync, writeFileSync } from "node:fs";
 import { tmpdir } from "node:os";
 import { join } from "node:path";
 import { promisify } from "node:util";
-import { SandboxPool } from "../../src/disks/disks.ts";
 import { DockerDriver } from "../../src/sandbox/drivers/docker/docker-driver.ts";
 import { imageArchive, testRootfs } from "./images.ts";
 import { startInPrivateNamespaces } from "./private-namespaces.ts";
-import { GUEST_PATH, TEST_LIMITS, type TestPoolOptions } from "./sandbox.ts";
+import { type TestDiskOptions, testDisks } from "./sandbox.ts";
 
 export const IMAGE = "localhost/sandbox:1";
 
@@ -66,23 +65,12 @@ export async function loadImage(archive: string) {
   await docker("load", "--input", archive).finally(() => rmSync(archive));
 }
 
-/** Like `testPool`, in the daemon that `startDocker` started. */
-export function dockerPool(options: TestPoolOptions & { runtime?: string; image?: string } = {}) {
-  const { limits, runtime, image = IMAGE, idleMs = 60_000, maxAlive = 16 } = options;
+/** Like `testDisks`, in the daemon that `startDocker` started. */
+export function dockerDisks({
+  runtime,
+  image = IMAGE,
+  ...options
+}: TestDiskOptions & { runtime?: string; image?: string } = {}) {
   dockerVariables();
-  const home = mkdtempSync(join(tmpdir(), "berth-test-"));
-  const folder = options.folder ?? join(home, "sandboxes");
-  const driver = new DockerDriver({
-    folder,
-    guestPath: GUEST_PATH,
-    image,
-    runtime,
-    limits: { ...TEST_LIMITS, ...limits },
-  });
-  const pool = new SandboxPool(driver, { idleMs, maxAlive });
-  const dispose = async () => {
-    await pool.close();
-    rmSync(home, { recursive: true, force: true, maxRetries: 3 });
-  };
-  return { pool, driver, folder, dispose };
+  return testDisks(options, (own) => new DockerDriver({ ...own, image, runtime }));
 }

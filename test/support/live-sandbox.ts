@@ -2,7 +2,7 @@ import { afterAll, beforeAll } from "vitest";
 import type { Tool } from "../../src/harness/tool.ts";
 import { textOf } from "../../src/protocol/conversation.ts";
 import type { Command, Sandbox } from "../../src/sandbox/sandbox.ts";
-import { testPool } from "./sandbox.ts";
+import { started, testDisks } from "./sandbox.ts";
 
 /** One real sandbox for all the tests of a file or `describe` block. */
 export function liveSandbox() {
@@ -31,10 +31,10 @@ export function liveSandbox() {
   };
   let stop = async () => {};
   beforeAll(async () => {
-    const { pool, dispose } = await testPool();
+    const { disks, dispose } = await testDisks();
     stop = dispose;
-    await pool.create("live");
-    const lease = await pool.lease("live");
+    await disks.create("live");
+    const lease = await started(disks, "live");
     live.sandbox = lease.sandbox;
     stop = async () => {
       await lease.release();

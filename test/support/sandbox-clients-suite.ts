@@ -4,9 +4,9 @@ import type { Sandbox } from "../../src/sandbox/sandbox.ts";
 import { startGitServer } from "./git-server.ts";
 import { type Origin, startOrigin } from "./origin.ts";
 import { startPackageIndex } from "./package-index.ts";
-import { bash } from "./sandbox.ts";
+import { bash, started } from "./sandbox.ts";
 import { connectToEgress } from "./sandbox-egress.ts";
-import type { MakePool } from "./sandbox-suite.ts";
+import type { MakeDisks } from "./sandbox-suite.ts";
 
 const KEY = "key-that-the-proxy-adds";
 const WAYS = [
@@ -59,7 +59,7 @@ async function startSite() {
 }
 
 /** Real programs in a sandbox of any driver, behind the real proxy. */
-export function describeClients(name: string, makePool: MakePool) {
+export function describeClients(name: string, makeDisks: MakeDisks) {
   let sandbox: Sandbox;
   let origins: Record<string, Origin>;
   const cleanUps: (() => unknown)[] = [];
@@ -71,10 +71,10 @@ export function describeClients(name: string, makePool: MakePool) {
     const git = await startGitServer(["git.test", "other-git.test"]);
     git.repository("repo").commit({ file: "reached" });
     origins = { site: await startSite(), packages, git };
-    const { pool, dispose } = makePool();
+    const { disks, dispose } = await makeDisks();
     cleanUps.push(dispose, ...Object.values(origins).map((origin) => origin.close));
-    await pool.create("a");
-    const lease = await pool.lease("a");
+    await disks.create("a");
+    const lease = await started(disks, "a");
     const keyed = Object.keys(origins).map((origin) => ({ domain: `${origin}.test`, transform: { "x-key": KEY } }));
     const hosts = Object.values(origins).flatMap((origin) => origin.hosts);
     cleanUps.unshift(await connectToEgress(lease, hosts, { allowlist: [...keyed, { domain: "tunnelled.test" }] }));

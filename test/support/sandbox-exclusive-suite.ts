@@ -1,18 +1,18 @@
 import { describe, expect, onTestFinished, test } from "vitest";
 import { PRISTINE_ROOT } from "../../src/sandbox/sandbox.ts";
-import { bash } from "./sandbox.ts";
-import { downloaded, type MakePool } from "./sandbox-suite.ts";
+import { bash, started } from "./sandbox.ts";
+import { downloaded, type MakeDisks } from "./sandbox-suite.ts";
 
 const pinned = (path: string, text: string, mode = 0o644) => ({ path, content: btoa(text), mode });
 const GUARD = pinned("/.agents/hooks/guard.sh", "#!/bin/sh\necho original\n", 0o755);
 
 /** What every driver must do for exclusive commands. */
-export function describeExclusive(name: string, makePool: MakePool) {
+export function describeExclusive(name: string, makeDisks: MakeDisks) {
   async function open() {
-    const { pool, dispose } = makePool();
+    const { disks, dispose } = await makeDisks();
     onTestFinished(dispose);
-    await pool.create("a");
-    const lease = await pool.lease("a");
+    await disks.create("a");
+    const lease = await started(disks, "a");
     const { sandbox } = lease;
     const alone = (script: string, files = [GUARD], timeoutMs = 60_000) =>
       sandbox.exec({ argv: ["bash", "-ec", script], timeoutMs, maxOutputBytes: 10_000, exclusive: { files } });
@@ -22,7 +22,7 @@ export function describeExclusive(name: string, makePool: MakePool) {
       return stdout.trim();
     };
     const exists = (path: string) => expect.poll(() => sandbox.stat(path)).toBeDefined();
-    return { pool, lease, sandbox, alone, run, exists };
+    return { disks, lease, sandbox, alone, run, exists };
   }
 
   describe(`${name}: an exclusive command`, () => {
@@ -62,15 +62,15 @@ export function describeExclusive(name: string, makePool: MakePool) {
     });
 
     test("writes nothing when nothing has changed", async () => {
-      const { pool, lease, alone } = await open();
+      const { disks, lease, alone } = await open();
       await alone("true");
       lease.release();
-      const since = await pool.checkpoint("a");
-      const next = await pool.lease("a");
+      const since = (await disks.pin("a")).snapshot;
+      const next = await started(disks, "a");
       await next.sandbox.exec({ argv: ["true"], timeoutMs: 60_000, maxOutputBytes: 9, exclusive: { files: [GUARD] } });
       await next.sandbox.write("/new", "");
       next.release();
-      expect(await downloaded(pool, "a", since)).toEqual(["./new"]);
+      expect(await downloaded(disks, "a", since)).toEqual(["./new"]);
     });
 
     test("runs while processes that rewrite its script and continue each other are stopped", async () => {

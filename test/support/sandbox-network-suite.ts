@@ -5,8 +5,8 @@ import { describe, expect, onTestFinished, test } from "vitest";
 import type { Lease } from "../../src/disks/disks.ts";
 import { MAX_CONNECTIONS } from "../../src/sandbox/client/guest-network.ts";
 import type { SandboxNetwork } from "../../src/sandbox/sandbox.ts";
-import { bash } from "./sandbox.ts";
-import { downloaded, type MakePool } from "./sandbox-suite.ts";
+import { bash, started } from "./sandbox.ts";
+import { downloaded, type MakeDisks } from "./sandbox-suite.ts";
 
 const PRELUDE = `import hashlib, os, socket, struct, sys, time
 def dial(port=80): return socket.create_connection(("127.0.0.2", port))
@@ -34,17 +34,17 @@ const python = (lease: Lease, code: string, after = "") =>
 const inBackground = (lease: Lease, code: string) => python(lease, code, "&>/log &");
 
 /** How every driver must carry connections, with plain streams in the proxy's place. */
-export function describeNetwork(name: string, makePool: MakePool) {
+export function describeNetwork(name: string, makeDisks: MakeDisks) {
   async function open(accept = greet, more: Partial<SandboxNetwork> = {}) {
-    const { pool, dispose } = makePool();
+    const { disks, dispose } = await makeDisks();
     onTestFinished(dispose);
-    await pool.create("a");
+    await disks.create("a");
     const connected = async (nextAccept = accept) => {
-      const lease = await pool.lease("a");
+      const lease = await started(disks, "a");
       lease.connect({ variables: {}, certificates: async () => "OUR CERTIFICATE", accept: nextAccept, ...more });
       return lease;
     };
-    return { pool, connected, lease: await connected() };
+    return { disks, connected, lease: await connected() };
   }
 
   describe(`${name}: network`, () => {
@@ -82,7 +82,7 @@ export function describeNetwork(name: string, makePool: MakePool) {
     });
 
     test("keeps certificates out of the download, and puts them back for each lease", async () => {
-      const { pool, connected, lease } = await open();
+      const { disks, connected, lease } = await open();
       const check = `tail -qn1 $SSL_CERT_FILE $NODE_EXTRA_CA_CERTS; (($(grep -c BEGIN $SSL_CERT_FILE) > 50))`;
       await output(lease, `${check}; d=$(dirname $SSL_CERT_FILE); rm -r $d; ln -s /workspace $d; touch /mine`);
       lease.release();
@@ -93,7 +93,7 @@ export function describeNetwork(name: string, makePool: MakePool) {
       const last = await connected();
       expect(await python(last, HELLO)).toBe("http");
       last.release();
-      expect(await downloaded(pool, "a")).toEqual(["./mine"]);
+      expect(await downloaded(disks, "a")).toEqual(["./mine"]);
     });
 
     test("says why when the certificates fail, and asks again", async () => {
@@ -114,12 +114,12 @@ export function describeNetwork(name: string, makePool: MakePool) {
 
     test("lasts as long as the lease, and a lease without one has none", async () => {
       const held: Duplex[] = [];
-      const { pool, connected, lease } = await open((connection) => held.push(connection));
+      const { disks, connected, lease } = await open((connection) => held.push(connection));
       await inBackground(lease, `print(rest(dial()).decode())\n${HELLO}`);
       await expect.poll(() => held.length).toBe(1);
       lease.release();
       expect(held[0].destroyed).toBe(true);
-      const offline = await pool.lease("a");
+      const offline = await started(disks, "a");
       await expect.poll(() => output(offline, "cat /log")).toBe("reset\nreset");
       expect(await python(offline, `print(os.getenv("https_proxy"))\n${HELLO}`)).toBe("None\nreset");
       offline.release();

@@ -1,20 +1,23 @@
-// A program with a pool of its own, for tests that need a second process or another user. It takes calls over IPC.
+// A program with disks of its own, for tests that need a second process or another user. It takes calls over IPC.
 import { createServer } from "node:http";
+import { dirname } from "node:path";
 import { buffer } from "node:stream/consumers";
-import { SandboxPool } from "../../src/disks/disks.ts";
 import { LocalDriver } from "../../src/sandbox/drivers/local/local-driver.ts";
+import { download, openDisks } from "./open-disks.ts";
 
-const driver = new LocalDriver(JSON.parse(process.argv[2] ?? ""));
-const pool = new SandboxPool(driver, { idleMs: 600_000, maxAlive: 8 });
+const options = JSON.parse(process.argv[2] ?? "");
+const driver = new LocalDriver(options);
+const { disks } = await openDisks(dirname(options.folder), { driver, limits: options.limits, idleMs: 600_000 });
 
 const calls = {
-  check: () => pool.check(),
+  check: () => disks.check(),
   diagnose: () => driver.diagnose(),
-  create: (disk: string, from?: string[]) => pool.create(disk, from),
-  remove: (disk: string) => pool.remove(disk),
-  download: async (disk: string) => (await buffer(await pool.snapshot(disk))).toString("latin1"),
+  create: (disk: string, from?: string[]) => disks.create(disk, from),
+  remove: (disk: string) => disks.remove(disk),
+  download: async (disk: string) => (await buffer(await download(disks, disk))).toString("latin1"),
   async run(disk: string, script: string) {
-    const lease = await pool.lease(disk);
+    const lease = await disks.lease(disk);
+    await lease.start();
     lease.connect({
       variables: {},
       certificates: async () => "",
@@ -24,7 +27,7 @@ const calls = {
     try {
       return await lease.sandbox.exec({ argv: ["bash", "-c", script], timeoutMs: 60_000, maxOutputBytes: 100_000 });
     } finally {
-      lease.release();
+      await lease.checkpoint({ endsTurn: true }).finally(() => lease.release());
     }
   },
 };

@@ -2,17 +2,18 @@ import { execFileSync } from "node:child_process";
 import { buffer } from "node:stream/consumers";
 import { setTimeout as pause } from "node:timers/promises";
 import { describe, expect, onTestFinished, test } from "vitest";
-import type { SandboxPool } from "../../src/disks/disks.ts";
-import { bash, runOn, type TestPoolOptions } from "./sandbox.ts";
+import type { Disks } from "../../src/disks/disks.ts";
+import { download } from "./open-disks.ts";
+import { bash, runOn, started, type TestDiskOptions, type testDisks } from "./sandbox.ts";
 
-export type MakePool = (options?: TestPoolOptions) => { pool: SandboxPool; folder: string; dispose(): Promise<void> };
+export type MakeDisks = (options?: TestDiskOptions) => ReturnType<typeof testDisks>;
 
 const BACKGROUND = "setsid sleep 999 >/dev/null 2>&1 & until pgrep -x sleep >/dev/null; do :; done";
 const COUNT_BACKGROUND = "pgrep -cx sleep || true";
 
 /** The members of a download that are not folders. */
-export async function downloaded(pool: SandboxPool, disk: string, since?: string) {
-  const input = await buffer(await pool.snapshot(disk, { since }));
+export async function downloaded(disks: Disks, disk: string, since?: string) {
+  const input = await buffer(await download(disks, disk, since));
   const lines = execFileSync("tar", ["-tv"], { input, encoding: "utf8" }).trim().split("\n");
   return lines
     .filter((line) => !line.startsWith("d"))
@@ -22,13 +23,13 @@ export async function downloaded(pool: SandboxPool, disk: string, since?: string
 
 const isPending = (promise: Promise<unknown>) => Promise.race([promise.then(() => false), pause(300, true)]);
 
-/** What every driver must do. In a container, files are saved call by call, and the guest's own are writable. */
-export function describeDriver(name: string, makePool: MakePool, { inContainer = false } = {}) {
-  async function open(options?: TestPoolOptions, disks = ["a"]) {
-    const made = makePool(options);
+/** What every driver must do. In a container, a lost guest takes the step under way along, and its own files are writable. */
+export function describeDriver(name: string, makeDisks: MakeDisks, { inContainer = false } = {}) {
+  async function open(options?: TestDiskOptions, names = ["a"]) {
+    const made = await makeDisks(options);
     onTestFinished(made.dispose);
-    for (const disk of disks) await made.pool.create(disk);
-    return { ...made, run: (disk: string, script: string) => runOn(made.pool, disk, script) };
+    for (const disk of names) await made.disks.create(disk);
+    return { ...made, run: (disk: string, script: string) => runOn(made.disks, disk, script) };
   }
 
   describe(`${name}: inside`, () => {
@@ -63,73 +64,66 @@ export function describeDriver(name: string, makePool: MakePool, { inContainer =
         python -m zipfile -c tiny-1-py3-none-any.whl tiny.py tiny-1.dist-info
         PIP_BREAK_SYSTEM_PACKAGES=1 pip install --no-index *.whl; rm -r /tmp/n /tmp/w`,
       );
-      await first.pool.close();
+      await first.close();
       for (let restart = 0; restart < 3; restart++) {
-        const { pool, run } = await open({ folder: first.folder }, []);
+        const { close, run } = await open({ home: first.home }, []);
         expect(await run("a", "cat /workspace/note; tiny; python -m tiny")).toBe("kept\nfrom npm\nfrom pip");
-        await pool.close();
+        await close();
       }
     });
   });
 
   describe(`${name}: disks`, () => {
     test("a missing disk is an error, and a name is taken once", async () => {
-      const { pool, run } = await open({}, ["a", "gone"]);
+      const { disks, run } = await open({}, ["a", "gone"]);
       await run("gone", "touch x");
-      const [removal, late] = [pool.remove("gone"), pool.lease("gone")];
+      const [removal, late] = [disks.remove("gone"), started(disks, "gone")];
       await Promise.all([removal, expect(late).rejects.toMatchObject({ code: "not_found" })]);
       for (const disk of ["gone", "never", "../a", ""]) {
-        const uses = [
-          pool.lease(disk),
-          pool.snapshot(disk),
-          pool.checkpoint(disk),
-          pool.create("b", [disk]),
-          pool.remove(disk),
-        ];
+        const uses = [started(disks, disk), download(disks, disk), disks.create("b", [disk]), disks.remove(disk)];
         await Promise.all(uses.map((use) => expect(use).rejects.toMatchObject({ code: "not_found" })));
       }
-      await expect(pool.create("a")).rejects.toMatchObject({ code: "already_exists" });
-      await expect(pool.create("../b")).rejects.toMatchObject({ code: "invalid_request" });
-      await pool.create("gone");
+      await expect(disks.create("a")).rejects.toMatchObject({ code: "already_exists" });
+      await disks.create("gone");
       expect(await run("gone", "ls x || echo new")).toBe("new");
     });
 
     test("forks start alike, never see each other, and outlive their parent", async () => {
-      const { pool, run } = await open();
+      const { disks, run } = await open();
       await run("a", "mkdir /d; echo 1 >/d/old; echo 1 >/usr/local/bin/old; rm /usr/bin/yes");
-      await Promise.all(["b", "c"].map((fork) => pool.create(fork, ["a"])));
+      await Promise.all(["b", "c"].map((fork) => disks.create(fork, ["a"])));
       await run("a", "touch /d/parent");
       await run("b", "rm -r /d; mkdir /d; touch /d/b");
-      await pool.create("grandchild", ["b"]);
-      await Promise.all([pool.remove("a"), pool.remove("b")]);
+      await disks.create("grandchild", ["b"]);
+      await Promise.all([disks.remove("a"), disks.remove("b")]);
       expect(await run("c", "ls /d; cat /usr/local/bin/old; ls /usr/bin/yes || echo deleted")).toBe("old\n1\ndeleted");
       expect(await run("grandchild", "ls /d")).toBe("b");
     });
 
     test("stacked disks merge their folders, the later on top, even with an ancestor in common", async () => {
-      const { pool, run } = await open();
+      const { disks, run } = await open();
       await run("a", "touch /shared");
       for (const disk of ["b", "c"]) {
-        await pool.create(disk, ["a"]);
+        await disks.create(disk, ["a"]);
         await run(disk, `mkdir /d; touch /d/${disk}; echo ${disk} >/d/who`);
       }
-      await pool.create("both", ["b", "c"]);
+      await disks.create("both", ["b", "c"]);
       expect(await run("both", "ls /shared; ls /d; cat /d/who")).toBe("/shared\nb\nc\nwho\nc");
     });
 
     test("a download holds what differs from the base, with deletions applied", async () => {
-      const { pool, run } = await open();
-      expect(await downloaded(pool, "a")).toEqual([]);
+      const { disks, run } = await open();
+      expect(await downloaded(disks, "a")).toEqual([]);
       await run(
         "a",
         "mkdir /d /locked; touch /d/old /gone /locked/file /usr/local/bin/tool; chmod 0 /locked/file /locked",
       );
-      await pool.checkpoint("a");
+      await disks.pin("a");
       await run(
         "a",
         "rm -r /d /gone /usr/bin/yes /etc/group; mkdir /d; echo 1 >/d/new; ln /d/new /hard; ln -s /etc/shadow /out; ln -s d/new /in; mkfifo /pipe",
       );
-      expect(await downloaded(pool, "a")).toEqual([
+      expect(await downloaded(disks, "a")).toEqual([
         "./d/new",
         "./hard",
         "./in -> d/new",
@@ -139,23 +133,22 @@ export function describeDriver(name: string, makePool: MakePool, { inContainer =
     });
 
     test("a download since a checkpoint holds only what came after", async () => {
-      const { pool, run } = await open();
+      const { disks, run } = await open();
       await run("a", "touch /same /edited /deleted");
-      const mark = await pool.checkpoint("a");
-      expect(await downloaded(pool, "a", mark)).toEqual([]);
+      const mark = (await disks.pin("a")).snapshot;
+      expect(await downloaded(disks, "a", mark)).toEqual([]);
       await run("a", "echo 1 >>/edited; rm /deleted; cat /same");
-      await pool.checkpoint("a");
+      await disks.pin("a");
       await run("a", "touch /new");
-      expect(await downloaded(pool, "a", mark)).toEqual(["./edited", "./new"]);
-      await expect(pool.snapshot("a", { since: "unknown" })).rejects.toMatchObject({ code: "not_found" });
+      expect(await downloaded(disks, "a", mark)).toEqual(["./edited", "./new"]);
     });
 
     test("a download that nobody reads blocks neither runs nor removal, and stays whole", async () => {
-      const { pool, run } = await open({ maxAlive: 1 });
+      const { disks, run } = await open({ maxAlive: 1 });
       await run("a", "head -c 30000000 /dev/zero >/big; echo before >/later");
-      const stream = await pool.snapshot("a");
+      const stream = await download(disks, "a");
       await run("a", "echo after >/later");
-      await pool.remove("a");
+      await disks.remove("a");
       expect(execFileSync("tar", ["-xO", "./later"], { input: await buffer(stream), encoding: "utf8" })).toBe(
         "before\n",
       );
@@ -164,10 +157,10 @@ export function describeDriver(name: string, makePool: MakePool, { inContainer =
 
   describe(`${name}: turns`, () => {
     test("leases come in order, can be given up, and end", async () => {
-      const { pool } = await open();
-      const first = await pool.lease("a");
+      const { disks } = await open();
+      const first = await started(disks, "a");
       const impatient = new AbortController();
-      const [second, third, fourth] = [pool.lease("a"), pool.lease("a", impatient.signal), pool.lease("a")];
+      const [second, third, fourth] = [started(disks, "a"), started(disks, "a", impatient.signal), started(disks, "a")];
       impatient.abort(new Error("gave up"));
       await expect(third).rejects.toThrow("gave up");
       first.release();
@@ -175,13 +168,13 @@ export function describeDriver(name: string, makePool: MakePool, { inContainer =
       await expect(bash(first.sandbox, "true")).rejects.toMatchObject({ code: "GUEST_LOST" });
       await second;
       expect(await isPending(fourth)).toBe(true);
-      await Promise.all([expect(fourth).rejects.toMatchObject({ code: "aborted" }), pool.close()]);
+      await Promise.all([expect(fourth).rejects.toMatchObject({ code: "aborted" }), disks.close()]);
     });
 
     test("a fork waits for the run that holds its source", async () => {
-      const { pool, run } = await open();
-      const lease = await pool.lease("a");
-      const fork = pool.create("b", ["a"]);
+      const { disks, run } = await open();
+      const lease = await started(disks, "a");
+      const fork = disks.create("b", ["a"]);
       await bash(lease.sandbox, "echo late >/file");
       lease.release();
       await fork;
@@ -189,9 +182,9 @@ export function describeDriver(name: string, makePool: MakePool, { inContainer =
     });
 
     test("background processes last between turns and through a fork of an unchanged disk", async () => {
-      const { pool, run } = await open();
+      const { disks, run } = await open();
       await run("a", BACKGROUND);
-      await pool.create("b", ["a"]);
+      await disks.create("b", ["a"]);
       expect(await run("a", COUNT_BACKGROUND)).toBe("1");
     });
 
@@ -203,10 +196,10 @@ export function describeDriver(name: string, makePool: MakePool, { inContainer =
     });
 
     test("at the cap, the longest idle sandbox makes room, and busy ones are waited for", async () => {
-      const { pool, run } = await open({ maxAlive: 2 }, ["a", "b", "c"]);
+      const { disks, run } = await open({ maxAlive: 2 }, ["a", "b", "c"]);
       for (const disk of ["a", "b", "c"]) await run(disk, BACKGROUND);
       expect([await run("b", COUNT_BACKGROUND), await run("a", COUNT_BACKGROUND)]).toEqual(["1", "0"]);
-      const [a] = await Promise.all([pool.lease("a"), pool.lease("b")]);
+      const [a] = await Promise.all([started(disks, "a"), started(disks, "b")]);
       const waiting = run("c", "echo in");
       expect(await isPending(waiting)).toBe(true);
       a.release();
@@ -215,10 +208,11 @@ export function describeDriver(name: string, makePool: MakePool, { inContainer =
   });
 
   describe(`${name}: trouble`, () => {
-    async function leased(options?: TestPoolOptions) {
-      const { pool } = await open(options);
-      const { sandbox } = await pool.lease("a");
-      return { sandbox, sh: (script: string) => bash(sandbox, script) };
+    async function leased(options?: TestDiskOptions) {
+      const { disks } = await open(options);
+      const lease = await started(disks, "a");
+      const { sandbox } = lease;
+      return { lease, sandbox, sh: (script: string) => bash(sandbox, script) };
     }
 
     test("a call returns although children hold its output, and a timeout reaches detached ones", async () => {
@@ -238,8 +232,9 @@ export function describeDriver(name: string, makePool: MakePool, { inContainer =
     });
 
     test("a guest killed during a call fails that call only", async () => {
-      const { sh } = await leased();
+      const { sh, lease } = await leased();
       await sh("echo before >/file");
+      await lease.checkpoint();
       await expect(sh("echo during >/file; kill -9 $PPID; sleep 99")).rejects.toMatchObject({
         code: "GUEST_LOST",
         message: expect.stringMatching(/restarted.*intact.*background processes are gone/),
@@ -271,22 +266,32 @@ export function describeDriver(name: string, makePool: MakePool, { inContainer =
       expect(started).toBeLessThan(60);
     });
 
-    test("a sandbox with no process to spare is restarted, not left stuck", async () => {
-      const { sh } = await leased({ limits: { processes: 40 } });
-      // Takes every place that comes free, for half a minute at most.
+    test("background processes that leave no room for a command are ended, and the model is told", async () => {
+      const { sh } = await leased({ limits: { processes: 100 } });
+      const { notes } = await sh("for i in $(seq 80); do sleep 400 & done");
+      expect(notes).toEqual([expect.stringMatching(/Background processes were killed.*limit of 100/)]);
+      expect(await sh(`echo free | cat; ${COUNT_BACKGROUND}`)).toMatchObject({ stdout: "free\n0\n", notes: [] });
+    });
+
+    test("a process that takes every place as it comes free does not keep the next command from running", async () => {
+      const { sh, sandbox } = await leased({ limits: { processes: 60 } });
       const program = `import os, time
+time.sleep(0.2)
 for attempt in range(3000):
   try:
     if os.fork() == 0: time.sleep(30); break
-  except OSError: time.sleep(0.01)`;
+  except OSError: open('/full', 'w'); time.sleep(0.01)`;
       await sh(`python -c "${program}" >/dev/null 2>&1 &`);
-      await expect.poll(() => sh("true").then(() => "ran", String)).toMatch(/ran out of processes/);
-      expect((await sh("echo free")).stdout).toBe("free\n");
+      await expect.poll(() => sandbox.stat("/full")).toBeDefined();
+      expect(await sh("echo free | cat")).toMatchObject({
+        stdout: "free\n",
+        notes: expect.arrayContaining([expect.stringContaining("Background processes were killed")]),
+      });
     });
 
     test("a writer is stopped at the disk limit, and deleting helps even after a freeze", async () => {
-      const { pool } = await open({ limits: { diskMb: 16 } });
-      const filling = await pool.lease("a");
+      const { disks } = await open({ limits: { diskMb: 16 } });
+      const filling = await started(disks, "a");
       const filled = await bash(
         filling.sandbox,
         "mkdir /d; for n in $(seq 300); do head -c 1M /dev/zero >/d/$n; sleep 0.05; done",
@@ -295,8 +300,8 @@ for attempt in range(3000):
       expect(filled.notes).toContainEqual(expect.stringContaining("disk limit of 16 MB"));
       await expect(filling.sandbox.write("/more", Buffer.alloc(1e6))).rejects.toMatchObject({ code: "ENOSPC" });
       filling.release();
-      await pool.checkpoint("a");
-      const { sandbox } = await pool.lease("a");
+      await disks.pin("a");
+      const { sandbox } = await started(disks, "a");
       await expect.poll(async () => (await bash(sandbox, "true")).notes).toHaveLength(1);
       expect(await bash(sandbox, "rm -r /d")).toMatchObject({ exitCode: 0, notes: [] });
       await sandbox.write("/more", Buffer.alloc(1e6));

@@ -1,7 +1,7 @@
 import { readdirSync } from "node:fs";
 import { join } from "node:path";
 import { expect, onTestFinished, test } from "vitest";
-import { runOn, testPool } from "../../../test/support/sandbox.ts";
+import { runOn, testDisks } from "../../../test/support/sandbox.ts";
 import { Sealer } from "../../store/sealer.ts";
 import { SourceCacheStore } from "../../store/source-cache-store.ts";
 import { openSqlite } from "../../store/sqlite.ts";
@@ -9,23 +9,23 @@ import { DEFAULT_PROJECT as project } from "../../store/tables.ts";
 import { LayerCache } from "./layer-cache.ts";
 
 async function setUp(limits = {}) {
-  const { pool, folder, dispose } = testPool();
+  const { disks, folder, dispose } = await testDisks();
   const database = await openSqlite(":memory:");
   onTestFinished(() => Promise.all([dispose(), database.destroy()]));
   const store = new SourceCacheStore(database, new Sealer("test"));
-  const cache = new LayerCache(store, pool, { layers: 100, bytes: 1000, ...limits });
+  const cache = new LayerCache(store, disks, { layers: 100, bytes: 1000, ...limits });
   const built = [];
   const obtain = (content, work = async (_disk) => {}) =>
     cache.withScratch(project, async (scratch) => {
       const layer = await cache.obtain({ project, content, access: "" }, scratch, async () => {
         built.push(content);
         const disk = await scratch.create();
-        await runOn(pool, disk, `echo ${content} > /file`);
+        await runOn(disks, disk, `echo ${content} > /file`);
         return { disk, bytes: 10, agentFiles: [] };
       });
       return work(layer.disk);
     });
-  return { pool, database, store, built, obtain, disks: () => readdirSync(join(folder, "disks")) };
+  return { disks, database, store, built, obtain, disks: () => readdirSync(join(folder, "disks")) };
 }
 
 test.each([{ layers: 2 }, { bytes: 25 }])("drops the least recently used layer beyond %j", async (limits) => {
@@ -36,25 +36,25 @@ test.each([{ layers: 2 }, { bytes: 25 }])("drops the least recently used layer b
 });
 
 test("a request keeps its layer when the cache drops it", async () => {
-  const { pool, obtain, built } = await setUp({ layers: 1 });
+  const { disks, obtain, built } = await setUp({ layers: 1 });
   await obtain("a");
-  const read = await obtain("a", (disk) => obtain("b").then(() => runOn(pool, disk, "cat /file")));
+  const read = await obtain("a", (disk) => obtain("b").then(() => runOn(disks, disk, "cat /file")));
   expect(read).toBe("a");
   await obtain("a");
   expect(built.join("")).toBe("aba");
 });
 
 test("builds a layer again when another process has just removed its disk", async () => {
-  const { pool, obtain, built, disks } = await setUp();
+  const { disks, obtain, built, disks } = await setUp();
   await obtain("a");
-  await pool.remove(disks()[0]);
-  expect(await obtain("a", (disk) => runOn(pool, disk, "cat /file"))).toBe("a");
+  await disks.remove(disks()[0]);
+  expect(await obtain("a", (disk) => runOn(disks, disk, "cat /file"))).toBe("a");
   expect(built).toHaveLength(2);
 });
 
 test("removes the disks that a killed process left, but not those of a request under way", async () => {
-  const { pool, database, store, obtain, disks } = await setUp();
-  for (const disk of ["left", "busy"]) await store.reserve(project, disk).then(() => pool.create(disk));
+  const { disks, database, store, obtain, disks } = await setUp();
+  for (const disk of ["left", "busy"]) await store.reserve(project, disk).then(() => disks.create(disk));
   await database.updateTable("source_cache").set({ used_at: 0 }).where("disk", "=", "left").execute();
   await obtain("a");
   expect(disks().sort()).toEqual(["busy", expect.stringMatching(/^source-/)]);

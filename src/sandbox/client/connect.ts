@@ -7,10 +7,14 @@ export async function connect(guest: Guest): Promise<GuestConnection> {
   const connection = new GuestConnection(guest);
   void guest.exited.then(() => connection.lose("The sandbox was stopped."));
   try {
-    await acknowledged(new GuestCall(connection, "hello", {}).endRequest());
+    await greet(connection);
     return connection;
   } catch {
     await guest.stop();
     throw guest.startFailure();
   }
+}
+
+export function greet(connection: GuestConnection): Promise<void> {
+  return acknowledged(new GuestCall(connection, "hello", {}).endRequest());
 }

@@ -4,8 +4,10 @@ import { Duplex, PassThrough, Readable } from "node:stream";
 import { buffer } from "node:stream/consumers";
 import { describe, expect, it, onTestFinished } from "vitest";
 import { bareGuest } from "../../../test/support/bare-guest.ts";
+import { greet } from "./connect.ts";
 import { GuestClient } from "./guest-client.ts";
-import { MAX_CONNECTIONS } from "./guest-network.ts";
+import { GuestConnection } from "./guest-connection.ts";
+import { GuestNetwork, MAX_CONNECTIONS } from "./guest-network.ts";
 
 const LOST = { name: "SandboxError", code: "GUEST_LOST" };
 
@@ -17,9 +19,9 @@ async function realGuest(options = {}) {
 
 describe("with the real guest", () => {
   it("ends the sandbox and its background processes on close", async () => {
-    const { client, bash, exited } = await realGuest();
+    const { client, connection, bash, exited } = await realGuest();
     await bash("sleep 999 &");
-    client.close();
+    connection.lose("It is closed.");
     expect(await exited).toEqual([0, null]);
     await expect(client.stat("/")).rejects.toMatchObject(LOST);
   });
@@ -35,7 +37,7 @@ describe("with the real guest", () => {
   it("fails calls, uploads and downloads when the guest is killed", async () => {
     const { client, bash } = await realGuest();
     await bash("mkdir /tmp/d; truncate -s 100M /tmp/d/f");
-    const downloads = [await client.read("/tmp/d/f"), await client.pack("/tmp/d")];
+    const downloads = [await client.read("/tmp/d/f"), await client.export("/tmp/d", { recursive: true })];
     const upload = new PassThrough();
     const calls = [bash("sleep 99"), client.unpack("/tmp/u", upload), bash("kill -KILL $PPID; sleep 99")];
     expect(await Promise.allSettled(calls)).toMatchObject(calls.map(() => ({ reason: LOST })));
@@ -64,7 +66,7 @@ describe("with the real guest", () => {
   it("errors a download that fails halfway, and goes on", async () => {
     const { client, bash } = await realGuest();
     await bash("mkdir /tmp/d; truncate -s 100M /tmp/d/f");
-    const download = await client.pack("/tmp/d");
+    const download = await client.export("/tmp/d", { recursive: true });
     await expect.poll(async () => (await bash("ls -l /proc/$PPID/fd")).stdout).toContain("/tmp/d/f");
     await bash("truncate -s 0 /tmp/d/f");
     await expect(buffer(download)).rejects.toMatchObject({ code: "EIO" });
@@ -75,9 +77,10 @@ describe("with the real guest", () => {
 describe("with a guest that misbehaves", () => {
   function pipeAndClient(stallMs?: number) {
     const pipe = { stdin: new PassThrough(), stdout: new PassThrough() };
-    const client = new GuestClient(pipe, stallMs);
-    onTestFinished(() => client.close());
-    return { pipe, client };
+    const connection = new GuestConnection(pipe, stallMs);
+    onTestFinished(() => void connection.lose("The test is over."));
+    const connect = (accept) => new GuestNetwork(connection, "", accept, new AbortController().signal).ready();
+    return { pipe, connection, client: Object.assign(GuestClient.of(connection), { connect }) };
   }
 
   function clientOf(serve: (stream: ServerHttp2Stream) => void, stallMs?: number) {
@@ -103,13 +106,13 @@ describe("with a guest that misbehaves", () => {
   });
 
   it.each(["", "not HTTP/2 at all".repeat(9)])("is never ready if the guest prints %j and exits", async (text) => {
-    const { pipe, client } = pipeAndClient();
+    const { pipe, connection } = pipeAndClient();
     pipe.stdout.end(text);
-    await expect(client.ready()).rejects.toMatchObject(LOST);
+    await expect(greet(connection)).rejects.toMatchObject(LOST);
   });
 
   it("is never ready if the guest stays silent", async () => {
-    await expect(pipeAndClient(60).client.ready()).rejects.toMatchObject(LOST);
+    await expect(greet(pipeAndClient(60).connection)).rejects.toMatchObject(LOST);
   });
 
   it.each([
@@ -149,7 +152,7 @@ describe("with a guest that misbehaves", () => {
   it("takes no more connections than the cap", async () => {
     const listeners: string[] = [];
     const client = clientOf((stream) => (stream.id === 1 ? stream.write(Buffer.alloc(4000)) : stream.respond()));
-    await client.connect("", (_, listener) => listeners.push(listener), new AbortController().signal);
+    await client.connect((_, listener) => listeners.push(listener));
     await expect.poll(() => listeners).toEqual(Array(MAX_CONNECTIONS).fill("proxy"));
   });
 
@@ -158,7 +161,7 @@ describe("with a guest that misbehaves", () => {
     ["endless connections", Buffer.alloc(100_000)],
   ])("gives up on a guest that announces %s", async (_name, signals) => {
     const client = clientOf((stream) => stream.id === 1 && stream.write(signals));
-    await client.connect("", () => {}, new AbortController().signal).catch(() => {});
+    await client.connect(() => {}).catch(() => {});
     await expect(client.stat("/a")).rejects.toMatchObject({ ...LOST, message: expect.stringContaining("no sense") });
   });
 
