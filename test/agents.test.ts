@@ -1,10 +1,11 @@
-import { readdirSync, writeFileSync } from "node:fs";
+import { writeFileSync } from "node:fs";
 import { join } from "node:path";
 import { GoogleGenAI } from "genai-3";
 import { afterAll, beforeAll, beforeEach, describe, expect, onTestFinished, test, vi } from "vitest";
 import { berth } from "./support/cli.ts";
 import { fileTree } from "./support/file-tree.ts";
 import { API_KEY, inline, startServer } from "./support/server.ts";
+import { storedIn } from "./support/stored.ts";
 
 let server;
 let ai;
@@ -138,7 +139,7 @@ describe("the command line", () => {
       "workspace/notes.txt": "notes",
       ".env": "SECRET=1",
     });
-    const disks = () => readdirSync(join(server.dataDir, "sandboxes/disks")).length;
+    const disks = () => storedIn(server.dataDir).disks.length;
     const before = disks();
     expect((await cli("deploy", folder)).stderr).toContain("Deployed night-shift, version 1");
     writeFileSync(join(folder, "AGENTS.md"), "---\nname: Night Shift\nversion: 1.1.0\n---\nNEW RULES");

@@ -5,10 +5,11 @@ import { expect, test } from "vitest";
 /** hooks.json and an agent's tests name tools, so their readers must know the built-in ones. */
 const TOOL_DEFINITIONS = ["harness/tools/built-in.ts", "harness/tools/define-tool.ts"];
 
-/** What each folder may import besides itself, `protocol` and `durability`. docs/architecture.md gives the reasons. */
+/** What each folder may import besides itself, `protocol`, `durability` and `concurrency`. docs/architecture.md gives the reasons. */
 const ALLOWED = {
   protocol: [],
   durability: [],
+  concurrency: [],
   settings: [],
   bundle: TOOL_DEFINITIONS,
   models: [],
@@ -17,8 +18,29 @@ const ALLOWED = {
   store: [],
   packages: ["bundle/"],
   sandbox: ["guest/messages.ts"],
+  snapshots: ["store/object-store.ts"],
+  disks: [
+    "sandbox/driver.ts",
+    "sandbox/sandbox.ts",
+    "sandbox/client/",
+    "sandbox/limit-notes.ts",
+    "snapshots/",
+    "store/",
+    "guest/messages.ts",
+  ],
   harness: ["bundle/", "models/model.ts", "models/tokens.ts", "sandbox/sandbox.ts"],
-  runtime: ["settings/", "bundle/", "models/", "egress/", "sandbox/", "harness/", "store/", "packages/"],
+  runtime: [
+    "settings/",
+    "bundle/",
+    "models/",
+    "egress/",
+    "sandbox/",
+    "disks/",
+    "snapshots/",
+    "harness/",
+    "store/",
+    "packages/",
+  ],
   evals: ["runtime/", "bundle/", "models/", "packages/", "settings/", "egress/", "sandbox/", ...TOOL_DEFINITIONS],
   server: ["runtime/"],
   cli: [""],
@@ -29,7 +51,7 @@ const sources = readdirSync("src", { recursive: true }).filter((file) => /(?<!\.
 test("imports run only in the allowed directions", () => {
   const violations = sources.flatMap((file) => {
     const [folder] = file.split("/");
-    const allowed = [`${folder}/`, "protocol/", "durability/", "../package.json", ...ALLOWED[folder]];
+    const allowed = [`${folder}/`, "protocol/", "durability/", "concurrency/", "../package.json", ...ALLOWED[folder]];
     return [...readFileSync(join("src", file), "utf8").matchAll(/(?:from |import\(?\s*)"(\.[^"]+)"/g)]
       .map(([, path]) => join(dirname(file), path))
       .filter((target) => !allowed.some((prefix) => target.startsWith(prefix)))

@@ -1,11 +1,13 @@
-import { existsSync, mkdirSync, readdirSync, readFileSync, rmSync, writeFileSync } from "node:fs";
+import { mkdirSync, readFileSync, writeFileSync } from "node:fs";
 import { join } from "node:path";
 import { GoogleGenAI as GenAI2 } from "genai-2";
 import { GoogleGenAI as GenAI3 } from "genai-3";
 import { afterAll, afterEach, beforeAll, describe, expect, test, vi } from "vitest";
+import { MAX_LAYERS } from "../src/disks/layer-plan.ts";
 import { berth, spawnBerth } from "./support/cli.ts";
 import { dataFolder } from "./support/data-folder.ts";
 import { API_KEY, inline, startServer } from "./support/server.ts";
+import { NOTHING, query, stateOf, storedIn } from "./support/stored.ts";
 
 const DAY_MS = 24 * 3_600_000;
 let server;
@@ -18,10 +20,6 @@ afterEach(() => vi.useRealTimers());
 const create = (body = {}, on = server) => on.call("/environments", { body });
 const remove = (id) => server.call(`/environments/${id}`, { method: "DELETE" });
 const read = async (id, path, on = server) => (await on.send(`/environments/${id}/files/${path}?alt=media`)).text();
-const stored = (on, kind) => {
-  const disks = readdirSync(on.dataDir).map((name) => join(on.dataDir, name, kind));
-  return disks.find((folder) => existsSync(folder));
-};
 
 test.each([
   ["2", GenAI2],
@@ -65,7 +63,7 @@ test("a fork keeps the hooks that the agent deleted, and goes its own way", asyn
 test("a long chain of forks is flattened and keeps every file", { timeout: 240_000 }, async () => {
   const { environments } = server.runtime;
   let { id } = await create();
-  for (let depth = 0; depth < 70; depth++) {
+  for (let depth = 0; depth < MAX_LAYERS + 4; depth++) {
     const open = await environments.open({ project: "default", id });
     await (await open.sandbox).write(`/chain/${depth}`, "x");
     await open.release();
@@ -73,9 +71,9 @@ test("a long chain of forks is flattened and keeps every file", { timeout: 240_0
     ({ id } = await environments.fork("default", parent));
     await remove(parent);
   }
-  const manifest = JSON.parse(readFileSync(join(stored(server, "disks"), id, "manifest.json"), "utf8"));
-  expect(manifest.frozen.length).toBeLessThan(40);
-  expect((await server.call(`/environments/${id}`)).file_count).toBe("70");
+  expect(stateOf(server.dataDir, id).layers.length).toBeLessThanOrEqual(MAX_LAYERS);
+  expect((await server.call(`/environments/${id}`)).file_count).toBe(`${MAX_LAYERS + 4}`);
+  expect((await server.run("$ ls /chain | wc -l", { environment: id })).answer).toBe(`${MAX_LAYERS + 4}`);
 });
 
 test("one that is held, or has a run, cannot be deleted", async () => {
@@ -92,9 +90,11 @@ test("one that is held, or has a run, cannot be deleted", async () => {
 
 test("a lost environment is an error, but can be listed and deleted", async () => {
   const { id } = await server.runtime.environments.resolve("default");
-  rmSync(join(stored(server, "disks"), id), { recursive: true });
+  query(server.dataDir, "delete from disks where name = ?", id);
   for (const path of ["", "/files"]) {
-    expect((await server.call(`/environments/${id}${path}`)).error.message).toContain("missing from the data folder");
+    expect((await server.call(`/environments/${id}${path}`)).error.message).toContain(
+      "are missing. Check that BERTH_DATA_DIR",
+    );
   }
   expect((await server.call("/environments")).environments.map((each) => each.id)).toContain(id);
   expect(await remove(id)).toEqual({ http: 200 });
@@ -141,7 +141,7 @@ describe("expiry", () => {
     await environments.releaseHold("default", held.id, "a trigger");
     await own.call("/agents/saved", { method: "DELETE" });
     await daysLater(own, 8);
-    expect([readdirSync(stored(own, "disks")), readdirSync(stored(own, "layers"))]).toEqual([[], []]);
+    await expect.poll(() => storedIn(own.dataDir)).toEqual(NOTHING);
   });
 
   test("with 0 days takes only ownerless disks and abandoned uploads", async ({ onTestFinished }) => {
@@ -150,13 +150,13 @@ describe("expiry", () => {
     const { environments, uploads } = own.runtime;
     const { id } = await create({}, own);
     // What a crash leaves before an environment's row, and before an agent's.
-    await environments.disks.create({ project: "default", id: "0".repeat(32) });
+    await environments.loose.create({ project: "default", id: "0".repeat(32) });
     await environments.base("default", id);
     const token = await uploads.start({ project: "default", environment: id, path: "f" });
     await daysLater(own, 0.5);
-    expect(readdirSync(stored(own, "disks"))).toHaveLength(4);
+    expect(storedIn(own.dataDir).disks).toHaveLength(4);
     await daysLater(own, 400);
-    expect(readdirSync(stored(own, "disks"))).toEqual([id]);
+    expect(storedIn(own.dataDir).disks).toEqual([id]);
     await expect(uploads.continue(token, { finish: true })).rejects.toThrow(/no such upload/);
   });
 });

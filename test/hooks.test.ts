@@ -1,4 +1,4 @@
-import { chmodSync, readdirSync } from "node:fs";
+import { chmodSync } from "node:fs";
 import { join } from "node:path";
 import { json } from "node:stream/consumers";
 import { afterAll, beforeAll, describe, expect, onTestFinished, test, vi } from "vitest";
@@ -8,6 +8,7 @@ import { fileTree } from "./support/file-tree.ts";
 import { obedientModel } from "./support/obedient-model.ts";
 import { startOrigin } from "./support/origin.ts";
 import { inline, startServer } from "./support/server.ts";
+import { NOTHING, storedIn } from "./support/stored.ts";
 
 let server;
 let audit;
@@ -296,7 +297,7 @@ describe("the command line", () => {
     onTestFinished(() => data.remove());
     const call = (...words) => berth(["hooks", "test", ...words], { cwd, env: { BERTH_DATA_DIR: data.path } });
     return Object.assign(call, {
-      entries: () => ["disks", "layers"].map((name) => readdirSync(join(data.path, "sandboxes", name))),
+      entries: () => storedIn(data.path),
     });
   }
 
@@ -304,13 +305,12 @@ describe("the command line", () => {
     const call = hooksTest(fileTree(guarded()));
     const denied = await call(".", "code_execution", "rm -rf /");
     expect(denied).toMatchObject({ code: 1, stdout: expect.stringMatching(/^hooks.json:5: .*Denied: That is forb/s) });
-    const before = call.entries();
     expect(await call("code_execution", '{"code": "ls"}')).toMatchObject({
       code: 0,
       stdout: expect.stringContaining("Allowed."),
     });
     expect((await call("read_file", "/etc/passwd")).stdout).toBe("No rule matches read_file.\nAllowed.\n");
-    expect(call.entries()).toEqual(before);
+    expect(call.entries()).toEqual(NOTHING);
     expect(await call("code_execution", '{"code": ')).toMatchObject({ code: 2 });
   });
 

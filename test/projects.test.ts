@@ -125,6 +125,10 @@ const ROWS = {
     atOwners("interactions"),
     atOwners("interactions", { query: "stream=true" }),
   ],
+  "GET /berth/v1/interactions/{id}/checkpoints": [atOwners("interactions")],
+  "GET /berth/v1/interactions/{id}/diff": [atOwners("interactions")],
+  "POST /berth/v1/interactions/{id}:undo": [atOwners("interactions", { body: {} })],
+  "POST /berth/v1/interactions/{id}:branch": [atOwners("interactions", { body: { step: 0, input: "more" } })],
   "POST /berth/v1/interactions/{id}/follow-ups": [
     atOwners("interactions", { body: { input: "more" } }),
     ...changing("interactions", { environment: { input: "more", environment } }),

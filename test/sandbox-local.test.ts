@@ -2,32 +2,32 @@ import * as fs from "node:fs";
 import { createServer } from "node:net";
 import { dirname, join } from "node:path";
 import { describe, expect, onTestFinished, test, vi } from "vitest";
-import { FLATTEN_ABOVE, MAX_MOUNTABLE } from "../src/sandbox/drivers/local/flatten.ts";
+import { IDLE_LAYER_DAYS } from "../src/disks/disks.ts";
+import { MAX_LAYERS } from "../src/disks/layer-plan.ts";
 import { IS_ROOT, SANDBOX_ID } from "../src/sandbox/drivers/local/host/system.ts";
-import { download } from "./support/open-disks.ts";
-import { runOn, started, type TestDiskOptions, testDisks } from "./support/sandbox.ts";
+import { bash, runOn, started, type TestDiskOptions, testDisks } from "./support/sandbox.ts";
 import { downloaded } from "./support/sandbox-suite.ts";
 
 async function open(options?: TestDiskOptions) {
   const made = await testDisks(options);
   onTestFinished(made.dispose);
   await made.disks.create("a");
-  const manifestPath = (disk: string) => join(made.folder, "disks", disk, "manifest.json");
-  const manifest = (disk: string) => JSON.parse(fs.readFileSync(manifestPath(disk), "utf8"));
+  const run = (disk: string, script: string) => runOn(made.disks, disk, script);
+  const stop = (disk: string) => made.disks.withLease(disk, (lease) => lease.stop());
   return {
     ...made,
-    manifest,
-    manifestPath,
-    run: (disk: string, script: string) => runOn(made.disks, disk, script),
-    entries: (name: string) => fs.readdirSync(join(made.folder, name)),
-    /** Adds layers of one file each from the host, which is much quicker than a turn for each. */
-    async addLayers(disk: string, count: number, name: (index: number) => string) {
-      for (let index = 0; index < count; index++) {
-        const file = join(made.folder, "layers", manifest(disk).writable, "root", name(index));
-        fs.writeFileSync(file, `${index}`);
-        if (IS_ROOT) fs.chownSync(file, SANDBOX_ID, SANDBOX_ID);
-        await made.disks.pin(disk);
-      }
+    run,
+    stop,
+    layerOf: (id: string) => join(made.folder, "layers", id),
+    layers: () => fs.readdirSync(join(made.folder, "layers")),
+    /** Leaves what the script writes in a layer of its own. */
+    addLayer: (disk: string, script: string) => run(disk, script).then(() => stop(disk)),
+    async sweepAfter(days: number) {
+      vi.useFakeTimers({ toFake: ["Date"], now: Date.now() + days * 86_400_000 });
+      // Other tests are using the shared base images, which would seem abandoned.
+      const bases = vi.spyOn(made.driver.bases, "sweep").mockResolvedValue();
+      await made.disks.sweep().finally(() => [vi.useRealTimers(), bases.mockRestore()]);
+      await made.disks.snapshots.objects.settled();
     },
   };
 }
@@ -43,6 +43,15 @@ describe("isolation", () => {
     const search = `touch /tmp/canary-own; find / -path /proc -prune -o -path /usr -prune -o -name 'canary-*' -print
       cat /proc/[0-9]*/environ | grep -ac canary-variabl[e] || true; pgrep -cx sleep || true`;
     expect(await run("a", search)).toBe("/tmp/canary-own\n0\n0");
+  });
+
+  test("the views through which the guest compares layers cannot be written, and lead nowhere", async () => {
+    const { disks, run } = await open();
+    await disks.create("b");
+    await run("b", "touch /canary-neighbour");
+    const script = `for view in /proc/$PPID/fd/{6,7,8}; do [ $view/. -ef $view/.. ] && echo top; touch $view/x $view/root/x || echo refused; done
+      find /proc/$PPID/fd/6/../.. -name 'canary-*'; ls /proc/self/fd | wc -l`;
+    expect(await run("a", script)).toBe(`${"top\nrefused\n".repeat(3)}4`);
   });
 
   test("a link does not lead to the host's files", async () => {
@@ -87,28 +96,29 @@ describe("isolation", () => {
   });
 
   test("files belong to an unprivileged id, in a folder that other users cannot enter", async () => {
-    const { run, folder, manifest } = await open();
+    const { run, folder, stateOf } = await open();
     await run("a", "touch /file");
-    const { uid } = fs.statSync(join(folder, "layers", manifest("a").writable, "root/file"));
+    const { uid } = fs.statSync(join(folder, "layers", (await stateOf("a")).upper.id, "root/file"));
     expect(uid).toBe(IS_ROOT ? SANDBOX_ID : process.getuid?.());
     expect(fs.statSync(folder).mode & 0o777).toBe(IS_ROOT ? 0o710 : 0o700);
   });
 });
 
 describe("layers", () => {
-  test("forks share one frozen layer, and the last user takes it along", async () => {
-    const { disks, run, entries } = await open();
-    await run("a", "mkdir -p /d/e; touch /d/e/f; chmod 0 /d/e /d");
+  test("forks share one layer and copy nothing, and the last of them takes it along", async () => {
+    const { disks, db, run, layers } = await open();
+    const objects = () => db.selectFrom("objects").select("id").execute();
+    await run("a", "mkdir -p /d/e; head -c 1M /dev/urandom >/d/e/f; chmod 0 /d/e /d");
+    const before = await objects();
     const forks = Array.from({ length: 50 }, (_, index) => `fork-${index}`);
     await Promise.all(forks.map((fork) => disks.create(fork, ["a"])));
-    expect(entries("layers")).toHaveLength(1 + 1 + forks.length);
-    (await download(disks, "a")).destroy();
+    expect([layers().length, await objects()]).toEqual([1, before]);
     await Promise.all(["a", ...forks].map((disk) => disks.remove(disk)));
-    await expect.poll(() => ["layers", "disks", "pins", "scratch"].flatMap(entries)).toEqual([]);
+    await expect.poll(async () => [...layers(), ...(await objects())]).toEqual([]);
   });
 
-  test("hundreds of freezes change nothing that a sandbox or a download sees", async () => {
-    const { disks, run, manifest, addLayers, entries } = await open();
+  test("more restarts than a mount takes layers change nothing that a sandbox or a download sees", async () => {
+    const { disks, run, stateOf, addLayer, layers } = await open();
     await run("a", "head -c 5M /dev/zero >/big; mkdir /low /swap; touch /low/kept /low/deleted /swap/x /file");
     await disks.create("sibling", ["a"]);
     await run(
@@ -117,97 +127,98 @@ describe("layers", () => {
       echo 1 >/usr/local/bin/tool; ln /usr/local/bin/tool /usr/local/bin/twin; mkfifo /pipe
       touch -d 2001-01-01 $'/low/odd\\n* name' /low; mkdir -m 0 /locked`,
     );
-    const survey = `find /big /low /swap /file /var /pipe /locked /usr/local/bin /usr/bin/y* /etc/h* -printf '%p %y %m %T@ %l\\n' | sort
+    const survey = `find /big /low /swap /file /var /pipe /locked /usr/local/bin /usr/bin/y* /etc/h* -printf '%p %y %m %Ts %l\\n' | sort
       stat -c %h /usr/local/bin/twin`;
     const before = { seen: await run("a", survey), download: await downloaded(disks, "a") };
-    await addLayers("a", 250, () => "counter");
-    const mark = (await disks.pin("a")).snapshot;
-    await addLayers("a", 15, () => "recent");
+    for (let count = 1; count <= MAX_LAYERS + 1; count++) await addLayer("a", `echo ${count} >/counter`);
     expect(await run("a", survey)).toBe(before.seen);
-    expect(await run("a", "cat /counter")).toBe("249");
-    expect(await downloaded(disks, "a", mark)).toEqual(["./recent"]);
-    expect(await downloaded(disks, "a")).toEqual([...before.download, "./counter", "./recent"].sort());
-    expect(manifest("a").frozen[0]).toBe(manifest("sibling").frozen[0]);
-    expect(entries("layers").length).toBeLessThan(FLATTEN_ABOVE + 6);
+    expect(await run("a", "cat /counter")).toBe(`${MAX_LAYERS + 1}`);
+    expect(await downloaded(disks, "a")).toEqual([...before.download, "./counter"].sort());
+    expect((await stateOf("a")).layers[0]).toEqual((await stateOf("sibling")).layers[0]);
+    await expect.poll(() => layers().length).toBeLessThan(6);
   });
 
-  test("stacking more layers than a mount takes still works", async () => {
-    const { disks, run, addLayers } = await open();
-    const sources = ["b", "c", "d", "e"];
-    for (const disk of sources) {
-      await disks.create(disk);
-      await addLayers(disk, MAX_MOUNTABLE / 3, (index) => `stacked-${disk}${index}`);
-    }
-    await disks.create("all", sources);
-    await disks.create("most", sources.slice(1));
-    expect(await run("all", "ls /stacked-* | wc -l")).toBe("240");
-    expect(await run("most", "ls /stacked-* | wc -l")).toBe("180");
+  test("a layer that is lost, or that a power cut may have damaged, is made again from the snapshot", async () => {
+    const { run, stateOf, addLayer, layerOf } = await open();
+    for (const name of ["one", "two", "three"]) await addLayer("a", `echo ${name} >/${name}`);
+    const [, second, third] = (await stateOf("a")).layers.map(({ id }) => layerOf(id));
+    fs.rmSync(third, { recursive: true });
+    for (const mark of fs.readdirSync(second).filter((name) => name.startsWith("boot-"))) fs.rmSync(join(second, mark));
+    fs.truncateSync(join(second, "root/two"));
+    expect(await run("a", "cat /one /two /three")).toBe("one\ntwo\nthree");
   });
 
-  test("a lost layer or a damaged manifest is an error, never an empty disk", async () => {
-    const { disks, folder, manifest, manifestPath } = await open();
+  test("a disk whose agent deleted what the guest needs to start can still be read", async () => {
+    const { disks, addLayer } = await open();
+    await addLayer("a", "echo kept >/file; rm /lib /lib64 -f");
+    const { sandbox } = await started(disks, "a");
+    expect(await sandbox.stat("/file")).toMatchObject({ size: 5 });
+    await expect(sandbox.stat("/lib")).rejects.toMatchObject({ code: "ENOENT" });
+  });
+
+  test("a step that writes thousands of files leaves them below the next, unless a process would end", async () => {
+    const { disks, run, stateOf } = await open();
     await disks.create("b");
-    fs.rmSync(join(folder, "layers", manifest("a").writable), { recursive: true });
-    fs.writeFileSync(manifestPath("b"), "");
-    for (const disk of ["a", "b"]) await expect(started(disks, disk)).rejects.toMatchObject({ code: "not_found" });
-    await disks.remove("a");
+    const many = "mkdir /many; cd /many; seq 2500 | xargs touch";
+    await run("a", many);
+    await run("b", `${many}; setsid sleep 999 >/dev/null 2>&1 &`);
+    expect([await run("a", "ls /many | wc -l"), await run("b", "pgrep -cx sleep")]).toEqual(["2500", "1"]);
+    expect([(await stateOf("a")).layers.length, (await stateOf("b")).layers.length]).toEqual([1, 0]);
+  });
+
+  test("layers that hold mostly what has been replaced are given up", async () => {
+    const { disks, run, stateOf } = await open();
+    for (let round = 0; round < 4; round++) {
+      await run("a", "head -c 24M /dev/urandom >/big");
+      await disks.create(`fork-${round}`, ["a"]);
+      expect((await stateOf("a")).layers).toHaveLength(1);
+    }
+  });
+
+  test("an idle disk loses its layers and none of its files", async () => {
+    const { run, addLayer, layers, sweepAfter } = await open();
+    await addLayer("a", "echo kept >/file");
+    await sweepAfter(IDLE_LAYER_DAYS - 0.1);
+    expect(layers()).toHaveLength(1);
+    await sweepAfter(IDLE_LAYER_DAYS + 0.1);
+    expect(layers()).toEqual([]);
+    expect(await run("a", "cat /file")).toBe("kept");
   });
 
   test("what a killed process left is swept once it is old", async () => {
-    const { disks, folder, entries } = await open();
-    fs.renameSync(join(folder, "disks/a"), join(folder, "scratch/half-removed"));
-    fs.utimesSync(join(folder, "scratch/half-removed"), 0, 0);
-    await disks.check();
-    expect(["layers", "pins", "scratch"].flatMap(entries)).toEqual([]);
+    const { disks, db, driver, run, stop, layers, sweepAfter } = await open();
+    const { snapshots } = disks;
+    await run("a", "head -c 1M /dev/urandom >/big");
+    await disks.pin("a");
+    await stop("a");
+    await disks.remove("a");
+    await snapshots.objects.putBlob("unheld", Buffer.of(1));
+    driver.layers.prepare(await snapshots.objects.addLayer());
+    driver.layers.prepare();
+    const left = async () => [layers().length, (await db.selectFrom("objects").select("id").execute()).length];
+    await sweepAfter(0.9);
+    expect(await left()).toEqual([2, 4]);
+    await sweepAfter(1.1);
+    expect(await left()).toEqual([0, 0]);
   });
 
-  test("layers that lost their user are swept, unless they are new or a damaged disk may own them", async () => {
-    const { driver, disks, folder, entries, manifestPath } = await open();
-    await disks.create("b", ["a"]);
-    const inUse = entries("layers");
-    const leftovers = { never_used: "root", emptied: "users", forgotten: "users/0123" };
-    for (const [layer, path] of Object.entries(leftovers)) {
-      fs.mkdirSync(join(folder, "layers", layer, path.split("/")[0]), { recursive: true });
-      if (path.includes("/")) fs.writeFileSync(join(folder, "layers", layer, path), "");
-    }
-    const all = entries("layers");
-    const sweepAfter = async (days) => {
-      vi.useFakeTimers({ toFake: ["Date"], now: Date.now() + days * 86_400_000 });
-      await driver.sweep().finally(vi.useRealTimers);
-      return entries("layers");
-    };
-    expect(await sweepAfter(0)).toEqual(all);
-
-    const manifest = fs.readFileSync(manifestPath("b"));
-    fs.writeFileSync(manifestPath("b"), "");
-    expect(await sweepAfter(2)).toEqual(all);
-    fs.writeFileSync(manifestPath("b"), manifest);
-    expect(await sweepAfter(2)).toEqual(inUse);
-    expect(all).toHaveLength(inUse.length + 3);
-  });
-
-  test("a sweep keeps the layers of a disk, even if a copy of the folder dropped the empty files", async () => {
-    const { driver, disks, folder, entries } = await open();
-    await disks.create("b");
-    const layers = entries("layers");
-    const users = layers.map((layer) => join(folder, "layers", layer, "users"));
-    for (const path of users) fs.rmSync(path, { recursive: true });
-    fs.mkdirSync(users[0]);
-    vi.useFakeTimers({ toFake: ["Date"], now: Date.now() + 2 * 86_400_000 });
-    await driver.sweep().finally(vi.useRealTimers);
-    expect(entries("layers")).toEqual(layers);
+  test("a guest that the agent has stopped does not let a writer past the hard limit", async () => {
+    const { disks } = await open({ limits: { diskMb: 16 } });
+    const { sandbox } = await started(disks, "a");
+    const writer = "kill -STOP $PPID; for n in $(seq 200); do head -c 5M /dev/zero >/big$n; sleep 0.05; done";
+    await expect(bash(sandbox, writer)).rejects.toThrow(/wrote past the disk limit/);
+    expect(await bash(sandbox, "ls /big*")).toMatchObject({
+      stdout: "",
+      notes: [expect.stringContaining("thrown away")],
+    });
   });
 
   test("a run is told once that the base has changed, and so is a fork's", async () => {
-    const { disks, manifest, manifestPath } = await open();
-    fs.writeFileSync(manifestPath("a"), JSON.stringify({ ...manifest("a"), base: "0123" }));
+    const { disks } = await open();
+    await disks.withLease("a", ({ copy }) => copy.disk.save({ image: "0123" }));
     await disks.create("b", ["a"]);
     const notices = [];
-    for (const disk of ["a", "a", "b"]) {
-      const lease = await started(disks, disk);
-      notices.push(lease.takeNotices());
-      lease.release();
-    }
+    for (const disk of ["a", "a", "b"]) notices.push(await disks.withLease(disk, (lease) => lease.takeNotices()));
     const changed = [expect.stringContaining("base image has changed")];
     expect(notices).toEqual([changed, [], changed]);
   });

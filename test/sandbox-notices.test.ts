@@ -1,5 +1,3 @@
-import { readdirSync, readFileSync, writeFileSync } from "node:fs";
-import { join } from "node:path";
 import { expect, onTestFinished, test } from "vitest";
 import { berth, modelVariables } from "./support/cli.ts";
 import { dataFolder } from "./support/data-folder.ts";
@@ -7,15 +5,13 @@ import { fileTree } from "./support/file-tree.ts";
 import { mockCompatibleServer } from "./support/mock-provider.ts";
 import { obedientModel, obeyChat } from "./support/obedient-model.ts";
 import { startServer } from "./support/server.ts";
+import { query } from "./support/stored.ts";
 
 const CHANGED = "base image has changed";
 
 /** As if the host's packages had changed since each environment last ran. */
 function outdateBase(dataDir) {
-  const disks = join(dataDir, "sandboxes/disks");
-  for (const path of readdirSync(disks).map((disk) => join(disks, disk, "manifest.json"))) {
-    writeFileSync(path, JSON.stringify({ ...JSON.parse(readFileSync(path, "utf8")), base: "0123" }));
-  }
+  query(dataDir, "update disks set state = json_set(state, '$.image', '0123')");
 }
 
 test("berth run --continue tells the user and the model of a new base, and of a daemon that has gone", async () => {
@@ -38,6 +34,7 @@ test("an upload or a shell leaves the notice for the next run, which alone gets 
   const server = await startServer();
   onTestFinished(server.close);
   const { id } = await server.call("/environments", { body: {} });
+  await expect.poll(() => query(server.dataDir, "select owner from disks")).toEqual([{ owner: null }]);
   outdateBase(server.dataDir);
   await server.call(`/upload/v1beta/environments/${id}/files/a`, { method: "PUT", body: "a" });
   await (await server.send(`/berth/v1/environments/${id}/shells`, { body: { command: ["true"] } })).text();

@@ -1,5 +1,5 @@
 import { randomBytes } from "node:crypto";
-import { readdirSync, readFileSync, writeFileSync } from "node:fs";
+import { readFileSync, writeFileSync } from "node:fs";
 import { join } from "node:path";
 import { GoogleGenAI } from "genai-3";
 import { afterAll, beforeAll, describe, expect, onTestFinished, test } from "vitest";
@@ -15,6 +15,7 @@ import { mockCompatibleServer } from "./support/mock-provider.ts";
 import { obeyChat } from "./support/obedient-model.ts";
 import { startOrigin, testAuthority } from "./support/origin.ts";
 import { API_KEY, inline, startServer } from "./support/server.ts";
+import { storedIn } from "./support/stored.ts";
 import { membersOf } from "./support/tar.ts";
 
 let git: Awaited<ReturnType<typeof startGitServer>>;
@@ -67,8 +68,8 @@ async function systemPrompt(environment, agent?) {
 async function traces() {
   const tables = ["agents", "bundles", "environments", "interactions", "source_cache"];
   const rows = await Promise.all(tables.map((table) => database.selectFrom(table).selectAll().execute()));
-  const folders = ["disks", "layers", "pins"].map((name) => readdirSync(join(server.dataDir, "sandboxes", name)));
-  return { rows: rows.map(({ length }) => length), folders };
+  await server.runtime.environments.disks.snapshots.objects.settled();
+  return { rows: rows.map(({ length }) => length), ...storedIn(server.dataDir) };
 }
 
 describe("a repository", () => {

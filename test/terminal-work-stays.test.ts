@@ -1,7 +1,7 @@
 import { sql } from "kysely";
 import { expect, onTestFinished, test } from "vitest";
 import { DataFolder } from "../src/runtime/data/data-folder.ts";
-import { migrate } from "../src/store/migrations.ts";
+import { addKeptEnvironments } from "../src/store/migrations.ts";
 import { openSqlite } from "../src/store/sqlite.ts";
 import { berth, modelVariables } from "./support/cli.ts";
 import { fileTree } from "./support/file-tree.ts";
@@ -37,10 +37,9 @@ test("what was made from the terminal outlasts a server's expiry, until it is pr
 
   const early = JSON.parse((await local("run", "$ head -c 2500000 /dev/zero >/work", "--json")).stdout);
   const ephemeral = await byApi();
-  // This is the schema of the first release, which did not mark them.
+  // The first release did not mark them.
   await sql`alter table environments drop column kept`.execute(db);
-  await db.deleteFrom("schema_version").where("version", ">", 1).execute();
-  await migrate(db);
+  await addKeptEnvironments(db);
   const made = [(await envs("create")).stdout.trim(), (await envs("fork", ephemeral)).stdout.trim()];
   const recent = JSON.parse((await local("run", "hi", "--json")).stdout).environment_id;
   await byApi({ from_environment: made[0] });

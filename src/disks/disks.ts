@@ -69,7 +69,7 @@ export class Disks {
 
   /** Counts the sandboxes that run, idle ones included. */
   get alive(): number {
-    return this.leases.running.length;
+    return this.leases.alive;
   }
 
   /** Rejects with the cause and the fix when no sandbox can start. Only a success is remembered. */

@@ -57,6 +57,11 @@ export class Leases {
     return [...this.disks.values()].flatMap(({ copy }) => (copy?.keeper.running ? copy : []));
   }
 
+  /** Counts the sandboxes that run or are starting. */
+  get alive(): number {
+    return [...this.disks.values()].filter(({ hasSlot }) => hasSlot).length;
+  }
+
   isIdle(name: string): boolean {
     return this.disks.get(name)?.queue.isFree ?? true;
   }

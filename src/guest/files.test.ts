@@ -95,7 +95,8 @@ describe("archives", () => {
     await output(`mkdir -p /from/${long} /from/shared; cd /from; seq 900000 >${long}/n; touch run open $'a\\nb'
       chmod 755 run; chmod 666 open; chmod 777 shared; ln -s /etc/passwd absolute; ln -s ../x up
       find . -exec touch -h -d @1000000000 {} +`);
-    await live.sandbox.unpack("/to/new", await live.sandbox.pack("/from"));
+    await output("tar -cf /from.tar -C /from .");
+    await live.sandbox.unpack("/to/new", await live.sandbox.read("/from.tar"));
     const tree = (folder: string) =>
       output(`cd ${folder}; find . -type l -printf '%p %l\\n' -o -printf '%p %m %Ts\\n' | sort; cksum ${long}/n`);
     expect(await tree("/to/new")).toBe(await tree("/from"));
@@ -150,8 +151,8 @@ describe("archives", () => {
   });
 
   it("are streamed, in both directions", async () => {
-    await output("mkdir /large; truncate -s 400M /large/f");
-    await live.sandbox.unpack("/copy", await live.sandbox.pack("/large"));
+    await output("mkdir /large; head -c 400M /dev/zero >/large/f");
+    await live.sandbox.unpack("/copy", await live.sandbox.export("/large", { recursive: true }));
     expect(await output("stat -c %s /copy/f; rm -r /copy /large")).toBe(`${400 * 2 ** 20}\n`);
     expect(await live.guestPeakKb()).toBeLessThan(250_000);
   });

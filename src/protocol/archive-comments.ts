@@ -8,7 +8,7 @@ export type Omitted = [name: string, target?: string, failure?: string];
 
 const OMITTED = "berth:omitted ";
 
-/** On a folder in a download: what is not safe to extract as it is. A link may also have come, with a safe target. */
+/** On a folder in a download: what is not safe to extract as it is. */
 export function omittedComment(omitted: Omitted[]): string {
   return OMITTED + JSON.stringify(omitted);
 }

@@ -53,7 +53,7 @@ export async function* writeTar(
       else if (state.type === "link") {
         const target = isOwnLink ? state.target : await linkTarget(path, state.target);
         if (target) yield header({ ...member, type: "SymbolicLink", linkpath: textOfPath(target) });
-        if (target !== state.target) omit(textOfPath(state.target));
+        else omit(textOfPath(state.target));
       } else {
         folders.add(path);
         if (path === "") top = member;

@@ -162,7 +162,7 @@ async function createFirstTables(db: Database): Promise<void> {
 }
 
 /** What `berth run` and `berth chat` made shows by its runs' folder, or by the files that came from that folder. */
-async function addKeptEnvironments(db: Database): Promise<void> {
+export async function addKeptEnvironments(db: Database): Promise<void> {
   await sql`alter table environments add column kept integer not null default 0`.execute(db);
   await sql`update environments set kept = 1
     where installed != '{}' or id in (select environment_id from interactions where origin is not null)`.execute(db);

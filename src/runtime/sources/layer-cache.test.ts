@@ -1,17 +1,13 @@
-import { readdirSync } from "node:fs";
-import { join } from "node:path";
 import { expect, onTestFinished, test } from "vitest";
 import { runOn, testDisks } from "../../../test/support/sandbox.ts";
 import { Sealer } from "../../store/sealer.ts";
 import { SourceCacheStore } from "../../store/source-cache-store.ts";
-import { openSqlite } from "../../store/sqlite.ts";
 import { DEFAULT_PROJECT as project } from "../../store/tables.ts";
 import { LayerCache } from "./layer-cache.ts";
 
 async function setUp(limits = {}) {
-  const { disks, folder, dispose } = await testDisks();
-  const database = await openSqlite(":memory:");
-  onTestFinished(() => Promise.all([dispose(), database.destroy()]));
+  const { disks, db: database, dispose } = await testDisks();
+  onTestFinished(dispose);
   const store = new SourceCacheStore(database, new Sealer("test"));
   const cache = new LayerCache(store, disks, { layers: 100, bytes: 1000, ...limits });
   const built = [];
@@ -25,14 +21,21 @@ async function setUp(limits = {}) {
       });
       return work(layer.disk);
     });
-  return { disks, database, store, built, obtain, disks: () => readdirSync(join(folder, "disks")) };
+  return {
+    disks,
+    database,
+    store,
+    built,
+    obtain,
+    names: async () => (await disks.options.store.disks.all()).map(({ name }) => name),
+  };
 }
 
 test.each([{ layers: 2 }, { bytes: 25 }])("drops the least recently used layer beyond %j", async (limits) => {
-  const { obtain, built, disks } = await setUp(limits);
+  const { obtain, built, names } = await setUp(limits);
   for (const content of "abacab") await obtain(content);
   expect(built.join("")).toBe("abcb");
-  expect(disks()).toHaveLength(2);
+  expect(await names()).toHaveLength(2);
 });
 
 test("a request keeps its layer when the cache drops it", async () => {
@@ -45,17 +48,17 @@ test("a request keeps its layer when the cache drops it", async () => {
 });
 
 test("builds a layer again when another process has just removed its disk", async () => {
-  const { disks, obtain, built, disks } = await setUp();
+  const { disks, obtain, built, names } = await setUp();
   await obtain("a");
-  await disks.remove(disks()[0]);
+  await disks.remove((await names())[0]);
   expect(await obtain("a", (disk) => runOn(disks, disk, "cat /file"))).toBe("a");
   expect(built).toHaveLength(2);
 });
 
 test("removes the disks that a killed process left, but not those of a request under way", async () => {
-  const { disks, database, store, obtain, disks } = await setUp();
+  const { disks, database, store, obtain, names } = await setUp();
   for (const disk of ["left", "busy"]) await store.reserve(project, disk).then(() => disks.create(disk));
   await database.updateTable("source_cache").set({ used_at: 0 }).where("disk", "=", "left").execute();
   await obtain("a");
-  expect(disks().sort()).toEqual(["busy", expect.stringMatching(/^source-/)]);
+  expect((await names()).sort()).toEqual(["busy", expect.stringMatching(/^source-/)]);
 });

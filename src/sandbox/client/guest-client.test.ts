@@ -21,7 +21,7 @@ describe("with the real guest", () => {
   it("ends the sandbox and its background processes on close", async () => {
     const { client, connection, bash, exited } = await realGuest();
     await bash("sleep 999 &");
-    connection.lose("It is closed.");
+    connection.lose("The sandbox was stopped.");
     expect(await exited).toEqual([0, null]);
     await expect(client.stat("/")).rejects.toMatchObject(LOST);
   });
@@ -79,7 +79,7 @@ describe("with a guest that misbehaves", () => {
     const pipe = { stdin: new PassThrough(), stdout: new PassThrough() };
     const connection = new GuestConnection(pipe, stallMs);
     onTestFinished(() => void connection.lose("The test is over."));
-    const connect = (accept) => new GuestNetwork(connection, "", accept, new AbortController().signal).ready();
+    const connect = async (accept) => new GuestNetwork(connection, "", accept, new AbortController().signal).ready();
     return { pipe, connection, client: Object.assign(GuestClient.of(connection), { connect }) };
   }
 

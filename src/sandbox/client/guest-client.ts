@@ -61,7 +61,7 @@ export class GuestClient implements Sandbox {
 
   /** A client of one guest, with no restarts. */
   static of(connection: GuestConnection): GuestClient {
-    return new GuestClient({ call: (_, action) => action(connection) });
+    return new GuestClient({ call: async (_, action) => action(connection) });
   }
 
   /** Gives the sandbox a network until the signal aborts, through restarts too. Call it once, before any command. */

@@ -5,13 +5,16 @@ import { join } from "node:path";
 import { buffer } from "node:stream/consumers";
 import fc from "fast-check";
 import { afterAll, beforeAll, expect, it } from "vitest";
-import { bareGuest } from "../../test/support/bare-guest.ts";
+import { download } from "../../../../test/support/open-disks.ts";
+import { runOn, testDisks } from "../../../../test/support/sandbox.ts";
 
-let guest: Awaited<ReturnType<typeof bareGuest>>;
+let made;
 beforeAll(async () => {
-  guest = await bareGuest();
+  made = await testDisks();
+  await made.disks.create("a");
+  await runOn(made.disks, "a", "ls -A / >/run/base");
 });
-afterAll(() => guest.stop());
+afterAll(() => made.dispose());
 
 // Debian 12's Python is too old to have the filter. So that the tests run there, its rules are also spelled out.
 const EXTRACT = `
@@ -34,11 +37,10 @@ print(json.dumps({m.name: describe(m) for m in tar.getmembers()}))
 // Past any version manager's shim, which is slow to start.
 const python = execFileSync("python3", ["-c", "import sys; print(sys.executable)"], { encoding: "utf8" }).trim();
 
-/** Builds a tree with a script, and returns its snapshot's members once Python has extracted them. */
+/** Makes a disk's files with a script, and returns its snapshot's members once Python has extracted them. */
 async function snapshotOf(script: string): Promise<Record<string, string>> {
-  const built = await guest.bash(`rm -rf /tmp/tree; mkdir /tmp/tree; cd /tmp/tree\n${script}`);
-  expect(built).toMatchObject({ exitCode: 0, stderr: "" });
-  const input = await buffer(await guest.client.snapshot("/tmp/tree"));
+  await runOn(made.disks, "a", `for name in *; do grep -qxFe "$name" /run/base || rm -r -- "$name"; done\n${script}`);
+  const input = await buffer(await download(made.disks, "a"));
   const folder = mkdtempSync(join(tmpdir(), "berth-snapshot-test-"));
   try {
     return JSON.parse(execFileSync(python, ["-c", EXTRACT, folder], { input, encoding: "utf8" }));
@@ -48,14 +50,14 @@ async function snapshotOf(script: string): Promise<Record<string, string>> {
 }
 
 it("holds files and folders, with hard links as files and nothing special", async () => {
-  const script = `mkdir a; echo hi >a/b.py; ln a/b.py hard; touch -d @-5 run; chmod 6755 run; mkfifo fifo
-    python3 -c 'import socket; socket.socket(socket.AF_UNIX).bind("socket")'; mknod whiteout c 0 0`;
+  const script = `mkdir a; echo hi >a/b.py; ln a/b.py hard; touch -d @-5 tool; chmod 6755 tool; mkfifo fifo
+    python3 -c 'import socket; socket.socket(socket.AF_UNIX).bind("socket")'`;
   expect(await snapshotOf(script)).toEqual({
     ".": "folder",
     "./a": "folder",
     "./a/b.py": "644 3",
     "./hard": "644 3",
-    "./run": "755 0",
+    "./tool": "755 0",
   });
 });
 
@@ -100,8 +102,4 @@ it("is accepted by Python's data filter, whatever the links", async () => {
     { seed: 1, numRuns: 60 },
   );
   expect(links).toBeGreaterThan(50);
-});
-
-it("refuses a folder that is not there", async () => {
-  await expect(guest.client.snapshot("/missing")).rejects.toMatchObject({ code: "ENOENT" });
 });
