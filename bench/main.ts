@@ -1,6 +1,7 @@
 import { chmodSync } from "node:fs";
 import { cpus, loadavg, release } from "node:os";
 import { startServer } from "../test/support/server.ts";
+import { checkpointFigures } from "./checkpoints.ts";
 import { consoleFigures } from "./console.ts";
 import { crowdFigures } from "./crowd.ts";
 import { egressFigures } from "./egress.ts";
@@ -12,6 +13,7 @@ import { startupFigures } from "./startup.ts";
 
 const PARTS = {
   latency: latencyFigures,
+  checkpoints: checkpointFigures,
   crowd: crowdFigures,
   growth: growthFigures,
   startup: startupFigures,

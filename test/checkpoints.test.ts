@@ -204,6 +204,12 @@ $ curl -sk https://tls.test/`,
 });
 
 describe("a branch", () => {
+  test("has hard links as they were, also after a folder with one of the names was renamed", async () => {
+    const { id } = await berth.run("$ mkdir /d; echo 1 >/a; ln /a /d/b; sleep 0.05\n$ mv /d /e");
+    const branch = await berth.ended((await berth.branch(id, { step: 2, input: "$ echo 2 >/a; cat /e/b" })).id);
+    expect(await berth.outputs(branch.id)).toEqual(["2\n"]);
+  });
+
   test("has the files and the conversation of its step, and leaves the original as it was", async () => {
     const first = await berth.run("$ echo EARLIER");
     const environment = first.environment_id;

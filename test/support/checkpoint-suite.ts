@@ -49,21 +49,14 @@ export function describeCheckpoints(name: string, start, { seeds = [1], steps = 
 
         const [shuffled] = fc.sample(fc.shuffledSubarray(moments, { minLength: moments.length }), { seed, numRuns: 1 });
         for (const { id, step, survey } of shuffled) {
-          const told = {
-            step,
-            after: actions.slice(
-              0,
-              moments.findIndex((each) => each.survey === survey),
-            ),
-          };
           const branch = await berth.ended((await berth.branch(id, { step, input: LOOK })).id);
           const [branched] = await berth.outputs(branch.id);
-          expect(differences(surveyIn(branched), survey), `branch ${JSON.stringify(told)}`).toEqual([]);
+          expect(differences(surveyIn(branched), survey), `a branch at step ${step}`).toEqual([]);
           await berth.call(`/environments/${branch.environment_id}`, { method: "DELETE" });
 
           expect(await berth.undo(id, step)).toMatchObject({ http: 200 });
           const [undone] = await berth.outputs((await berth.run(LOOK, { environment })).id);
-          expect(differences(surveyIn(undone), survey), `undo ${JSON.stringify(told)}`).toEqual([]);
+          expect(differences(surveyIn(undone), survey), `an undo to step ${step}`).toEqual([]);
         }
       },
     );

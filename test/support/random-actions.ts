@@ -43,8 +43,12 @@ def look(path):
   name, kind = ascii(path)[2:-1], stat.filemode(s.st_mode)
   seen[name] = [kind, s.st_mtime_ns // 1000]
   if kind[0] == 'l': seen[name] += [ascii(os.readlink(path))]
-  if kind[0] == '-': seen[name] += [hashlib.md5(open(path, 'rb').read()).hexdigest(), s.st_nlink, s.st_blocks * 1024 < s.st_size]
-  if kind[0] == 'd': [look(path + b'/' + child) for child in os.listdir(path)]
+  if kind[0] == '-':
+    digest = hashlib.md5(open(path, 'rb').read()).hexdigest()
+    # Overlayfs can show two names of one file with different inode numbers.
+    first_name = names.setdefault((s.st_ctime_ns, s.st_mtime_ns, s.st_mode, digest), name) if s.st_nlink > 1 else name
+    seen[name] += [digest, first_name, s.st_size - s.st_blocks * 512 > 2**20]
+  if kind[0] == 'd': [look(path + b'/' + child) for child in sorted(os.listdir(path))]
 for root in ${JSON.stringify(["/w", ...IN_BASE])}: look(root.encode())
 print(json.dumps(seen, sort_keys=True))`;
 

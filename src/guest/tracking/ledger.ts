@@ -14,6 +14,8 @@ export interface Node {
   room: number;
   /** Without one, the next scan counts the path as changed. */
   signature?: string;
+  /** Only a file with several names has this. */
+  inode?: string;
   /** Of a folder. With overlayfs, these are its names in the upper layer alone. */
   children?: Map<string, Node>;
   /** Whether the folder also has the contents that the lower layers give it. */
@@ -24,8 +26,6 @@ export interface Difference {
   path: string;
   before?: FileState;
   node: Node;
-  /** Of a file with several names. */
-  inode?: string;
 }
 
 /** What has changed since the ledger last took a scan up. */
@@ -63,6 +63,7 @@ export class Ledger {
   async scan(mapped = new Set<string>()): Promise<Scan> {
     const scanner = new Scanner(this, mapped);
     await scanner.scanFolder("", { ...this.root }, this.root);
+    scanner.addOtherNames();
     await scanner.outwaitTick();
     return scanner;
   }
@@ -76,6 +77,7 @@ class Scanner implements Scan {
   room = 0;
   private readonly updates: [children: Map<string, Node>, name: string, node: Node | undefined][] = [];
   private readonly recentLarge: { path: string; node: Node; signature: string }[] = [];
+  private readonly unchangedLinks: Difference[] = [];
   private readonly recentAfter = Date.now() - TICK_MS;
 
   constructor(
@@ -99,6 +101,7 @@ class Scanner implements Scan {
       const known = children.get(name) ?? (before?.showsLower ? this.lowerNode(child) : undefined);
       const node = this.look(child, known);
       if (node !== known) this.updates.push([children, name, node]);
+      else if (node?.inode) this.unchangedLinks.push({ path: child, before: node.state, node });
       this.room += node?.room ?? 0;
       if (!node?.children) continue;
       const count = this.removed.length + this.written.length;
@@ -107,6 +110,12 @@ class Scanner implements Scan {
       const hasChanges = this.removed.length + this.written.length > count;
       if (hasChanges && node === known) this.written.push({ path: child, before: node.state, node });
     }
+  }
+
+  /** Renaming a folder gives a file a new name without touching it. Its other names must be sent along, to stay linked. */
+  addOtherNames(): void {
+    const inodes = new Set(this.written.map(({ node }) => node.inode));
+    for (const link of this.unchangedLinks) if (inodes.has(link.node.inode)) this.written.push(link);
   }
 
   /** A small file that was just written is simply sent again by the next scan. For a large one, waiting is cheaper. */
@@ -157,11 +166,12 @@ class Scanner implements Scan {
     if (node.children && known?.children)
       Object.assign(node, { children: known.children, showsLower: known.showsLower });
     else if (known) this.removeContents(path, known);
-    return this.write(path, node, known, stats.isFile() && stats.nlink > 1 ? `${stats.dev} ${stats.ino}` : undefined);
+    if (stats.isFile() && stats.nlink > 1) node.inode = `${stats.dev} ${stats.ino}`;
+    return this.write(path, node, known);
   }
 
-  private write(path: string, node: Node, known?: Node, inode?: string): Node {
-    this.written.push({ path, before: known?.state.type === "removal" ? undefined : known?.state, node, inode });
+  private write(path: string, node: Node, known?: Node): Node {
+    this.written.push({ path, before: known?.state.type === "removal" ? undefined : known?.state, node });
     this.growth += node.room - (known?.room ?? 0);
     return node;
   }

@@ -12,7 +12,7 @@ const { O_RDONLY, O_NONBLOCK, O_NOFOLLOW } = fs.constants;
 export function* framesOf({ removed, written }: Scan, upper: View): Generator<Frame> {
   for (const { path, before } of removed) yield { path, before, type: "removal" };
   const groups = linkGroups(written);
-  for (const { path, before, node, inode = "" } of written) {
+  for (const { path, before, node } of written) {
     const { state } = node;
     if (state.type !== "file") {
       yield { path, before, ...state };
@@ -21,7 +21,7 @@ export function* framesOf({ removed, written }: Scan, upper: View): Generator<Fr
     const file = unlessGone(() => fs.openSync(locate(upper, path), O_RDONLY | O_NONBLOCK | O_NOFOLLOW));
     try {
       const stats = file === undefined ? undefined : fs.fstatSync(file);
-      yield { path, before, ...state, linkGroup: groups.get(inode) };
+      yield { path, before, ...state, linkGroup: groups.get(node.inode ?? "") };
       // A file that has just gone is sent empty, so that the host and the ledger agree until the next scan.
       if (file === undefined || !stats?.isFile()) node.signature = undefined;
       else yield* contentOf(file, stats.size, state.isSparse);
@@ -33,15 +33,14 @@ export function* framesOf({ removed, written }: Scan, upper: View): Generator<Fr
   yield END;
 }
 
-/** A change to a file changes the `ctime` of all its names, so one scan finds them all. */
+/** A scan that has one name of a file has them all. */
 function linkGroups(written: Difference[]): Map<string, string> {
   const names = new Map<string, string[]>();
-  for (const { path, inode } of written) {
-    if (inode)
-      names
-        .set(inode, names.get(inode) ?? [])
-        .get(inode)
-        ?.push(path);
+  for (const { path, node } of written) {
+    if (!node.inode) continue;
+    const paths = names.get(node.inode) ?? [];
+    names.set(node.inode, paths);
+    paths.push(path);
   }
   const nameOf = (paths: string[]): string => createHash("sha1").update(paths.sort().join("\0")).digest("base64url");
   return new Map([...names].flatMap(([inode, paths]) => (paths.length > 1 ? [[inode, nameOf(paths)]] : [])));
