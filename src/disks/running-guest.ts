@@ -41,6 +41,7 @@ export class RunningGuest {
   /** The count at which all was saved and no process was left. */
   private settledAt?: number;
   private told?: Usage;
+  private confirming?: Promise<void>;
 
   private constructor(
     private readonly parts: SandboxParts,
@@ -88,6 +89,7 @@ export class RunningGuest {
 
   /** Takes the files as they are for this snapshot. */
   async accept(snapshot: string): Promise<void> {
+    await this.confirming;
     const room = await this.tracker.accept({ usedBytes: (await this.parts.snapshots.totals(snapshot)).room });
     this.summary = { ...this.summary, room };
     this.snapshot = snapshot;
@@ -101,6 +103,7 @@ export class RunningGuest {
   ): Promise<void> {
     const { snapshots, limits } = this.parts;
     const { endsProcesses = false, stored = [] } = options;
+    await this.confirming;
     const { changeCount } = this;
     const maxBytes = hardDiskLimit(limits);
     const usedBytes = await snapshots.draft(this.snapshot, async (draft) => {
@@ -118,7 +121,7 @@ export class RunningGuest {
     });
     this.settledAt = this.summary.isAlone ? changeCount : undefined;
     // The snapshot is safe. If the guest is lost now, its next call finds that out.
-    await this.tracker.confirm({ usedBytes }).catch(() => {});
+    this.confirming = this.tracker.confirm({ usedBytes }).catch(() => {});
   }
 
   /** Gives the limits that were hit since the last call, in words for the model. */

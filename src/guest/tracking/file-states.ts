@@ -3,9 +3,14 @@ import { bytesOfPath, CHUNK_BYTES, type FileState } from "../../protocol/file-st
 import { hasCode } from "../failure.ts";
 import type { View } from "../messages.ts";
 
+/** A path for a system call. Making a buffer would take longer than the call, so only an odd name gets one. */
+export type Location = string | Buffer;
+
 /** Where a view shows a path of the sandbox. */
-export function locate({ root, usr }: View, path: string): Buffer {
-  return bytesOfPath(/^\/usr(\/|$)/.test(path) ? usr + path.slice("/usr".length) : root + (path || "/"));
+export function locate({ root, usr }: View, path: string): Location {
+  const isInUsr = path === "/usr" || path.startsWith("/usr/");
+  const location = isInUsr ? usr + path.slice("/usr".length) : root + (path || "/");
+  return /[\x80-\xff]/.test(path) ? bytesOfPath(location) : location;
 }
 
 /** Processes may change files while they are looked at, and the base image has some that its sandboxes cannot read. */
@@ -18,16 +23,16 @@ export function unlessGone<T>(action: () => T): T | undefined {
   }
 }
 
-export function statsOf(location: Buffer): Stats | undefined {
+export function statsOf(location: Location): Stats | undefined {
   return unlessGone(() => lstatSync(location, { throwIfNoEntry: false }));
 }
 
-export function namesIn(location: Buffer): string[] {
+export function namesIn(location: Location): string[] {
   return unlessGone(() => readdirSync(location, "latin1")) ?? [];
 }
 
 /** A socket means nothing without its process, and overlayfs records a deletion as a device. Both count as absent. */
-export function stateOf(location: Buffer, stats: Stats): FileState {
+export function stateOf(location: Location, stats: Stats): FileState {
   const { uid, gid, mtimeMs, size } = stats;
   const attributes = { mode: stats.mode & 0o7777, uid, gid, mtimeMs };
   if (stats.isDirectory()) return { type: "folder", ...attributes };

@@ -2,18 +2,20 @@ import { opendirSync, type Stats } from "node:fs";
 import { setTimeout as sleep, setImmediate as yieldTurn } from "node:timers/promises";
 import { CHUNK_BYTES, type FileState, MAX_PATH_BYTES, roomFor } from "../../protocol/file-state.ts";
 import type { View, Views } from "../messages.ts";
-import { holesOf, locate, namesIn, stateOf, statsOf, unlessGone } from "./file-states.ts";
+import { holesOf, type Location, locate, namesIn, stateOf, statsOf, unlessGone } from "./file-states.ts";
 
 /** Two writes within one tick of the kernel's clock leave the same time on a file. */
 const TICK_MS = 11;
 const ENTRIES_PER_TURN = 500;
 const WHOLE: View = { root: "", usr: "/usr" };
 
+type Signature = Pick<Stats, "ctimeMs" | "mtimeMs" | "mode" | "size" | "ino">;
+
 export interface Node {
   state: FileState;
   room: number;
   /** Without one, the next scan counts the path as changed. */
-  signature?: string;
+  signature?: Signature;
   /** Only a file with several names has this. */
   inode?: string;
   /** Of a folder. With overlayfs, these are its names in the upper layer alone. */
@@ -76,7 +78,7 @@ class Scanner implements Scan {
   entries = 0;
   room = 0;
   private readonly updates: [children: Map<string, Node>, name: string, node: Node | undefined][] = [];
-  private readonly recentLarge: { path: string; node: Node; signature: string }[] = [];
+  private readonly recentLarge: { path: string; node: Node; signature: Signature }[] = [];
   private readonly unchangedLinks: Difference[] = [];
   private readonly recentAfter = Date.now() - TICK_MS;
 
@@ -123,7 +125,7 @@ class Scanner implements Scan {
     if (this.recentLarge.length > 0) await sleep(TICK_MS);
     for (const { path, node, signature } of this.recentLarge) {
       const stats = statsOf(locate(this.ledger.upper, path));
-      if (stats && signatureOf(stats) === signature) node.signature = signature;
+      if (stats && matches(signature, stats)) node.signature = signature;
     }
   }
 
@@ -152,10 +154,11 @@ class Scanner implements Scan {
     const location = locate(this.ledger.upper, path);
     const stats = statsOf(location);
     if (!stats) return void this.remove(path, known);
-    const signature = signatureOf(stats);
-    const isMapped = this.mapped.has(path);
-    if (known?.signature === signature && !isMapped) return known;
+    const isMapped = this.mapped.size > 0 && this.mapped.has(path);
+    if (known?.signature && matches(known.signature, stats) && !isMapped) return known;
 
+    const { ctimeMs, mtimeMs, mode, size, ino } = stats;
+    const signature = { ctimeMs, mtimeMs, mode, size, ino };
     const node = nodeOf(location, stats);
     if (stats.ctimeMs < this.recentAfter && !isMapped) node.signature = signature;
     else if (stats.isFile() && stats.size > CHUNK_BYTES && !isMapped) this.recentLarge.push({ path, node, signature });
@@ -219,7 +222,7 @@ class Scanner implements Scan {
   }
 }
 
-function nodeOf(location: Buffer, stats: Stats): Node {
+function nodeOf(location: Location, stats: Stats): Node {
   const state = stateOf(location, stats);
   if (state.type === "removal") return { ...REMOVED };
   const room = roomFor(stats.isFile() ? stats.size - holesOf(stats) : 0);
@@ -227,7 +230,7 @@ function nodeOf(location: Buffer, stats: Stats): Node {
 }
 
 /** A folder's inode number does not last on every filesystem. */
-function signatureOf(stats: Stats): string {
-  const { mode, uid, gid, mtimeMs, ctimeMs, size, ino } = stats;
-  return `${mode} ${uid} ${gid} ${mtimeMs} ${ctimeMs} ${stats.isDirectory() ? "" : `${size} ${ino}`}`;
+function matches({ ctimeMs, mtimeMs, mode, size, ino }: Signature, now: Stats): boolean {
+  const isSameFile = (size === now.size && ino === now.ino) || now.isDirectory();
+  return ctimeMs === now.ctimeMs && mtimeMs === now.mtimeMs && mode === now.mode && isSameFile;
 }
