@@ -170,10 +170,11 @@ export class GuestKeeper {
   }
 
   capture(running: RunningGuest, options: CheckpointOptions): Promise<void> {
-    return running.capture(options, async (head, { processes }) => {
-      const changes = ({ upper, isMidTurn }: DiskState): Partial<DiskState> => ({
+    return running.capture(options, async (head, { processes, tooLong }) => {
+      const changes = ({ upper, isMidTurn, ...state }: DiskState): Partial<DiskState> => ({
         head,
         processes,
+        notices: withNotices(state, ...(tooLong ? [NOTICES.tooLong(tooLong)] : [])),
         upper: recoverable(upper),
         isMidTurn: options.endsTurn ? undefined : isMidTurn,
       });

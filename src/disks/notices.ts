@@ -1,3 +1,4 @@
+import { MAX_PATH_BYTES, textOfPath } from "../protocol/file-state.ts";
 import type { DiskState } from "./disk-state.ts";
 
 const MAX_NOTICES = 10;
@@ -11,6 +12,9 @@ export const NOTICES = {
     `The sandbox was stopped, which ended these background processes: ${JSON.stringify(commands)}. Files are intact.`,
   cutOff: (): string => `The sandbox was cut off and restarted. ${aftermath(false)}`,
   restarted: (isWhole: boolean): string => `The sandbox had stopped and was restarted. ${aftermath(isWhole)}`,
+  tooLong: (path: string): string =>
+    `A path that starts with ${JSON.stringify(textOfPath(path.slice(0, 100)))} has over ${MAX_PATH_BYTES} bytes. ` +
+    "No checkpoint or download holds it, and it may be lost when the sandbox stops. Move it to a shorter path.",
   changesDropped: (cause: string): string =>
     `The latest changes to files were thrown away, and all processes were ended. ${cause}`,
 };

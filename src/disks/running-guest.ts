@@ -99,7 +99,7 @@ export class RunningGuest {
   /** Makes a snapshot of the files as they are now. `keep` must have it held. */
   async capture(
     options: CaptureOptions,
-    keep: (snapshot: string, summary: ScanSummary) => Promise<void>,
+    keep: (snapshot: string, summary: ScanSummary & { tooLong?: string }) => Promise<void>,
   ): Promise<void> {
     const { snapshots, limits } = this.parts;
     const { endsProcesses = false, stored = [] } = options;

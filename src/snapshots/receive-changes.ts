@@ -35,9 +35,14 @@ export class TooLargeError extends BerthError {
   }
 }
 
-/** Makes a guest's changes in a draft of the snapshot that the guest last confirmed. */
-export async function receiveChanges(frames: FrameReader, draft: Draft, maxBytes: number): Promise<void> {
+/** Makes a guest's changes in a draft of the snapshot that the guest last confirmed. Says if a path was too long. */
+export async function receiveChanges(
+  frames: FrameReader,
+  draft: Draft,
+  maxBytes: number,
+): Promise<{ tooLong?: string }> {
   let left = maxBytes;
+  let tooLong: string | undefined;
   const spend = (count: number): void => {
     left -= count;
     if (left < 0) throw new TooLargeError();
@@ -61,6 +66,7 @@ export async function receiveChanges(frames: FrameReader, draft: Draft, maxBytes
     const old = await draft.find(path);
     const entry: Entry = { ...state, base: old ? old.base : before };
     draft.reuse(old);
+    if (entry.type === "too long") tooLong ??= path;
     if (entry.type === "file") {
       entry.chunks = await receiveContent();
       // The file may have changed since the guest looked at it.
@@ -69,4 +75,5 @@ export async function receiveChanges(frames: FrameReader, draft: Draft, maxBytes
     if (entry.type === "removal" && !entry.base) await draft.set(path, undefined);
     else if (!old || !isSame(old, entry)) await draft.set(path, entry);
   }
+  return { tooLong };
 }

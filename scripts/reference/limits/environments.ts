@@ -1,14 +1,18 @@
-import * as pool from "../../../src/disks/disks.ts";
 import * as diskGuard from "../../../src/durability/disk-guard.ts";
 import * as checkRules from "../../../src/egress/check-rules.ts";
 import * as guardedFetch from "../../../src/egress/guarded-fetch.ts";
 import * as proxyServer from "../../../src/egress/proxy-server.ts";
 import * as upstream from "../../../src/egress/upstream.ts";
 import * as shell from "../../../src/protocol/environment-shell.ts";
+import * as fileState from "../../../src/protocol/file-state.ts";
+import * as writeTar from "../../../src/protocol/write-tar.ts";
 import * as oauth from "../../../src/runtime/access/oauth-refresh.ts";
 import * as agentFiles from "../../../src/runtime/agents/sandbox-agent-files.ts";
+import * as checkpointPages from "../../../src/runtime/checkpoints/checkpoints.ts";
+import * as gitDiff from "../../../src/runtime/checkpoints/git-diff.ts";
+import * as outsideRequests from "../../../src/runtime/checkpoints/outside-requests.ts";
 import * as fileEntries from "../../../src/runtime/environments/files/file-entries.ts";
-import * as upload from "../../../src/runtime/environments/uploads/upload-delivery.ts";
+import * as upload from "../../../src/runtime/environments/uploads/stage-archive.ts";
 import * as egressEvents from "../../../src/runtime/runs/egress-events.ts";
 import * as bucket from "../../../src/runtime/sources/bucket.ts";
 import * as bucketApi from "../../../src/runtime/sources/bucket-api.ts";
@@ -22,9 +26,7 @@ import * as layerCache from "../../../src/runtime/sources/layer-cache.ts";
 import * as target from "../../../src/runtime/sources/target.ts";
 import * as guestNetwork from "../../../src/sandbox/client/guest-network.ts";
 import * as imageTree from "../../../src/sandbox/drivers/local/base/image-tree.ts";
-import * as diskWatch from "../../../src/sandbox/drivers/local/disk-watch.ts";
-import * as layerTar from "../../../src/sandbox/drivers/local/stages/layer-tar.ts";
-import { amount, bytes, characters, type Row, same, setting, size } from "./rows.ts";
+import { amount, bytes, characters, type Row, setting, size } from "./rows.ts";
 
 export const sources: Row[] = [
   ["Sources", sourceCheck.MAX_SOURCES, 400],
@@ -47,15 +49,27 @@ export const sources: Row[] = [
 
 export const environments: Row[] = [
   ["Memory", setting("sandboxMemoryMb", "MiB"), "A command is [killed](sandbox.md), and the model is told"],
-  ["Processes and threads", setting("sandboxProcesses"), "No more can start"],
+  [
+    "Processes and threads",
+    setting("sandboxProcesses"),
+    "No more can start, and background ones that leave no room for a command are killed",
+  ],
   ["CPU cores", setting("sandboxCpus"), "Commands are slowed, where a cgroup can be made"],
   [
     "Disk",
     setting("sandboxDiskMb", "MiB"),
-    `The model is told, and writers are killed ${size(same(diskWatch.SLACK_KB * 1024, diskGuard.SLACK_BYTES))} later`,
+    `The model is told, and writers are killed ${size(diskGuard.SLACK_BYTES)} later`,
   ],
   ["Sandboxes alive", setting("maxSandboxes"), "The longest idle one stops, or the run waits"],
-  ["Downloads of environments at once", pool.MAX_DOWNLOADS, "More wait"],
+  [
+    "An environment's checkpoints",
+    "`BERTH_CHECKPOINT_MB`, or else the disk limit",
+    "The [oldest go](checkpoints.md#space)",
+  ],
+  ["Changes in a page of checkpoints", checkpointPages.MAX_PAGE_CHANGES, "The step goes on in the next page"],
+  ["A file in a diff", size(gitDiff.MAX_DIFFED_BYTES), "It is only said to differ"],
+  ["Requests that an undo lists", outsideRequests.MAX_LISTED_REQUESTS, "It says that there were more"],
+  ["Holes of sparse files in one download", size(writeTar.MAX_HOLE_BYTES), "The file is left out, and named"],
   ["One upload", setting("sandboxDiskMb", "MiB"), 413],
   ["Members of an uploaded archive", upload.MAX_MEMBERS, 413],
   [
@@ -64,7 +78,11 @@ export const environments: Row[] = [
     413,
   ],
   ["A path in the files API", bytes(fileEntries.MAX_PATH_BYTES), 400],
-  ["A path in a backup", bytes(layerTar.MAX_PATH_BYTES), "It is left out, with a warning"],
+  [
+    "A path in a snapshot",
+    bytes(fileState.MAX_PATH_BYTES),
+    "It is not kept. The model is told, and a download names it",
+  ],
   ["A shell's command", characters(shell.MAX_COMMAND_LENGTH), 400],
   ["A shell's rows or columns", shell.MAX_WINDOW_SIDE, 400],
   ["Entries in `/.agents` when an environment is saved as an agent", agentFiles.MAX_ENTRIES, 400],
@@ -84,6 +102,6 @@ export const network: Row[] = [
   [
     "Network decisions in a run's log",
     egressEvents.MAX_IN_FULL,
-    `Each of up to ${amount(egressEvents.MAX_FIRSTS)} hosts is logged once more`,
+    `Each of up to ${amount(egressEvents.MAX_FIRSTS)} hosts and methods is logged once more`,
   ],
 ];

@@ -34,14 +34,14 @@ export class GuestTracker {
     return new GuestCall(this.connection, "accept", request).endRequest().json(count, MAX_NUMBER_BYTES);
   }
 
-  async changes(request: Requests["changes"], read: (frames: FrameReader) => Promise<void>): Promise<ScanSummary> {
+  async changes<T>(request: Requests["changes"], read: (frames: FrameReader) => Promise<T>): Promise<ScanSummary & T> {
     const download = await new GuestCall(this.connection, "changes", request).endRequest().download();
     try {
       const frames = new FrameReader(download);
       const summary = SummarySchema.parse(await frames.nextJson());
-      await read(frames);
+      const result = await read(frames);
       await frames.finish();
-      return summary;
+      return { ...summary, ...result };
     } catch (error) {
       const isMalformed = error instanceof z.ZodError || error instanceof SyntaxError;
       throw isMalformed ? this.connection.lose(NONSENSE) : error;
