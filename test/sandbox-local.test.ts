@@ -21,7 +21,8 @@ async function open(options?: TestDiskOptions) {
     layerOf: (id: string) => join(made.folder, "layers", id),
     layers: () => fs.readdirSync(join(made.folder, "layers")),
     /** Leaves what the script writes in a layer of its own. */
-    addLayer: (disk: string, script: string) => run(disk, script).then(() => stop(disk)),
+    addLayer: (disk: string, script: string) =>
+      run(disk, script).then(() => made.disks.withLease(disk, ({ copy }) => copy.freeze())),
     async sweepAfter(days: number) {
       vi.useFakeTimers({ toFake: ["Date"], now: Date.now() + days * 86_400_000 });
       // Other tests are using the shared base images, which would seem abandoned.
@@ -138,6 +139,20 @@ describe("layers", () => {
     await expect.poll(() => layers().length).toBeLessThan(6);
   });
 
+  test("a folder can be renamed in one call after a restart, until a fork shares it", async () => {
+    const { disks, run, stop, layers } = await open();
+    const rename = (from, to) => run("a", `python -c "import os; os.rename('${from}', '${to}')"`);
+    await run("a", "mkdir -p /one/inner");
+    await stop("a");
+    await rename("/one", "/two");
+    await stop("a");
+    await disks.createAt("branch", (await disks.pin("a")).snapshot, "a");
+    await rename("/two", "/three");
+    expect([layers().length, await run("branch", "ls /two; ls /three || :")]).toEqual([1, "inner"]);
+    await disks.create("fork", ["a"]);
+    await expect(rename("/three", "/four")).rejects.toThrow("Invalid cross-device link");
+  });
+
   test("a layer that is lost, or that a power cut may have damaged, is made again from the snapshot", async () => {
     const { run, stateOf, addLayer, layerOf } = await open();
     for (const name of ["one", "two", "three"]) await addLayer("a", `echo ${name} >/${name}`);
@@ -176,8 +191,9 @@ describe("layers", () => {
   });
 
   test("an idle disk loses its layers and none of its files", async () => {
-    const { run, addLayer, layers, sweepAfter } = await open();
+    const { run, stop, addLayer, layers, sweepAfter } = await open();
     await addLayer("a", "echo kept >/file");
+    await stop("a");
     await sweepAfter(IDLE_LAYER_DAYS - 0.1);
     expect(layers()).toHaveLength(1);
     await sweepAfter(IDLE_LAYER_DAYS + 0.1);

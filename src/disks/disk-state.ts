@@ -26,6 +26,8 @@ export interface Layer {
   /** What this layer and those below it show together. It is unknown inside a stack of several disks' layers. */
   snapshot?: string;
   room: number;
+  /** No other disk has this top layer, so the next guest can write to it again. Folders in it can then still be renamed. */
+  canReopen?: boolean;
 }
 
 export function recoverable(upper: DiskState["upper"]): DiskState["upper"] {

@@ -223,7 +223,14 @@ export class Disks {
   /** Installed packages tie a fork to their image. Other files do not, or saved agents would never get a new one. */
   private async forkOf({ head, image, layers }: DiskState): Promise<DiskState> {
     const followsImage = !(await this.snapshots.find(head, "/usr"));
-    return { head, image, followsImage, layers, notices: [], processes: [] };
+    return {
+      head,
+      image,
+      followsImage,
+      layers: layers.filter(({ canReopen }) => !canReopen),
+      notices: [],
+      processes: [],
+    };
   }
 
   private stack(

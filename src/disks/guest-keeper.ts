@@ -6,7 +6,7 @@ import { TooLargeError } from "../snapshots/receive-changes.ts";
 import type { Alongside } from "../store/disk-store.ts";
 import type { LockedDisk } from "./disk-locks.ts";
 import { type DiskState, type Layer, recoverable } from "./disk-state.ts";
-import { layersToKeep, layersToMount, roomOf, topOf } from "./layer-plan.ts";
+import { isLarge, layersToKeep, layersToMount, roomOf, topOf } from "./layer-plan.ts";
 import { NOTICES, withNotices } from "./notices.ts";
 import { type CaptureOptions, RunningGuest, type SandboxParts } from "./running-guest.ts";
 
@@ -69,15 +69,17 @@ export class GuestKeeper {
     return this.bootOn(layers).catch((error) => (layers.length > 0 ? this.bootOn([]) : Promise.reject(error)));
   }
 
-  private async bootOn(layers: Layer[]): Promise<RunningGuest> {
+  private async bootOn(all: Layer[]): Promise<RunningGuest> {
     const { snapshots, driver } = this.parts;
     const { head } = this.disk.state;
-    const missing = (await snapshots.totals(head)).room - roomOf(layers);
+    const missing = (await snapshots.totals(head)).room - roomOf(all);
     if (driver.layers && missing > MB && missing > driver.layers.spareBytes()) throw new DiskFullError();
-    const upper = driver.layers && (await snapshots.objects.addLayer());
+    const reopened = all.find(({ canReopen }) => canReopen);
+    const layers = all.filter((layer) => layer !== reopened);
+    const upper = reopened?.id ?? (driver.layers && (await snapshots.objects.addLayer()));
     let running: RunningGuest | undefined;
     try {
-      running = await this.startGuest(layers, upper);
+      running = await this.startGuest(layers, upper, topOf(all));
       await running.moveTo(head);
       const { image } = running.guest;
       await this.disk.save((state) => {
@@ -107,10 +109,10 @@ export class GuestKeeper {
     }
   }
 
-  private startGuest(layers: Layer[], upper: string | undefined): Promise<RunningGuest> {
+  private startGuest(layers: Layer[], upper: string | undefined, snapshot = topOf(layers)): Promise<RunningGuest> {
     const { image, followsImage } = this.disk.state;
     const options = { image: followsImage ? undefined : image, lower: layers.map(({ id }) => id), upper };
-    return RunningGuest.start(this.parts, options, topOf(layers));
+    return RunningGuest.start(this.parts, options, snapshot);
   }
 
   private adopt(running: RunningGuest): RunningGuest {
@@ -193,11 +195,22 @@ export class GuestKeeper {
     if (!running || !isSaved) return;
     const { head, upper, layers: lower } = this.disk.state;
     const room = Math.max(running.summary.room, running.guest.countedBytes ?? 0);
-    const all = upper && head !== topOf(lower) ? [...lower, { id: upper.id, snapshot: head, room }] : lower;
+    const all =
+      upper && head !== topOf(lower) ? [...lower, { id: upper.id, snapshot: head, room, canReopen: true }] : lower;
     const layers = layersToKeep(all, (await this.parts.snapshots.totals(head)).room);
     await this.disk.save({ layers, upper: undefined, isMidTurn: undefined });
+    if (isLarge({ ...running.summary, room })) await this.freezeTop();
+  }
+
+  /** No guest writes to the top layer again, so that other disks can share it. */
+  async freezeTop(): Promise<void> {
+    const { layers } = this.disk.state;
+    const top = layers.at(-1);
+    if (!top?.canReopen) return;
+    await this.disk.save({ layers: layers.with(-1, { ...top, canReopen: undefined }) });
     // A small layer is quicker to make again after a reboot than to flush.
-    if (room > MB && layers.at(-1)?.id === upper?.id) this.parts.driver.layers?.flush(layers.map(({ id }) => id));
+    const sound = layers.map(({ id }) => id).filter((id) => this.parts.driver.layers?.isSound(id));
+    if (top.room > MB) this.parts.driver.layers?.flush(sound);
   }
 
   /** Ends the guest, and deletes its upper layer with whatever that holds beyond the snapshot. */

@@ -11,6 +11,13 @@ export const MAX_LAYERS = 48;
 /** Layers may hold this much that has been replaced or deleted since. */
 const WASTE = { share: 0.25, bytes: 16 * MB };
 
+/** A checkpoint looks at every path of the upper layer, and a branch copies all its content. */
+export const LARGE_UPPER = { entries: 2000, room: 64 * MB };
+
+export function isLarge({ entries, room }: { entries: number; room: number }): boolean {
+  return entries > LARGE_UPPER.entries || room > LARGE_UPPER.room;
+}
+
 export function topOf(layers: Layer[]): string {
   return layers.at(-1)?.snapshot ?? EMPTY;
 }
@@ -29,7 +36,8 @@ export async function layersToMount(
   const damaged = all.findIndex(({ id }) => !folders.isSound(id));
   const layers = all.slice(0, damaged < 0 ? undefined : damaged);
   for (let top = layers.at(-1); top; top = layers.at(-1)) {
-    if (top.snapshot !== undefined && (await canSendChanges(snapshots, top.snapshot, head))) break;
+    if (top.snapshot === head) break;
+    if (top.snapshot !== undefined && !top.canReopen && (await canSendChanges(snapshots, top.snapshot, head))) break;
     layers.pop();
   }
   return layers;

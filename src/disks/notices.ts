@@ -26,5 +26,5 @@ export function aftermath(isWhole: boolean): string {
 }
 
 export function withNotices({ notices }: DiskState, ...added: string[]): string[] {
-  return [...new Set([...notices, ...added])].slice(-MAX_NOTICES);
+  return [...notices.filter((notice) => !added.includes(notice)), ...added].slice(-MAX_NOTICES);
 }

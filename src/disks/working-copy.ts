@@ -3,19 +3,15 @@ import type { Usage } from "../guest/messages.ts";
 import { messageOf } from "../protocol/errors.ts";
 import { type GuestAccess, GuestClient } from "../sandbox/client/guest-client.ts";
 import type { GuestConnection } from "../sandbox/client/guest-connection.ts";
-import { MB } from "../sandbox/driver.ts";
 import { isGuestLost, type Sandbox, SandboxError } from "../sandbox/sandbox.ts";
 import { canSendChanges } from "../snapshots/send-changes.ts";
 import type { Alongside } from "../store/disk-store.ts";
 import type { LockedDisk } from "./disk-locks.ts";
 import { type DiskState, recoverable } from "./disk-state.ts";
 import { type CheckpointOptions, GuestKeeper } from "./guest-keeper.ts";
-import { topOf } from "./layer-plan.ts";
+import { isLarge, LARGE_UPPER, topOf } from "./layer-plan.ts";
 import { aftermath, NOTICES, withNotices } from "./notices.ts";
 import type { RunningGuest, SandboxParts } from "./running-guest.ts";
-
-/** A checkpoint looks at every path of the upper layer. Past this many, a restart is quicker. */
-const LARGE_UPPER = { entries: 2000, room: 64 * MB };
 
 /**
  * A disk's files in a sandbox, and all that can be done with them, one thing at a time. The disk's snapshot is brought
@@ -123,15 +119,14 @@ export class WorkingCopy implements GuestAccess {
   /** Resolves with a state whose layers another disk can share. Processes are ended only to spare a large copy. */
   freeze(): Promise<DiskState> {
     return this.queue.runExclusive(async () => {
-      const head = await this.keeper.saveChanges({});
-      if (!this.parts.driver.layers || topOf(this.disk.state.layers) === head) return this.disk.state;
-      const { summary } = this.keeper.running ?? {};
-      const isLarge = summary && (summary.entries > LARGE_UPPER.entries || summary.room > LARGE_UPPER.room);
-      if (summary && !isLarge && !this.isUndisturbed) return this.disk.state;
-      await this.keeper.shutDown();
-      if (topOf(this.disk.state.layers) !== this.disk.state.head)
-        await this.keeper.boot().then(() => this.keeper.shutDown());
-      return this.disk.state;
+      const { keeper, disk } = this;
+      await keeper.saveChanges({});
+      const isComplete = (): boolean => !this.parts.driver.layers || topOf(disk.state.layers) === disk.state.head;
+      const mayStop = !keeper.running || this.isUndisturbed || isLarge(keeper.running.summary);
+      if (mayStop && !isComplete()) await keeper.shutDown();
+      if (mayStop && !isComplete()) await keeper.boot().then(() => keeper.shutDown());
+      await keeper.freezeTop();
+      return disk.state;
     });
   }
 

@@ -58,3 +58,7 @@ it("keeps a server running for later calls", async () => {
   await expect.poll(async () => (await python(fetch)).text).toBe("served\n");
   expect((await python(fetch)).text).toBe("served\n");
 });
+
+it("says what to do when a folder of a lower layer cannot be renamed", async () => {
+  expect((await python("import os; os.rename('/var/lib', '/var/moved')")).text).toMatch(/cross-device.*Use `mv`/s);
+});

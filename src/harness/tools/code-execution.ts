@@ -47,7 +47,7 @@ export const codeExecution = defineTool({
     const ending = signal.aborted
       ? "The command was cancelled. It may have done part of its work."
       : describeFailure(result, language, timeout_seconds);
-    return failure(paragraphs([bothStreams(result), ending, ...result.notes]));
+    return failure(paragraphs([bothStreams(result), ending, ...hintsFor(result), ...result.notes]));
   },
   isOptional: true,
   display: ({ language }) => ({
@@ -74,6 +74,12 @@ export const codeExecution = defineTool({
     foreignInputs: ({ code }) => [{ command: code }],
   },
 });
+
+/** Overlayfs cannot rename a folder of a lower layer, and programs such as `git mv` give only the system's words. */
+function hintsFor({ stderr }: CommandResult): string[] {
+  const hint = "The sandbox cannot rename this folder in one system call. Use `mv`, which copies it instead.";
+  return /Invalid cross-device link|EXDEV/.test(stderr) ? [hint] : [];
+}
 
 function bothStreams({ stdout, stderr }: CommandResult): string {
   return paragraphs([STDOUT + stdout, STDERR + stderr]);

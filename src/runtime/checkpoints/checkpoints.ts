@@ -45,6 +45,7 @@ export class Checkpoints {
       environmentId,
       rows,
       ends.map(({ seq }) => seq),
+      run?.title,
     );
   }
 

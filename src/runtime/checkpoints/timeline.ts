@@ -10,6 +10,8 @@ export class Timeline {
     readonly rows: CheckpointRow[],
     /** For each step of a run, the `seq` of the event that ended it. */
     readonly stepEnds: number[],
+    /** The start of a run's task. An undo has none. */
+    readonly title?: string,
   ) {}
 
   get lastStep(): number {

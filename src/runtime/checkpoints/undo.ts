@@ -6,6 +6,7 @@ import { summariseChanges } from "./changes.ts";
 import type { CheckpointWriter } from "./checkpoint-writer.ts";
 import { type CheckpointParts, type Checkpoints, UNDO_PREFIX } from "./checkpoints.ts";
 import { outsideRequests } from "./outside-requests.ts";
+import type { Timeline } from "./timeline.ts";
 
 /** The model is told the names of this many files, and of as many requests. */
 const MAX_TOLD = 10;
@@ -46,7 +47,7 @@ export async function undo(
           snapshot,
         );
         return {
-          notice: noticeOf(id, step, changes, sent.requests),
+          notice: noticeOf(momentOf(timeline, step), changes, sent.requests),
           alongside: (db) =>
             store.environments.update(environment_id, { installed: outdated(installed) }, db).then(() => write(db)),
         };
@@ -72,20 +73,22 @@ async function requireNoRun(
   }
 }
 
+function momentOf({ title }: Timeline, step: number): string {
+  if (title === undefined) return `${step === 0 ? "before" : "after"} an earlier undo`;
+  return `${step === 0 ? "at the start" : `after tool call ${step}`} of the task ${JSON.stringify(title.slice(0, 80))}`;
+}
+
 function noticeOf(
-  id: string,
-  step: number,
+  moment: string,
   { added, modified, deleted, first }: ChangeSummary,
   requests: Undo["requests"],
 ): string {
-  const ofRun = step === 0 ? "before an earlier run began" : `after tool call ${step} of an earlier run`;
-  const moment = id.startsWith(UNDO_PREFIX) ? `${step === 0 ? "before" : "after"} an earlier undo` : ofRun;
   const files = first.slice(0, MAX_TOLD).map(({ path, change }) => `${change} ${JSON.stringify(path.slice(0, 200))}`);
   const sent = requests
     .slice(0, MAX_TOLD)
     .map(({ method, host, path = "" }) => `${method} ${host} ${path.slice(0, 200)}`.trim());
   return [
-    `The user made an undo: every file is back as it was ${moment}, whatever the conversation says of it.`,
+    `An undo has put every file back as it was ${moment}, whatever the conversation says.`,
     `That added ${added}, modified ${modified} and deleted ${deleted} files${files.length > 0 ? `, among them: ${files.join(", ")}` : ""}.`,
     ...(sent.length > 0 ? [`What was sent to the network stays done, such as ${JSON.stringify(sent)}.`] : []),
   ].join(" ");
