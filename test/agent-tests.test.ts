@@ -192,6 +192,13 @@ describe("berth test", () => {
     return { folder, cli, live: modelVariables(mock) };
   }
 
+  test("takes the model from --model as well as from its variable", async () => {
+    const { cli, live } = await project();
+    const { BERTH_MODEL: model, ...variables } = live;
+    const { code, stderr } = await cli(["--only", "greets", "--model", model], variables);
+    expect({ code, stderr }).toMatchObject({ code: 0, stderr: expect.stringContaining(`${model} used`) });
+  });
+
   test("replays with no model, catches a broken script, and calls a changed prompt stale", async () => {
     const { folder, cli, live } = await project();
     expect(await cli([])).toMatchObject({ code: 2, stderr: expect.stringContaining("No model is configured") });

@@ -74,7 +74,7 @@ async function installLocked(dir: string, cacheDir: string): Promise<void> {
     () => false,
   );
   if (isInStep) return;
-  await withProject({ dir, cacheDir }, async (project, sources) => {
+  await withProject({ dir }, { cacheDir }, async (project, sources) => {
     const { steps, edited } = stepsOf(project, await planFrozen(project, sources), sources.cache);
     // Skills that were edited in that commit are what it holds, so they stay.
     if (edited.length === 0) apply(project, steps, undefined);

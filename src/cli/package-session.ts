@@ -9,18 +9,19 @@ import { releaseText, shortPin } from "../packages/requirement.ts";
 import { Sources } from "../packages/sources.ts";
 import { BerthError } from "../protocol/errors.ts";
 import { findingText } from "../runtime/agents/bundles.ts";
+import type { Settings } from "../settings/settings.ts";
 import { warn } from "./progress.ts";
 import { paint, plain, tell } from "./terminal.ts";
 
 export interface PackageOptions {
   dir: string;
-  cacheDir: string;
   offline?: boolean;
   fixLock?: boolean;
 }
 
 export async function withProject<T>(
   options: PackageOptions,
+  { cacheDir }: Pick<Settings, "cacheDir">,
   work: (project: Project, sources: Sources) => Promise<T>,
 ): Promise<T> {
   const agent = await loadAgentFolder(options.dir, {});
@@ -30,7 +31,7 @@ export async function withProject<T>(
     throw new BerthError("invalid_request", findings.map(findingText).join("\n"));
   }
   const project = new Project(agent, options);
-  const sources = new Sources(project, { ...options, warn });
+  const sources = new Sources(project, { ...options, cacheDir, warn });
   try {
     return await work(project, sources);
   } finally {

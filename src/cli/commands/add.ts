@@ -2,14 +2,15 @@ import { apply, stepsOf } from "../../packages/apply.ts";
 import { parse, requiredSkillFor, requiresEdit } from "../../packages/edit-requires.ts";
 import { planSkills } from "../../packages/plan.ts";
 import { BerthError } from "../../protocol/errors.ts";
+import type { Settings } from "../../settings/settings.ts";
 import { printChanges } from "../changes.ts";
 import { changesOf, type PackageOptions, printSteps, warnOfEdits, withProject } from "../package-session.ts";
 import { tell } from "../terminal.ts";
 
-export function add(typed: string[], options: PackageOptions & { as?: string }): Promise<number> {
+export function add(typed: string[], options: PackageOptions & { as?: string }, settings: Settings): Promise<void> {
   if (options.as && typed.length > 1)
     throw new BerthError("invalid_request", "--as names one skill. Add them one at a time.");
-  return withProject(options, async (project, sources) => {
+  return withProject(options, settings, async (project, sources) => {
     let requires = project.agent.bundle.requires ?? [];
     const added = new Set<string>();
     for (const each of typed) {
@@ -34,6 +35,5 @@ export function add(typed: string[], options: PackageOptions & { as?: string }):
     if (steps.length === 0) tell("AGENTS.md requires it, and it is installed already.");
     printChanges(changes.filter(({ needs_review }) => needs_review));
     warnOfEdits(edited);
-    return 0;
   });
 }

@@ -3,7 +3,7 @@ import type { Settings } from "../../settings/settings.ts";
 import { EXIT } from "../exit-codes.ts";
 import { stopSignal } from "../process.ts";
 
-export async function backup(file: string, settings: Settings): Promise<number> {
+export async function backup(file: string, _: object, settings: Settings): Promise<number> {
   const { disks, bytes, holdsKey, lostBlobs } = await backUp(settings, file, stopSignal());
   if (lostBlobs > 0)
     console.error(`Left out: ${lostBlobs} pieces of environments' files, which are missing from the data folder.`);

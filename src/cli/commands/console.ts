@@ -3,15 +3,13 @@ import { LINK_MINUTES } from "../../runtime/access/sessions.ts";
 import { signInLink } from "../../server/console/link.ts";
 import type { Settings } from "../../settings/settings.ts";
 import { Api } from "../api.ts";
-import { EXIT } from "../exit-codes.ts";
 import { plain, tell } from "../terminal.ts";
 
-export async function printConsoleLink(settings: Settings): Promise<number> {
+export async function printConsoleLink(_: object, settings: Settings): Promise<void> {
   const { server, host, port } = settings;
   const token = await (server ? remoteToken(settings) : localToken(settings));
   tell(`This link signs in once, within ${LINK_MINUTES} minutes${server ? "" : ", while berth serve is running"}:`);
   console.log(plain(signInLink(server ?? `http://${isIPv6(host) ? `[${host}]` : host}:${port}`, token)));
-  return EXIT.done;
 }
 
 async function remoteToken(settings: Settings): Promise<string> {

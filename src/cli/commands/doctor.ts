@@ -10,7 +10,7 @@ import { plain } from "../terminal.ts";
 
 const MODEL_TIMEOUT_MS = 60_000;
 
-export async function doctor(settings: Settings): Promise<number> {
+export async function doctor(_: object, settings: Settings): Promise<number> {
   const data = await DataFolder.open(settings.dataDir);
   const checks: Diagnosis[] = [
     { name: "data folder", status: "ok", detail: settings.dataDir },

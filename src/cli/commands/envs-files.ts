@@ -4,6 +4,7 @@ import { selectInput } from "../../bundle/inputs.ts";
 import { archiveOf } from "../../bundle/local-files.ts";
 import type { EnvironmentFile } from "../../protocol/environment-files.ts";
 import type { BerthError } from "../../protocol/errors.ts";
+import type { Settings } from "../../settings/settings.ts";
 import { type Api, path } from "../api.ts";
 import { showCopied, showExport, showInputs } from "../copy-report.ts";
 import { EXIT } from "../exit-codes.ts";
@@ -16,7 +17,6 @@ import { printJson } from "../terminal.ts";
 interface CopyOptions {
   overwrite?: boolean;
   json?: boolean;
-  dataDir: string;
 }
 
 function fileRoute(id: string, file: string): string {
@@ -30,7 +30,7 @@ function encodedPath(file: string): string {
 export async function listFiles(
   api: Api,
   id: string,
-  folder: string,
+  folder = "/",
   options: ListOptions & { recursive?: boolean },
 ): Promise<undefined> {
   printList(
@@ -49,7 +49,8 @@ export async function pull(
   api: Api,
   id: string,
   file: string | undefined,
-  { out, overwrite = false, json, dataDir }: CopyOptions & { out: string },
+  { out, overwrite = false, json }: CopyOptions & { out: string },
+  { dataDir }: Settings,
 ): Promise<number> {
   const { body } = await api.send(
     file ? path`/berth/v1/environments/${id}/archive` + encodedPath(file) : path`/files/environment-${id}:download`,
@@ -67,7 +68,8 @@ export async function push(
   id: string,
   source: string,
   given: string | undefined,
-  { overwrite = false, json, dataDir }: CopyOptions,
+  { overwrite = false, json }: CopyOptions,
+  { dataDir }: Settings,
 ): Promise<undefined> {
   const inputs = selectInput(source, ".", dataDir);
   const [top] = inputs.entries;

@@ -3,6 +3,7 @@ import type { Environment } from "../../protocol/environment-resource.ts";
 import type { BerthError } from "../../protocol/errors.ts";
 import type { RunSummary } from "../../protocol/run-summary.ts";
 import { DAY_MS } from "../../runtime/environments/loose-disks.ts";
+import type { Settings } from "../../settings/settings.ts";
 import { type Api, path } from "../api.ts";
 import { confirmDeletion } from "../confirm.ts";
 import { EXIT } from "../exit-codes.ts";
@@ -13,7 +14,7 @@ import { removeEnvironments } from "./envs.ts";
 
 type Candidate = Environment & { lastRun?: RunSummary };
 
-export async function prune(api: Api, options: { days: number; yes?: boolean; dataDir: string }): Promise<number> {
+export async function prune(api: Api, options: { days: number; yes?: boolean }, settings: Settings): Promise<number> {
   const idle = await idleSince(api, Date.now() - options.days * DAY_MS);
   printList(
     idle,
@@ -38,7 +39,7 @@ export async function prune(api: Api, options: { days: number; yes?: boolean; da
     const now = await api.find<Environment>(path`/environments/${id}`);
     if (now && now.last_accessed !== last_accessed) warn(`${id} has been used since, and stays.`);
     else {
-      await removeEnvironments(api, [id], options.dataDir).catch((error: BerthError) => {
+      await removeEnvironments(api, [id], {}, settings).catch((error: BerthError) => {
         warn(error.message);
         code = EXIT.failed;
       });

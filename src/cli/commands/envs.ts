@@ -1,5 +1,6 @@
 import type { Environment } from "../../protocol/environment-resource.ts";
 import { BerthError } from "../../protocol/errors.ts";
+import type { Settings } from "../../settings/settings.ts";
 import { type Api, path } from "../api.ts";
 import { ExportRecord } from "../export-files-record.ts";
 import { type ListOptions, printList } from "../table.ts";
@@ -25,17 +26,32 @@ export async function showEnvironment(api: Api, id: string): Promise<undefined> 
   printJson(await api.call("GET", path`/environments/${id}`));
 }
 
-export async function createEnvironment(
-  api: Api,
-  { allow, offline }: { allow?: string[]; offline?: boolean },
-  from_environment?: string,
-): Promise<undefined> {
-  if (allow && offline) throw new BerthError("invalid_request", "Give --allow or --offline, not both.");
-  const network = offline ? "disabled" : allow && { allowlist: allow.map((domain) => ({ domain })) };
-  console.log(plain((await api.call<Environment>("POST", "/berth/v1/environments", { from_environment, network })).id));
+interface NetworkOptions {
+  allow?: string[];
+  offline?: boolean;
 }
 
-export async function removeEnvironments(api: Api, ids: string[], dataDir: string): Promise<undefined> {
+export function createEnvironment(api: Api, options: NetworkOptions): Promise<void> {
+  return forkEnvironment(api, undefined, options);
+}
+
+export async function forkEnvironment(
+  api: Api,
+  from: string | undefined,
+  { allow, offline }: NetworkOptions,
+): Promise<void> {
+  if (allow && offline) throw new BerthError("invalid_request", "Give --allow or --offline, not both.");
+  const network = offline ? "disabled" : allow && { allowlist: allow.map((domain) => ({ domain })) };
+  const { id } = await api.call<Environment>("POST", "/berth/v1/environments", { from_environment: from, network });
+  console.log(plain(id));
+}
+
+export async function removeEnvironments(
+  api: Api,
+  ids: string[],
+  _: object,
+  { dataDir }: Settings,
+): Promise<undefined> {
   for (const id of ids) {
     await api.call("DELETE", path`/environments/${id}`);
     await new ExportRecord(dataDir, id).remove();

@@ -12,7 +12,7 @@ import { plain } from "../terminal.ts";
 const TASK = "Profile the data and tell me what needs cleaning.";
 
 /** Copies the starter agent into `folder`, keeping every file that is already there. */
-export async function init(folder: string): Promise<number> {
+export async function init(folder: string): Promise<void> {
   const nested = join(folder, ".agents");
   let lines: string[];
   try {
@@ -42,7 +42,6 @@ export async function init(folder: string): Promise<number> {
     `  berth lint ${pathWord(folder)}`,
   );
   process.stdout.write(`${plain(lines.join("\n"))}\n`);
-  return 0;
 }
 
 async function copyTemplate(folder: string): Promise<string[]> {

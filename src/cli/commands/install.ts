@@ -1,10 +1,15 @@
 import { apply, editsError, stepsOf } from "../../packages/apply.ts";
 import { planFrozen, planSkills } from "../../packages/plan.ts";
+import type { Settings } from "../../settings/settings.ts";
 import { type PackageOptions, printSteps, withProject } from "../package-session.ts";
 import { tell } from "../terminal.ts";
 
-export function install(options: PackageOptions & { frozen?: boolean }): Promise<number> {
-  return withProject(options, async (project, sources) => {
+export function install(
+  folder: string | undefined,
+  options: PackageOptions & { frozen?: boolean },
+  settings: Settings,
+): Promise<void> {
+  return withProject({ ...options, dir: folder ?? options.dir }, settings, async (project, sources) => {
     const plan = await (options.frozen ? planFrozen : planSkills)(project, sources);
     const { steps, edited } = stepsOf(project, plan, sources.cache);
     if (edited.length > 0) throw editsError(edited);
@@ -12,6 +17,5 @@ export function install(options: PackageOptions & { frozen?: boolean }): Promise
     printSteps(steps);
     const count = plan.length === 1 ? "1 skill matches" : `${plan.length} skills match`;
     tell(plan.length > 0 ? `${count} agents.lock.` : "The agent requires no skills. Add one with `berth add SOURCE`.");
-    return 0;
   });
 }

@@ -1,11 +1,10 @@
 import { DEFAULT_PROJECT, type Runtime } from "../../runtime/runtime.ts";
 import type { Settings } from "../../settings/settings.ts";
-import { EXIT } from "../exit-codes.ts";
 import { openLocalRuntime } from "../local-runtime.ts";
 import { type ListOptions, printList } from "../table.ts";
 import { plain, tell } from "../terminal.ts";
 
-export function createKey(name: string, settings: Settings): Promise<number> {
+export function createKey(name = "", _: object, settings: Settings): Promise<void> {
   return withRuntime(settings, async ({ keys, flush }) => {
     const { id, key } = await keys.create(settings.project, name);
     await flush();
@@ -14,7 +13,7 @@ export function createKey(name: string, settings: Settings): Promise<number> {
   });
 }
 
-export function listKeys(options: ListOptions, settings: Settings): Promise<number> {
+export function listKeys(options: ListOptions, settings: Settings): Promise<void> {
   return withRuntime(settings, async ({ keys }) =>
     printList(
       await keys.list(),
@@ -31,7 +30,7 @@ export function listKeys(options: ListOptions, settings: Settings): Promise<numb
   );
 }
 
-export function revokeKey(id: string, settings: Settings): Promise<number> {
+export function revokeKey(id: string, _: object, settings: Settings): Promise<void> {
   return withRuntime(settings, async ({ keys, flush }) => {
     await keys.revoke(id);
     await flush();
@@ -39,9 +38,8 @@ export function revokeKey(id: string, settings: Settings): Promise<number> {
   });
 }
 
-async function withRuntime(settings: Settings, work: (runtime: Runtime) => Promise<void>): Promise<number> {
+async function withRuntime(settings: Settings, work: (runtime: Runtime) => Promise<void>): Promise<void> {
   if (settings.server) tell(`Keys are kept in the data folder ${settings.dataDir}; BERTH_SERVER does not apply.`);
   const runtime = await openLocalRuntime({ ...settings, project: DEFAULT_PROJECT });
   await work(runtime).finally(runtime.close);
-  return EXIT.done;
 }

@@ -1,6 +1,7 @@
 import semver from "semver";
 import { planSkills } from "../../packages/plan.ts";
 import { releaseText, shortPin } from "../../packages/requirement.ts";
+import type { Settings } from "../../settings/settings.ts";
 import { type PackageOptions, withProject } from "../package-session.ts";
 import { type ListOptions, printList } from "../table.ts";
 
@@ -14,8 +15,12 @@ interface Row {
 }
 
 /** Returns 1 if anything is outdated. */
-export function outdated(options: PackageOptions & ListOptions): Promise<number> {
-  return withProject(options, async (project, sources) => {
+export function outdated(
+  folder: string | undefined,
+  options: PackageOptions & ListOptions,
+  settings: Settings,
+): Promise<number> {
+  return withProject({ ...options, dir: folder ?? options.dir }, settings, async (project, sources) => {
     sources.preferred = [];
     const rows: Row[] = [];
     for (const { entry, demands } of await planSkills(project, sources)) {

@@ -7,7 +7,6 @@ import { formatReference, isReference, parseReference, tagOf } from "../../packa
 import { digestOf } from "../../packages/oci/repository.ts";
 import { BerthError } from "../../protocol/errors.ts";
 import { leftOutLines } from "../checked-folder.ts";
-import { EXIT } from "../exit-codes.ts";
 import { showLeftOut, summarise } from "../left-out.ts";
 import { ruleFindings } from "../rule-findings.ts";
 import { plain, tell } from "../terminal.ts";
@@ -16,7 +15,7 @@ export async function publish(
   first: string | undefined,
   second: string | undefined,
   options: { dryRun?: boolean },
-): Promise<number> {
+): Promise<void> {
   const [folder = ".", target] = second === undefined ? [undefined, first] : [first, second];
   if (!target || !isReference(target)) {
     throw new BerthError("invalid_request", "Say where to publish: berth publish [FOLDER] oci://HOST/NAME");
@@ -41,5 +40,4 @@ export async function publish(
   const outcome = options.dryRun ? "Would publish" : isNew ? "Published" : "Already published, with this content:";
   tell(plain(`${outcome} the ${own.kind} ${formatReference({ ...repository, ref: tagOf(own.version) })}`));
   console.log(formatReference({ ...repository, ref: digest }));
-  return EXIT.done;
 }

@@ -9,11 +9,10 @@ import { formatReference, parseReference } from "../../packages/oci/reference.ts
 import { writePackage } from "../../packages/write-package.ts";
 import { BerthError } from "../../protocol/errors.ts";
 import { WITHHELD_FILE } from "../checked-folder.ts";
-import { EXIT } from "../exit-codes.ts";
 import { showAsks } from "../grants.ts";
 import { plain, tell } from "../terminal.ts";
 
-export async function pull(reference: string, into: string | undefined): Promise<number> {
+export async function pull(reference: string, into: string | undefined): Promise<void> {
   const parsed = parseReference(reference);
   const folder = into ?? posix.basename(parsed.name);
   checkIsFree(folder);
@@ -39,7 +38,6 @@ export async function pull(reference: string, into: string | undefined): Promise
     showAsks(manifest, asksOf(manifest, variables));
   }
   console.log(pinned);
-  return EXIT.done;
 }
 
 function checkIsFree(folder: string): void {

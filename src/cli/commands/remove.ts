@@ -3,11 +3,12 @@ import { chainText } from "../../packages/demand.ts";
 import { requiresEdit } from "../../packages/edit-requires.ts";
 import { planSkills } from "../../packages/plan.ts";
 import { BerthError } from "../../protocol/errors.ts";
+import type { Settings } from "../../settings/settings.ts";
 import { type PackageOptions, printSteps, warnOfEdits, withProject } from "../package-session.ts";
 import { plain, tell } from "../terminal.ts";
 
-export function remove(names: string[], options: PackageOptions): Promise<number> {
-  return withProject(options, async (project, sources) => {
+export function remove(names: string[], options: PackageOptions, settings: Settings): Promise<void> {
+  return withProject(options, settings, async (project, sources) => {
     const before = project.agent.bundle.requires ?? [];
     const unknown = names.find((name) => !before.some((skill) => skill.name === name));
     if (unknown !== undefined) {
@@ -26,6 +27,5 @@ export function remove(names: string[], options: PackageOptions): Promise<number
       if (names.includes(entry.name)) tell(plain(`${entry.name} stays installed, for ${chainText(demands[0])}`));
     }
     warnOfEdits(edited);
-    return 0;
   });
 }

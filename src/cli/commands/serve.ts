@@ -12,11 +12,10 @@ import { signInLink } from "../../server/console/link.ts";
 import { listen } from "../../server/listen.ts";
 import { packagePath } from "../../settings/package-path.ts";
 import type { Settings } from "../../settings/settings.ts";
-import { EXIT } from "../exit-codes.ts";
 import { shellWord, stopSignal } from "../process.ts";
 import { providerVariables } from "../provider-variables.ts";
 
-export async function serve(settings: Settings): Promise<number> {
+export async function serve(_: object, settings: Settings): Promise<void> {
   if (settings.databaseUrl && !settings.apiKey) {
     throw new BerthError(
       "failed_precondition",
@@ -57,7 +56,6 @@ Point a Google SDK at it:
     await runtime.close();
     await traces?.close();
   }
-  return EXIT.done;
 }
 
 /** A replica's output goes to logs that many people can read, so it gets no link. */

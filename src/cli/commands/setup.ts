@@ -3,15 +3,13 @@ import { BerthError } from "../../protocol/errors.ts";
 import { driverName } from "../../runtime/wiring/sandboxes.ts";
 import { setupPlan } from "../../sandbox/drivers/local/host/host-packages.ts";
 import { readSettings } from "../../settings/settings.ts";
-import { EXIT } from "../exit-codes.ts";
 import { shellWord } from "../process.ts";
 import { tell } from "../terminal.ts";
 
-export async function setup(options: { dryRun?: boolean }): Promise<number> {
+export async function setup(options: { dryRun?: boolean }): Promise<void> {
   const driver = driverName(readSettings({}, process.env));
   if (driver !== "local") {
-    tell(`With the ${driver} driver, the sandbox's programs come from its image. \`berth doctor\` checks it.`);
-    return EXIT.done;
+    return tell(`With the ${driver} driver, the sandbox's programs come from its image. \`berth doctor\` checks it.`);
   }
   const { missing, commands } = await setupPlan();
   tell(missing.length > 0 ? `Missing on this machine: ${missing.join(", ")}.` : "The sandbox has all that it needs.");
@@ -22,5 +20,4 @@ export async function setup(options: { dryRun?: boolean }): Promise<number> {
       throw new BerthError("failed_precondition", `This command failed: ${line}\nRun it as root, then try again.`);
     }
   }
-  return EXIT.done;
 }

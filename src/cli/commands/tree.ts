@@ -2,6 +2,7 @@ import type { Need } from "../../bundle/bundle.ts";
 import { checkLock } from "../../packages/check-lock.ts";
 import { planSkills } from "../../packages/plan.ts";
 import { releaseText, wantedText } from "../../packages/requirement.ts";
+import type { Settings } from "../../settings/settings.ts";
 import { type PackageOptions, withProject } from "../package-session.ts";
 import { plain, printJson } from "../terminal.ts";
 
@@ -12,8 +13,12 @@ interface Branch {
 }
 
 /** What is installed, and why. It asks no server. */
-export function tree(options: PackageOptions & { json?: boolean }): Promise<number> {
-  return withProject({ ...options, offline: true }, async (project, sources) => {
+export function tree(
+  folder: string | undefined,
+  options: PackageOptions & { json?: boolean },
+  settings: Settings,
+): Promise<void> {
+  return withProject({ dir: folder ?? options.dir, offline: true }, settings, async (project, sources) => {
     await checkLock(project.agent);
     sources.readsFolders = false;
     const plan = await planSkills(project, sources);
@@ -28,8 +33,7 @@ export function tree(options: PackageOptions & { json?: boolean }): Promise<numb
           ref: demand.ref,
         })),
       }));
-      printJson({ name, version: bundle.version, skills, needs: bundle.needs ?? [] });
-      return 0;
+      return printJson({ name, version: bundle.version, skills, needs: bundle.needs ?? [] });
     }
 
     const branches = new Map<string, Branch[]>();
@@ -54,7 +58,6 @@ export function tree(options: PackageOptions & { json?: boolean }): Promise<numb
     }
     const lines = [`${name} ${bundle.version ?? ""}`.trim(), ...draw(branches, "AGENTS.md", "", new Set())];
     process.stdout.write(lines.map((line) => `${plain(line).replaceAll("\n", " ")}\n`).join(""));
-    return 0;
   });
 }
 

@@ -52,9 +52,14 @@ export async function getTrigger(api: Api, id: string): Promise<undefined> {
   printJson(await api.call("GET", path`/triggers/${id}`));
 }
 
-export async function setStatus(api: Api, id: string, status: "active" | "paused"): Promise<undefined> {
-  const trigger = await api.call<Trigger>("PATCH", path`/triggers/${id}`, { status });
-  tell(status === "paused" ? `Paused ${plain(id)}.` : `Resumed ${plain(id)}. ${nextRun(trigger)}`);
+export async function pauseTrigger(api: Api, id: string): Promise<undefined> {
+  await api.call("PATCH", path`/triggers/${id}`, { status: "paused" });
+  tell(`Paused ${plain(id)}.`);
+}
+
+export async function resumeTrigger(api: Api, id: string): Promise<undefined> {
+  const trigger = await api.call<Trigger>("PATCH", path`/triggers/${id}`, { status: "active" });
+  tell(`Resumed ${plain(id)}. ${nextRun(trigger)}`);
 }
 
 export async function runTrigger(api: Api, id: string): Promise<undefined> {

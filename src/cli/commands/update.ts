@@ -1,6 +1,7 @@
 import { apply, stepsOf } from "../../packages/apply.ts";
 import { planSkills } from "../../packages/plan.ts";
 import { BerthError } from "../../protocol/errors.ts";
+import type { Settings } from "../../settings/settings.ts";
 import { printChanges } from "../changes.ts";
 import { EXIT } from "../exit-codes.ts";
 import { changesOf, moveText, type PackageOptions, printSteps, warnOfEdits, withProject } from "../package-session.ts";
@@ -9,8 +10,9 @@ import { plain, tell } from "../terminal.ts";
 export function update(
   names: string[],
   options: PackageOptions & { yes?: boolean; dryRun?: boolean },
+  settings: Settings,
 ): Promise<number> {
-  return withProject(options, async (project, sources) => {
+  return withProject(options, settings, async (project, sources) => {
     const locked = project.locked.map(({ name }) => name);
     const unknown = names.find((name) => !locked.includes(name));
     if (unknown !== undefined) {

@@ -1,17 +1,16 @@
-import type { Command } from "commander";
-import { collect, exitWith, FLAGS, settingsFrom, withSettings } from "./declare.ts";
+import { type BerthCommand, collect, FLAGS } from "./declare.ts";
 import { grantOption } from "./grant-commands.ts";
 
-export function declareAgentCommands(program: Command): void {
+export function declareAgentCommands(program: BerthCommand): void {
   program.commandsGroup("Work on an agent:");
 
   program
     .command("init")
     .description("scaffold an agent that can be tried without a key")
     .argument("[folder]", "where to put it", ".")
-    .action(exitWith(async (folder) => (await import("../commands/init.ts")).init(folder)));
+    .runs(() => import("../commands/init.ts"), "init");
 
-  const run = program
+  program
     .command("run")
     .description("run an agent on a task")
     .usage('[folder] "task" [options]')
@@ -27,26 +26,20 @@ export function declareAgentCommands(program: Command): void {
     .addHelpText(
       "after",
       "\nExit codes: 0 done, 1 failed, 2 could not run, 3 paused, 4 done but a hook denied a call, 130 cancelled.",
-    );
-  withSettings(run, FLAGS.run).action(
-    exitWith(async (first, second, options) =>
-      (await import("../commands/run.ts")).run(first, second, options, settingsFrom(options)),
-    ),
-  );
+    )
+    .settings(FLAGS.run)
+    .runs(() => import("../commands/run.ts"), "run");
 
-  const chat = program
+  program
     .command("chat")
     .description("talk with an agent, in one sandbox")
     .argument("[folder]", "the agent's folder, or oci://HOST/NAME:VERSION", ".")
     .option("--file <path>", "copy a file or folder into /workspace; may be repeated", collect)
     .option("-c, --continue", "go on with this folder's last conversation and files")
     .addOption(grantOption())
-    .addHelpText("after", "\nCtrl-C cancels a turn; Ctrl-D or /exit leaves. From a pipe, each line is one message.");
-  withSettings(chat, FLAGS.run).action(
-    exitWith(async (folder, options) =>
-      (await import("../commands/chat.ts")).chat(folder, options, settingsFrom(options)),
-    ),
-  );
+    .addHelpText("after", "\nCtrl-C cancels a turn; Ctrl-D or /exit leaves. From a pipe, each line is one message.")
+    .settings(FLAGS.run)
+    .runs(() => import("../commands/chat.ts"), "chat");
 
   program
     .command("lint")
@@ -54,9 +47,9 @@ export function declareAgentCommands(program: Command): void {
     .argument("[folder]", "the agent's folder", ".")
     .option("--strict", "fail on warnings too")
     .option("--json", "print the findings as JSON")
-    .action(exitWith(async (folder, options) => (await import("../commands/lint.ts")).lint(folder, options)));
+    .runs(() => import("../commands/lint.ts"), "lint");
 
-  const diff = program
+  program
     .command("diff")
     .description("compare two versions of an agent, with what a reviewer must see first")
     .argument("<from>", "a folder, a git ref, oci://HOST/NAME:VERSION, or deployed:ID[@VERSION]")
@@ -64,14 +57,11 @@ export function declareAgentCommands(program: Command): void {
     .option("--folder <path>", "the agent's folder, for git refs")
     .addOption(grantOption())
     .option("--check", "exit with 1 if something needs review")
-    .option("--json", "print the changes as JSON");
-  withSettings(diff, FLAGS.manage).action(
-    exitWith(async (from, to, options) =>
-      (await import("../commands/diff.ts")).diff(from, to, options, settingsFrom(options)),
-    ),
-  );
+    .option("--json", "print the changes as JSON")
+    .settings(FLAGS.manage)
+    .runs(() => import("../commands/diff.ts"), "diff");
 
-  const testHooks = program
+  program
     .command("hooks")
     .description("try an agent's hooks")
     .command("test")
@@ -81,10 +71,7 @@ export function declareAgentCommands(program: Command): void {
     .addOption(grantOption())
     .option("--json", "print the rules, payloads and verdicts as JSON")
     .addHelpText("after", '\nExample: berth hooks test . code_execution "rm -rf /"')
-    .addHelpText("after", "Exit codes: 0 allowed, 1 denied, 2 could not run.");
-  withSettings(testHooks, ["dataDir", "hookErrors", "egressHosts"]).action(
-    exitWith(async (words, options) =>
-      (await import("../commands/hooks.ts")).testHooks(words, options, settingsFrom(options)),
-    ),
-  );
+    .addHelpText("after", "Exit codes: 0 allowed, 1 denied, 2 could not run.")
+    .settings(["dataDir", "hookErrors", "egressHosts"])
+    .runs(() => import("../commands/hooks.ts"), "testHooks");
 }

@@ -1,45 +1,48 @@
-import type { Command } from "commander";
-import { exitWith, FLAGS, settingsFrom, withSettings } from "./declare.ts";
+import { type BerthCommand, FLAGS } from "./declare.ts";
 
-export function declareHostCommands(program: Command): void {
+export function declareHostCommands(program: BerthCommand): void {
   program.commandsGroup("Operate this machine:");
 
-  withSettings(program.command("serve").description("serve the Managed Agents API"), FLAGS.serve).action(
-    exitWith(async (options) => (await import("../commands/serve.ts")).serve(settingsFrom(options))),
-  );
+  program
+    .command("serve")
+    .description("serve the Managed Agents API")
+    .settings(FLAGS.serve)
+    .runs(() => import("../commands/serve.ts"), "serve");
 
-  withSettings(program.command("console").description("print a link that signs in to the web console"), [
-    ...FLAGS.manage,
-    "host",
-    "port",
-  ]).action(
-    exitWith(async (options) => (await import("../commands/console.ts")).printConsoleLink(settingsFrom(options))),
-  );
+  program
+    .command("console")
+    .description("print a link that signs in to the web console")
+    .settings([...FLAGS.manage, "host", "port"])
+    .runs(() => import("../commands/console.ts"), "printConsoleLink");
 
-  withSettings(program.command("doctor").description("check the sandbox, its limits and the model"), FLAGS.run).action(
-    exitWith(async (options) => (await import("../commands/doctor.ts")).doctor(settingsFrom(options))),
-  );
+  program
+    .command("doctor")
+    .description("check the sandbox, its limits and the model")
+    .settings(FLAGS.run)
+    .runs(() => import("../commands/doctor.ts"), "doctor");
 
-  withSettings(program.command("backup <file>").description("write the whole data folder to one archive"), [
-    "dataDir",
-  ]).action(
-    exitWith(async (file, options) => (await import("../commands/backup.ts")).backup(file, settingsFrom(options))),
-  );
+  program
+    .command("backup <file>")
+    .description("write the whole data folder to one archive")
+    .settings(["dataDir"])
+    .runs(() => import("../commands/backup.ts"), "backup");
 
-  withSettings(program.command("restore <file>").description("unpack a backup into an empty data folder"), [
-    "dataDir",
-  ]).action(
-    exitWith(async (file, options) => (await import("../commands/restore.ts")).restore(file, settingsFrom(options))),
-  );
+  program
+    .command("restore <file>")
+    .description("unpack a backup into an empty data folder")
+    .settings(["dataDir"])
+    .runs(() => import("../commands/restore.ts"), "restore");
 
-  const purge = program.command("purge").description("delete the data folder, with all that is in it");
-  withSettings(purge.option("--yes", "do not ask"), ["dataDir"]).action(
-    exitWith(async (options) => (await import("../commands/purge.ts")).purge(options, settingsFrom(options))),
-  );
+  program
+    .command("purge")
+    .description("delete the data folder, with all that is in it")
+    .option("--yes", "do not ask")
+    .settings(["dataDir"])
+    .runs(() => import("../commands/purge.ts"), "purge");
 
   program
     .command("setup")
     .description("install bubblewrap and the sandbox's basic tools with the system's package manager")
     .option("--dry-run", "only print the commands")
-    .action(exitWith(async (options) => (await import("../commands/setup.ts")).setup(options)));
+    .runs(() => import("../commands/setup.ts"), "setup");
 }

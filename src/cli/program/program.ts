@@ -1,6 +1,6 @@
-import { Command } from "commander";
 import manifest from "../../../package.json" with { type: "json" };
 import { declareAgentCommands } from "./agent-commands.ts";
+import { BerthCommand } from "./declare.ts";
 import { declareEnvCommands } from "./env-commands.ts";
 import { declareGrantCommands } from "./grant-commands.ts";
 import { declareHostCommands } from "./host-commands.ts";
@@ -12,9 +12,8 @@ import { declareDeployCommands, declareRunCommands, declareSavedAgentCommands } 
 import { declareTestCommand } from "./test-command.ts";
 import { declareTriggerCommands } from "./trigger-commands.ts";
 
-/** Each command's code is loaded only when it runs, which keeps `berth --help` quick. */
-export function createProgram(): Command {
-  const program = new Command("berth")
+export function createProgram(): BerthCommand {
+  const program = new BerthCommand("berth")
     .description("Run agents that are folders of Markdown, in a Linux sandbox, with any model.")
     .version(manifest.version)
     .showHelpAfterError("Add --help to see the usage.")

@@ -1,7 +1,6 @@
-import type { Command } from "commander";
-import { exitWith } from "./declare.ts";
+import type { BerthCommand } from "./declare.ts";
 
-export function declareRegistryCommands(program: Command): void {
+export function declareRegistryCommands(program: BerthCommand): void {
   program.commandsGroup("Share agents and skills:");
 
   program
@@ -11,25 +10,21 @@ export function declareRegistryCommands(program: Command): void {
     .argument("[folder]", "the agent's or skill's folder; by default the current one")
     .argument("[reference]", "where to push it")
     .option("--dry-run", "check it, list its files and print its digest, but send nothing")
-    .action(
-      exitWith(async (first, second, options) =>
-        (await import("../commands/publish.ts")).publish(first, second, options),
-      ),
-    );
+    .runs(() => import("../commands/publish.ts"), "publish");
 
   program
     .command("pull")
     .description("fetch and verify an agent or a skill")
     .argument("<reference>", "oci://HOST/NAME:VERSION or oci://HOST/NAME@sha256:…; with neither, the newest version")
     .argument("[folder]", "a new folder for it; by default the last part of NAME")
-    .action(exitWith(async (reference, folder) => (await import("../commands/pull.ts")).pull(reference, folder)));
+    .runs(() => import("../commands/pull.ts"), "pull");
 
   program
     .command("index")
     .description("make a JSON catalogue of registries and git repositories")
     .argument("<list>", "a file with one oci://HOST/NAME, oci://HOST/PREFIX/* or git URL on each line")
     .option("--out <file>", "where to write it; by default standard output")
-    .action(exitWith(async (list, options) => (await import("../commands/index.ts")).index(list, options)));
+    .runs(() => import("../commands/index.ts"), "index");
 
   program
     .command("search")
@@ -37,5 +32,5 @@ export function declareRegistryCommands(program: Command): void {
     .argument("[words...]", "all must be in the name, description or source; with none, everything is listed")
     .requiredOption("--index <place>", "the file or URL of a catalogue that `berth index` made")
     .option("--json", "print the entries as JSON")
-    .action(exitWith(async (words, options) => (await import("../commands/search.ts")).search(words, options)));
+    .runs(() => import("../commands/search.ts"), "search");
 }

@@ -1,8 +1,11 @@
-import { type Command, InvalidArgumentError, Option } from "commander";
-import { exitWith, FLAGS, settingsFrom, wholeNumber, withSettings } from "./declare.ts";
+import { InvalidArgumentError, Option } from "commander";
+import { type BerthCommand, FLAGS, wholeNumber } from "./declare.ts";
 
-export function declareTestCommand(program: Command): void {
-  const test = program
+export function declareTestCommand(program: BerthCommand): void {
+  const settings = FLAGS.run.filter(
+    (name) => !/^(record|replay|project|search|searxngUrl|egressHosts|maxDailyTokens)$/.test(name),
+  );
+  program
     .command("test")
     .description("run the cases in an agent's tests/ folder, and hold its invariants against generated inputs")
     .argument("[folder]", "the agent's folder", ".")
@@ -21,15 +24,9 @@ export function declareTestCommand(program: Command): void {
     .option("--json", "print the report, with traces, as JSON")
     .option("--junit <file>", "write JUnit XML")
     .option("--markdown <file>", "write a summary for a pull request")
-    .addHelpText("after", "\nExit codes: 0 passed, 1 failed, 2 could not run or stale, 130 cancelled.");
-  const settings = FLAGS.run.filter(
-    (name) => !/^(record|replay|project|search|searxngUrl|egressHosts|maxDailyTokens)$/.test(name),
-  );
-  withSettings(test, settings).action(
-    exitWith(async (folder, { record, replay, ...options }) =>
-      (await import("../commands/test.ts")).test(folder, { ...options, record, replay }, settingsFrom(options)),
-    ),
-  );
+    .addHelpText("after", "\nExit codes: 0 passed, 1 failed, 2 could not run or stale, 130 cancelled.")
+    .settings(settings)
+    .runs(() => import("../commands/test.ts"), "test");
 }
 
 function rate(text: string): number {
