@@ -38,7 +38,7 @@ export class Credentials {
     throw taken;
   }
 
-  async get(project: string, id: string): Promise<Credential> {
+  async view(project: string, id: string): Promise<Credential> {
     return (await this.record(project, id)).shown;
   }
 
@@ -59,7 +59,7 @@ export class Credentials {
     const next = await this.proven(fields);
     const update_time = new Date().toISOString();
     await this.store.update(project, id, ({ shown }) => ({ shown: { ...shown, update_time }, ...next }));
-    return this.get(project, id);
+    return this.view(project, id);
   }
 
   async delete(project: string, id: string): Promise<void> {
@@ -68,7 +68,7 @@ export class Credentials {
 
   /** Refuses a reference that could not work: a header needs a token, and a variable needs a placeholder's secret. */
   async checkUse(project: string, id: string, use: "header" | "variable"): Promise<void> {
-    const { type } = await this.get(project, id);
+    const { type } = await this.view(project, id);
     if ((type === "environment_variable") === (use === "variable")) return;
     const place = use === "header" ? 'in "env"' : "in an allowlist rule or an MCP server";
     throw new BerthError("invalid_request", `The credential "${id}" is of type ${type}. Name it ${place}.`);

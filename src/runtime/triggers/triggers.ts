@@ -46,7 +46,7 @@ export class Triggers {
     return viewOf(trigger);
   }
 
-  async get(project: string, id: string): Promise<Trigger> {
+  async view(project: string, id: string): Promise<Trigger> {
     return viewOf((await this.store.find({ project, id })) ?? missing(id));
   }
 
@@ -55,7 +55,7 @@ export class Triggers {
   }
 
   async update(project: string, id: string, changes: UpdateTrigger): Promise<Trigger> {
-    const schedule = await Schedule.of(await this.get(project, id));
+    const schedule = await Schedule.of(await this.view(project, id));
     const change = await this.store.change({ project, id }, (current) => ({
       trigger: updated(current, changes, schedule, Date.now()),
     }));
@@ -81,12 +81,12 @@ export class Triggers {
 
   async executions(project: string, id: string, query: PageQuery): Promise<Page<Execution>> {
     const page = await this.store.executions({ project, id }, query);
-    if (page.items.length === 0 && !query.page_token) await this.get(project, id);
+    if (page.items.length === 0 && !query.page_token) await this.view(project, id);
     return mapPage(page, ({ shown }) => shown);
   }
 
   async upcoming(project: string, id: string, count: number): Promise<string[]> {
-    const trigger = await this.get(project, id);
+    const trigger = await this.view(project, id);
     return trigger.status === "active" ? (await Schedule.of(trigger)).upcoming(Date.now(), count).map(isoTime) : [];
   }
 

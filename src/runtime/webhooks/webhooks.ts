@@ -34,7 +34,7 @@ export class Webhooks {
     return { ...viewOf(webhook), new_signing_secret: secret };
   }
 
-  async get(project: string, id: string): Promise<Webhook> {
+  async view(project: string, id: string): Promise<Webhook> {
     return viewOf((await this.store.webhooks.find(project, id)) ?? missing(id));
   }
 
@@ -52,7 +52,7 @@ export class Webhooks {
   }
 
   async ping(project: string, id: string): Promise<void> {
-    await this.get(project, id);
+    await this.view(project, id);
     await this.store.outbox.add(pingOf(project, id));
   }
 

@@ -1,54 +1,31 @@
 import * as z from "zod";
 import { AgentSchema, AgentVersionSchema, CreateAgentSchema, UpdateAgentSchema } from "../../protocol/agent.ts";
 import { EnvironmentConfigSchema } from "../../protocol/environment.ts";
-import { EmptySchema, listBody, listSchema, PageQuerySchema } from "../../protocol/paging.ts";
+import { listSchema, PageQuerySchema } from "../../protocol/paging.ts";
 import { AgentSummarySchema, ChangeSchema } from "../../protocol/summary.ts";
 import { UpdateMaskSchema } from "../../protocol/update-mask.ts";
 import type { Runtime } from "../../runtime/runtime.ts";
+import { resourceRoutes } from "../resource-routes.ts";
 import { type Route, route } from "../route.ts";
 
 const VersionSchema = z.coerce.number().int().positive();
 
 export function agentRoutes({ agents, versions }: Runtime): Route[] {
   return [
-    route({
-      method: "POST",
-      path: "/{v}/agents",
-      summary: "Save an agent",
-      body: CreateAgentSchema,
-      response: AgentSchema,
-      handle: ({ project, body }) => agents.create(project, body),
-    }),
-    route({
-      method: "GET",
-      path: "/{v}/agents",
-      summary: "List saved agents",
-      query: PageQuerySchema.extend({ template: z.string().optional() }),
-      response: listSchema("agents", AgentSchema),
-      handle: async ({ project, query }) => listBody("agents", await agents.list(project, query)),
-    }),
-    route({
-      method: "GET",
-      path: "/{v}/agents/{id}",
-      summary: "Read an agent",
-      response: AgentSchema,
-      handle: ({ project, param }) => agents.view(project, param("id")),
-    }),
-    route({
-      method: "PATCH",
-      path: "/{v}/agents/{id}",
-      summary: "Change an agent, which makes its next version",
-      body: UpdateAgentSchema,
-      query: UpdateMaskSchema,
-      response: AgentSchema,
-      handle: ({ project, param, body, query }) => agents.update(project, param("id"), body, query.update_mask),
-    }),
-    route({
-      method: "DELETE",
-      path: "/{v}/agents/{id}",
-      summary: "Delete an agent and its versions",
-      response: EmptySchema,
-      handle: ({ project, param }) => agents.delete(project, param("id")).then(() => ({})),
+    ...resourceRoutes("/{v}/agents", agents, AgentSchema, {
+      create: { summary: "Save an agent", body: CreateAgentSchema },
+      list: {
+        summary: "List saved agents",
+        query: PageQuerySchema.extend({ template: z.string().optional() }),
+        plural: "agents",
+      },
+      get: { summary: "Read an agent" },
+      update: {
+        summary: "Change an agent, which makes its next version",
+        body: UpdateAgentSchema,
+        query: UpdateMaskSchema,
+      },
+      delete: { summary: "Delete an agent and its versions" },
     }),
     route({
       method: "POST",

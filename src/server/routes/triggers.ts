@@ -1,5 +1,5 @@
 import * as z from "zod";
-import { EmptySchema, listBody, PageQuerySchema } from "../../protocol/paging.ts";
+import { listBody, listSchema, PageQuerySchema } from "../../protocol/paging.ts";
 import {
   CreateTriggerSchema,
   ExecutionSchema,
@@ -8,49 +8,19 @@ import {
   UpdateTriggerSchema,
 } from "../../protocol/trigger.ts";
 import type { Runtime } from "../../runtime/runtime.ts";
+import { resourceRoutes } from "../resource-routes.ts";
 import { type Route, route } from "../route.ts";
 
 export const MAX_UPCOMING_TIMES = 100;
 
 export function triggerRoutes({ triggers }: Runtime): Route[] {
   return [
-    route({
-      method: "POST",
-      path: "/{v}/triggers",
-      summary: "Run an interaction on a schedule",
-      body: CreateTriggerSchema,
-      response: TriggerSchema,
-      handle: ({ project, body }) => triggers.create(project, body),
-    }),
-    route({
-      method: "GET",
-      path: "/{v}/triggers",
-      summary: "List triggers",
-      query: ListTriggersSchema,
-      response: z.object({ triggers: z.array(TriggerSchema), next_page_token: z.string().optional() }),
-      handle: async ({ project, query }) => listBody("triggers", await triggers.list(project, query)),
-    }),
-    route({
-      method: "GET",
-      path: "/{v}/triggers/{id}",
-      summary: "Get a trigger",
-      response: TriggerSchema,
-      handle: ({ project, param }) => triggers.get(project, param("id")),
-    }),
-    route({
-      method: "PATCH",
-      path: "/{v}/triggers/{id}",
-      summary: "Rename, pause or resume a trigger",
-      body: UpdateTriggerSchema,
-      response: TriggerSchema,
-      handle: ({ project, param, body }) => triggers.update(project, param("id"), body),
-    }),
-    route({
-      method: "DELETE",
-      path: "/{v}/triggers/{id}",
-      summary: "Delete a trigger and keep its history",
-      response: EmptySchema,
-      handle: ({ project, param }) => triggers.delete(project, param("id")).then(() => ({})),
+    ...resourceRoutes("/{v}/triggers", triggers, TriggerSchema, {
+      create: { summary: "Run an interaction on a schedule", body: CreateTriggerSchema },
+      list: { summary: "List triggers", query: ListTriggersSchema, plural: "triggers" },
+      get: { summary: "Get a trigger" },
+      update: { summary: "Rename, pause or resume a trigger", body: UpdateTriggerSchema },
+      delete: { summary: "Delete a trigger and keep its history" },
     }),
     route({
       method: "POST",
@@ -64,7 +34,7 @@ export function triggerRoutes({ triggers }: Runtime): Route[] {
       path: "/{v}/triggers/{id}/executions",
       summary: "List a trigger's executions, newest first",
       query: PageQuerySchema,
-      response: z.object({ trigger_executions: z.array(ExecutionSchema), next_page_token: z.string().optional() }),
+      response: listSchema("trigger_executions", ExecutionSchema),
       handle: async ({ project, param, query }) =>
         listBody("trigger_executions", await triggers.executions(project, param("id"), query)),
     }),

@@ -1,7 +1,8 @@
 import * as z from "zod";
-import { EmptySchema, listBody, PageQuerySchema } from "../../protocol/paging.ts";
+import { EmptySchema, PageQuerySchema } from "../../protocol/paging.ts";
 import { CreateWebhookSchema, RotateSecretSchema, UpdateWebhookSchema, WebhookSchema } from "../../protocol/webhook.ts";
 import type { Runtime } from "../../runtime/runtime.ts";
+import { resourceRoutes } from "../resource-routes.ts";
 import { type Route, route } from "../route.ts";
 
 /** The SDKs use the first, and Google's REST samples the second. */
@@ -9,43 +10,12 @@ const ROTATE_PATHS = ["/{v}/webhooks/{id}:rotateSigningSecret", "/{v}/webhooks/{
 
 export function webhookRoutes({ webhooks }: Runtime): Route[] {
   return [
-    route({
-      method: "POST",
-      path: "/{v}/webhooks",
-      summary: "Register a webhook",
-      body: CreateWebhookSchema,
-      response: WebhookSchema,
-      handle: ({ project, body }) => webhooks.create(project, body),
-    }),
-    route({
-      method: "GET",
-      path: "/{v}/webhooks",
-      summary: "List webhooks",
-      query: PageQuerySchema,
-      response: z.object({ webhooks: z.array(WebhookSchema), next_page_token: z.string().optional() }),
-      handle: async ({ project, query }) => listBody("webhooks", await webhooks.list(project, query)),
-    }),
-    route({
-      method: "GET",
-      path: "/{v}/webhooks/{id}",
-      summary: "Get a webhook",
-      response: WebhookSchema,
-      handle: ({ project, param }) => webhooks.get(project, param("id")),
-    }),
-    route({
-      method: "PATCH",
-      path: "/{v}/webhooks/{id}",
-      summary: "Change, enable or disable a webhook",
-      body: UpdateWebhookSchema,
-      response: WebhookSchema,
-      handle: ({ project, param, body }) => webhooks.update(project, param("id"), body),
-    }),
-    route({
-      method: "DELETE",
-      path: "/{v}/webhooks/{id}",
-      summary: "Delete a webhook",
-      response: EmptySchema,
-      handle: ({ project, param }) => webhooks.delete(project, param("id")).then(() => ({})),
+    ...resourceRoutes("/{v}/webhooks", webhooks, WebhookSchema, {
+      create: { summary: "Register a webhook", body: CreateWebhookSchema },
+      list: { summary: "List webhooks", query: PageQuerySchema, plural: "webhooks" },
+      get: { summary: "Get a webhook" },
+      update: { summary: "Change, enable or disable a webhook", body: UpdateWebhookSchema },
+      delete: { summary: "Delete a webhook" },
     }),
     route({
       method: "POST",
