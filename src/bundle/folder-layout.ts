@@ -80,3 +80,7 @@ export function isFolder(path: string): boolean {
 export function isFile(path: string): boolean {
   return existsSync(path) && statSync(path).isFile();
 }
+
+export function pathsIn(folder: string): string[] {
+  return isFolder(folder) ? readdirSync(folder).map((name) => join(folder, name)) : [];
+}

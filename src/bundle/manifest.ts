@@ -6,6 +6,7 @@ import {
   NetworkRuleSchema,
   SourceSchema,
 } from "../protocol/environment.ts";
+import { isRecord } from "../protocol/json.ts";
 import { type ToolDeclaration, ToolDeclarationSchema } from "../protocol/tools.ts";
 import type { Finding } from "./bundle.ts";
 import { error, warning } from "./findings.ts";
@@ -19,10 +20,6 @@ export interface Manifest {
   instructions?: string;
   tools?: ToolDeclaration[];
   environment?: EnvironmentConfig;
-}
-
-function isRecord(value: unknown): value is Record<string, unknown> {
-  return typeof value === "object" && value !== null && !Array.isArray(value);
 }
 
 /** A list, which may be typed as its only item or left empty. */

@@ -1,4 +1,5 @@
 import { posix } from "node:path";
+import { isRecord } from "../protocol/json.ts";
 import type { Finding, Need, Skill } from "./bundle.ts";
 import { warning } from "./findings.ts";
 import { type Field, parseFrontmatter, textOf } from "./frontmatter.ts";
@@ -85,8 +86,7 @@ function checkOtherFields(fields: Map<string, Field>, warn: (key: string, messag
 }
 
 function isMapOfText(value: unknown): boolean {
-  if (typeof value !== "object" || value === null || Array.isArray(value)) return false;
-  return Object.values(value).every((each) => typeof each === "string");
+  return isRecord(value) && Object.values(value).every((each) => typeof each === "string");
 }
 
 /** The first paragraph that is not a heading, or else the first heading. */

@@ -1,3 +1,4 @@
+import { isRecord } from "../protocol/json.ts";
 import type { Need, RequiredSkill } from "./bundle.ts";
 import type { Frontmatter } from "./frontmatter.ts";
 import type { Problem } from "./loose-yaml.ts";
@@ -25,7 +26,7 @@ export function readRequires({ fields }: Pick<Frontmatter, "fields">, by: string
   const problem = (message: string): void => void result.problems.push({ line, message });
   if (!value) return result;
   if (repeated) problem(`${quoted(repeated)} is given twice under requires. Remove one.`);
-  if (!isMap(value)) {
+  if (!isRecord(value)) {
     problem("requires must be a map of skills, programs, hosts and credentials. Check its indentation and quotes.");
     return result;
   }
@@ -41,8 +42,8 @@ export function readRequires({ fields }: Pick<Frontmatter, "fields">, by: string
 function skillsOf(entries: unknown, problem: (message: string) => void): RequiredSkill[] {
   // Each may also be typed as an item of a list.
   return [entries || []].flat().flatMap((map) => {
-    if (!isMap(map)) problem("Under requires.skills, write one `NAME: SOURCE` a line.");
-    return Object.entries(isMap(map) ? map : {}).flatMap(([name, from]) => {
+    if (!isRecord(map)) problem("Under requires.skills, write one `NAME: SOURCE` a line.");
+    return Object.entries(isRecord(map) ? map : {}).flatMap(([name, from]) => {
       if (!SKILL_NAME.test(name)) {
         problem(
           `The required skill ${quoted(name)} needs a name of at most 64 lower-case letters, digits and hyphens.`,
@@ -67,10 +68,6 @@ function namesOf(kind: Need["kind"], entries: unknown, problem: (message: string
 
 function isNeed(kind: string): kind is Need["kind"] {
   return Object.hasOwn(NEEDS, kind);
-}
-
-function isMap(value: unknown): value is Record<string, unknown> {
-  return typeof value === "object" && value !== null && !Array.isArray(value);
 }
 
 function quoted(text: string): string {

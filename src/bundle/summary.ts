@@ -1,6 +1,6 @@
-import { createHash } from "node:crypto";
 import { posix } from "node:path";
 import { type EnvironmentConfig, type NetworkRule, variablesOf } from "../protocol/environment.ts";
+import { sha256 } from "../protocol/sha256.ts";
 import type { AgentSummary } from "../protocol/summary.ts";
 import type { ToolDeclaration } from "../protocol/tools.ts";
 import type { Bundle, BundleFile } from "./bundle.ts";
@@ -13,10 +13,6 @@ export type FileHashes = Record<string, string>;
 
 /** What stands beside an agent's files, in agent.yaml or in the API. */
 export type AgentSettings = Pick<Manifest, "instructions" | "tools" | "environment">;
-
-export function sha256(content: Uint8Array | string): string {
-  return createHash("sha256").update(content).digest("hex");
-}
 
 /** For files on this machine or from a registry. A stored bundle has its hashes already. */
 export async function summaryOf(files: BundleFile[], settings: AgentSettings): Promise<AgentSummary> {

@@ -1,9 +1,9 @@
-import { readdirSync, readFileSync, statSync } from "node:fs";
+import { readFileSync, statSync } from "node:fs";
 import { join, relative } from "node:path";
 import { decodeBytes } from "../protocol/text-file.ts";
 import type { Bundle, Finding } from "./bundle.ts";
 import { error, warning } from "./findings.ts";
-import { entriesNamed, type FolderLayout, isFile, isFolder, MANIFEST_NAME } from "./folder-layout.ts";
+import { entriesNamed, type FolderLayout, isFile, isFolder, MANIFEST_NAME, pathsIn } from "./folder-layout.ts";
 import { LIMITS } from "./limits.ts";
 import { MANIFEST_KEYS } from "./manifest.ts";
 import { snakeCase } from "./manifest-values.ts";
@@ -62,10 +62,6 @@ export async function unreadFiles({ root, folders }: FolderLayout, bundle: Bundl
       .filter((path) => GUARD.test(textOf(path)))
       .map((path) => unread(path, "List its guards in hooks.json, or write {} there to do without.")),
   ];
-}
-
-function pathsIn(folder: string): string[] {
-  return isFolder(folder) ? readdirSync(folder).map((name) => join(folder, name)) : [];
 }
 
 /** Whether it has a rule of agent.yaml, or at least as many of its keys as other ones. */

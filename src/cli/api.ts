@@ -1,5 +1,5 @@
 import * as z from "zod";
-import { BerthError, isErrorCode, messageOf } from "../protocol/errors.ts";
+import { BerthError, isErrorCode, messageOf, unlessMissing } from "../protocol/errors.ts";
 import type { Fetch } from "../protocol/fetch.ts";
 import type { Settings, Variables } from "../settings/settings.ts";
 
@@ -57,9 +57,7 @@ export class Api {
 
   /** Undefined when there is no such thing. */
   find<Answer>(route: string): Promise<Answer | undefined> {
-    return this.call<Answer>("GET", route).catch((error) =>
-      error.code === "not_found" ? undefined : Promise.reject(error),
-    );
+    return this.call<Answer>("GET", route).catch(unlessMissing);
   }
 
   /** The items of every page, up to a limit. */

@@ -1,9 +1,10 @@
-import { existsSync, readdirSync, realpathSync } from "node:fs";
+import { existsSync, realpathSync } from "node:fs";
 import { basename, dirname, join, relative } from "node:path";
 import { agentParts, type IsPart } from "../bundle/agent-parts.ts";
-import { isAgentEntry, isFolder } from "../bundle/folder-layout.ts";
+import { isAgentEntry, isFolder, pathsIn } from "../bundle/folder-layout.ts";
 import { PULLED_LIST } from "../bundle/git-tracked.ts";
 import { isWithin } from "../bundle/local-file.ts";
+import { unlessThrown } from "../protocol/errors.ts";
 import { foldersOf } from "./export-files-evidence.ts";
 
 /**
@@ -44,17 +45,10 @@ export async function findAgentChanges(
 
 /** The entries that make a folder an agent. A folder may be called `skills` and hold none. */
 function marksOf(folder: string): string[] {
-  const holdsSkill = (path: string): boolean => pathsIn(path).some((each) => existsSync(join(each, "SKILL.md")));
+  // A folder above the output may be closed to the user, and then holds no agent that they could run.
+  const entriesOf = (path: string): string[] => unlessThrown(() => pathsIn(path)) ?? [];
+  const holdsSkill = (path: string): boolean => entriesOf(path).some((each) => existsSync(join(each, "SKILL.md")));
   return [folder, join(folder, ".agents")]
-    .flatMap(pathsIn)
+    .flatMap(entriesOf)
     .filter((path) => isAgentEntry(basename(path)) && (!isFolder(path) || holdsSkill(path)));
-}
-
-/** A folder above the output may be closed to the user, and then holds no agent that they could run. */
-function pathsIn(folder: string): string[] {
-  try {
-    return isFolder(folder) ? readdirSync(folder).map((name) => join(folder, name)) : [];
-  } catch {
-    return [];
-  }
 }

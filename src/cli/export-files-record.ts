@@ -1,6 +1,6 @@
 import { mkdir, readFile, rm, writeFile } from "node:fs/promises";
 import { join } from "node:path";
-import { sha256 } from "../bundle/summary.ts";
+import { sha256 } from "../protocol/sha256.ts";
 import { DataFolder } from "../runtime/data/data-folder.ts";
 
 /** What Berth has saved from one environment, so that it can tell its own earlier output from the user's files. */

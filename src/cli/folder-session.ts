@@ -1,10 +1,9 @@
 import type { AgentFolder } from "../bundle/agent-folder.ts";
 import { type Inputs, selectInputs } from "../bundle/inputs.ts";
-import { BerthError } from "../protocol/errors.ts";
+import { BerthError, unlessMissing } from "../protocol/errors.ts";
 import { deniesCall, type RunEvent } from "../protocol/events.ts";
 import { CreateInteractionSchema, type Status } from "../protocol/interaction.ts";
 import { validate } from "../protocol/validate.ts";
-import { unlessMissing } from "../runtime/environments/loose-disks.ts";
 import type { Runtime } from "../runtime/runtime.ts";
 import type { Settings } from "../settings/settings.ts";
 import type { EnvironmentRecord } from "../store/environment-store.ts";

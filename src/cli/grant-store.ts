@@ -1,8 +1,8 @@
 import { existsSync, mkdirSync, readdirSync, readFileSync, renameSync, rmSync, writeFileSync } from "node:fs";
 import { join } from "node:path";
-import { sha256 } from "../bundle/summary.ts";
 import type { Ask } from "../packages/oci/asks.ts";
 import { BerthError, messageOf } from "../protocol/errors.ts";
+import { sha256 } from "../protocol/sha256.ts";
 import { DataFolder } from "../runtime/data/data-folder.ts";
 
 export interface Grant extends Ask {

@@ -1,6 +1,7 @@
 import { mkdirSync, rmSync, statSync } from "node:fs";
 import { dirname } from "node:path";
 import { setTimeout as sleep } from "node:timers/promises";
+import { hasCode } from "../protocol/errors.ts";
 
 const RETRY_MS = 100;
 
@@ -23,7 +24,7 @@ export async function tryLock(path: string): Promise<ProcessLock | undefined> {
     file.exec("pragma busy_timeout = 0; pragma journal_mode = memory; begin exclusive");
   } catch (error) {
     file.close();
-    if ((error as NodeJS.ErrnoException).code === "SQLITE_BUSY") return undefined;
+    if (hasCode(error, "SQLITE_BUSY")) return undefined;
     throw error;
   }
   if (before === undefined || before !== inode()) {

@@ -4,9 +4,9 @@ import * as z from "zod";
 import type { AgentFolder } from "../bundle/agent-folder.ts";
 import { countsAsScript } from "../bundle/changes.ts";
 import { isParsedFile } from "../bundle/parse-bundle.ts";
-import { sha256 } from "../bundle/summary.ts";
 import { TurnSchema } from "../models/recording.ts";
-import { BerthError, messageOf } from "../protocol/errors.ts";
+import { BerthError, hasCode, messageOf } from "../protocol/errors.ts";
+import { sha256 } from "../protocol/sha256.ts";
 import { decodeBytes } from "../protocol/text-file.ts";
 import { describeIssues } from "../protocol/validate.ts";
 import { WorldSchema } from "./format/case.ts";
@@ -76,7 +76,7 @@ export class Recordings {
     try {
       return FileSchema.parse(JSON.parse(decodeBytes(await readFile(path))));
     } catch (cause) {
-      if ((cause as NodeJS.ErrnoException).code === "ENOENT") return undefined;
+      if (hasCode(cause, "ENOENT")) return undefined;
       const problem = cause instanceof z.ZodError ? describeIssues(cause.issues) : `${messageOf(cause)}.`;
       throw new BerthError("invalid_request", `Cannot read ${path}: ${problem} Make it again with --record.`);
     }

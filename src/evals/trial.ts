@@ -1,9 +1,9 @@
 import type { AgentFolder } from "../bundle/agent-folder.ts";
-import { sha256 } from "../bundle/summary.ts";
 import type { Model } from "../models/model.ts";
 import { observed, replayOf } from "../models/recording.ts";
 import { textOf } from "../protocol/conversation.ts";
 import { messageOf } from "../protocol/errors.ts";
+import { sha256 } from "../protocol/sha256.ts";
 import type { Sandbox } from "../sandbox/sandbox.ts";
 import { ask } from "./ask.ts";
 import { conductOf, earlierAnswers, failedCalls } from "./checks/conduct.ts";

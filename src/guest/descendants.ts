@@ -1,4 +1,5 @@
-import { readdirSync, readFileSync } from "node:fs";
+import { readdirSync } from "node:fs";
+import { kill, readKernelFile } from "../concurrency/processes.ts";
 
 /*
  * A command's processes are recognised by their limit on file locks, which is set to a number of the command's own.
@@ -27,18 +28,6 @@ export function killDescendants(leader: number | undefined, mark: number): void 
   }
 }
 
-function markOf(pid: string): number | undefined {
-  try {
-    return Number(/^Max file locks +\S+ +(\d+)/m.exec(readFileSync(`/proc/${pid}/limits`, "latin1"))?.[1]);
-  } catch {
-    return undefined;
-  }
-}
-
-export function kill(pid: number, signal: NodeJS.Signals = "SIGKILL"): void {
-  try {
-    process.kill(pid, signal);
-  } catch {
-    // It has already exited.
-  }
+function markOf(pid: string): number {
+  return Number(/^Max file locks +\S+ +(\d+)/m.exec(readKernelFile(`/proc/${pid}/limits`))?.[1]);
 }

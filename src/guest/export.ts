@@ -1,6 +1,7 @@
 import * as fs from "node:fs";
 import { basename } from "node:path";
 import { containedTarget, type TreeNode } from "../protocol/contained-links.ts";
+import { hasCode } from "../protocol/errors.ts";
 import { bytesOfPath, MAX_PATH_BYTES, pathOfText } from "../protocol/file-state.ts";
 import { type Member, writeTar } from "../protocol/write-tar.ts";
 import { errno } from "./failure.ts";
@@ -66,6 +67,6 @@ export function nodeAt(location: Buffer): TreeNode {
     if (stats.isSymbolicLink()) return { target: fs.readlinkSync(location, "latin1") };
     return stats.isDirectory() ? "folder" : stats.isFile() ? "file" : "missing";
   } catch (error) {
-    return (error as NodeJS.ErrnoException).code === "ENOENT" ? "missing" : "unreachable";
+    return hasCode(error, "ENOENT") ? "missing" : "unreachable";
   }
 }

@@ -6,10 +6,6 @@ export function errno(code: string, message: string): Error {
   return Object.assign(new Error(message), { code });
 }
 
-export function hasCode(error: unknown, ...codes: string[]): boolean {
-  return codes.includes(failureOf(error).code);
-}
-
 /** Node's and tar's own codes are for arguments or archives that they refuse, which is `EINVAL`. */
 export function failureOf(error: unknown): Failure {
   const { code = "EIO", message = String(error) } = error as Partial<Failure>;

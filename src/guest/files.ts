@@ -1,7 +1,8 @@
 import { constants, type Stats } from "node:fs";
 import * as fs from "node:fs/promises";
 import { dirname, resolve } from "node:path";
-import { errno, hasCode } from "./failure.ts";
+import { hasCode } from "../protocol/errors.ts";
+import { errno } from "./failure.ts";
 import type { EntryAnswer, Requests } from "./messages.ts";
 
 /** A recursive listing of `/` names these but does not enter them. */

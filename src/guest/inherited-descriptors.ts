@@ -1,5 +1,5 @@
 import { closeSync, readdirSync, readFileSync } from "node:fs";
-import { hasCode } from "./failure.ts";
+import { hasCode } from "../protocol/errors.ts";
 
 const O_CLOEXEC = 0o2000000;
 

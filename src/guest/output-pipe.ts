@@ -2,7 +2,7 @@ import { spawn } from "node:child_process";
 import { once } from "node:events";
 import { closeSync, constants, openSync, readSync } from "node:fs";
 import { type OnReadOpts, Socket, type SocketConstructorOpts } from "node:net";
-import { hasCode } from "./failure.ts";
+import { hasCode } from "../protocol/errors.ts";
 
 /** The most that an unprivileged process can make a pipe hold. */
 const MAX_PIPE_BYTES = 1024 * 1024;

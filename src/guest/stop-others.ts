@@ -1,6 +1,7 @@
-import { readdirSync, readFileSync } from "node:fs";
+import { readdirSync } from "node:fs";
 import { setTimeout as pause } from "node:timers/promises";
-import { kill } from "./descendants.ts";
+import { kill, statFields } from "../concurrency/processes.ts";
+import { unlessThrown } from "../protocol/errors.ts";
 import { errno } from "./failure.ts";
 
 const EVERY_OTHER_PROCESS = -1;
@@ -40,22 +41,6 @@ export function others(): number[] {
 
 /** A letter for each thread. A process can go on after its first thread has exited. */
 function threadStates(pid: number): string {
-  return unlessGone(() => {
-    const threads = readdirSync(`/proc/${pid}/task`);
-    return threads.map((thread) => unlessGone(() => stateIn(`/proc/${pid}/task/${thread}/stat`))).join("");
-  });
-}
-
-function stateIn(path: string): string {
-  // A process chooses its own name, so go by the last bracket.
-  const stat = readFileSync(path, "latin1");
-  return stat.charAt(stat.lastIndexOf(")") + 2);
-}
-
-function unlessGone(read: () => string): string {
-  try {
-    return read();
-  } catch {
-    return "";
-  }
+  const threads = unlessThrown(() => readdirSync(`/proc/${pid}/task`)) ?? [];
+  return threads.map((thread) => statFields(`/proc/${pid}/task/${thread}`)[0]).join("");
 }

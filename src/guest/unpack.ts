@@ -2,7 +2,8 @@ import * as fs from "node:fs";
 import { dirname, isAbsolute, resolve } from "node:path";
 import type { ReadEntry } from "tar";
 import { Parser } from "tar/parse";
-import { errno, hasCode } from "./failure.ts";
+import { hasCode } from "../protocol/errors.ts";
+import { errno } from "./failure.ts";
 
 // Tar's own extractors do not fit: one queues small files without limit, the other misses a short write on a full disk.
 

@@ -1,4 +1,3 @@
-import { createHash } from "node:crypto";
 import type {
   JSONObject,
   LanguageModelV3FilePart,
@@ -7,6 +6,7 @@ import type {
   LanguageModelV3ToolResultPart,
 } from "@ai-sdk/provider";
 import type { ImagePart, Part, ReplyPart, ToolResult } from "../protocol/conversation.ts";
+import { sha256 } from "../protocol/sha256.ts";
 import { isPortableCallId } from "./call-id.ts";
 import type { ModelRequest } from "./model.ts";
 import type { ProviderName } from "./providers.ts";
@@ -144,7 +144,7 @@ function imagesOf(result: ToolResult): ImagePart[] {
 }
 
 function wireId(id: string): string {
-  return isPortableCallId(id) ? id : `call_${createHash("sha256").update(id).digest("hex").slice(0, 24)}`;
+  return isPortableCallId(id) ? id : `call_${sha256(id).slice(0, 24)}`;
 }
 
 /** A model can make up any name, and providers check the names in a history too. */

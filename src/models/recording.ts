@@ -1,10 +1,11 @@
-import { createHash, randomUUID } from "node:crypto";
+import { randomUUID } from "node:crypto";
 import { mkdir, readFile, rename, rm, writeFile } from "node:fs/promises";
 import { dirname } from "node:path";
 import * as z from "zod";
 import { toDotPath } from "zod/v4/core";
 import { type Message, type ReplyPart, textOf, toolCallsOf } from "../protocol/conversation.ts";
 import { BerthError, messageOf } from "../protocol/errors.ts";
+import { sha256 } from "../protocol/sha256.ts";
 import { decodeBytes } from "../protocol/text-file.ts";
 import { type Model, ModelError, type Reply } from "./model.ts";
 import { replyOf, streamReply, type Turn } from "./scripted.ts";
@@ -67,7 +68,7 @@ export async function replayFrom(file: string): Promise<Model> {
  * conversation, or one that has not met this recording, starts at the first turn, and a follow-up goes on.
  */
 export function replayOf({ model, turns }: { model: string; turns: Turn[] }, file: string): Model {
-  const recording = createHash("sha256").update(JSON.stringify(turns)).digest("hex").slice(0, 16);
+  const recording = sha256(JSON.stringify(turns)).slice(0, 16);
   return {
     name: `replay/${model}`,
     async *stream(request, signal) {

@@ -6,6 +6,7 @@ import {
   type ToolCall,
   toolCallsOf,
 } from "../protocol/conversation.ts";
+import { isRecord, tryParseJson } from "../protocol/json.ts";
 import { isPortableCallId, newCallId } from "./call-id.ts";
 import type { Dialect } from "./dialects/dialect.ts";
 import type { ModelChunk, ModelRequest, Reply } from "./model.ts";
@@ -129,10 +130,6 @@ function mergeMetadata(part: ReplyPart, metadata: ProviderMetadata = {}): void {
 }
 
 function parseArguments(input: string): Record<string, unknown> | undefined {
-  try {
-    const value = JSON.parse(input.trim() || "{}");
-    return value && typeof value === "object" && !Array.isArray(value) ? value : undefined;
-  } catch {
-    return undefined;
-  }
+  const value = tryParseJson(input.trim() || "{}");
+  return isRecord(value) ? value : undefined;
 }

@@ -1,7 +1,8 @@
-import { createHash, randomUUID } from "node:crypto";
+import { randomUUID } from "node:crypto";
 import { mkdirSync, readFileSync, renameSync, rmSync, writeFileSync } from "node:fs";
 import { dirname, join } from "node:path";
-import { BerthError, messageOf } from "../protocol/errors.ts";
+import { BerthError, messageOf, unlessThrown } from "../protocol/errors.ts";
+import { sha256 } from "../protocol/sha256.ts";
 import { CONTENT_HASH, contentHash } from "./content-hash.ts";
 import type { PackageFile, PackageSource } from "./source.ts";
 
@@ -72,7 +73,7 @@ export class Cache {
   }
 
   private notePath(key: unknown[]): string {
-    return join(this.options.cacheDir, "sources", createHash("sha256").update(JSON.stringify(key)).digest("hex"));
+    return join(this.options.cacheDir, "sources", sha256(JSON.stringify(key)));
   }
 
   private write(path: string, content: Uint8Array | string): void {
@@ -109,11 +110,7 @@ function unpack(bytes: Buffer): PackageFile[] | undefined {
 }
 
 function readIfThere(path: string): Buffer | undefined {
-  try {
-    return readFileSync(path);
-  } catch {
-    return undefined;
-  }
+  return unlessThrown(() => readFileSync(path));
 }
 
 function notCached(subject: string): BerthError {

@@ -2,6 +2,7 @@ import { lstatSync, readdirSync, readFileSync, writeFileSync } from "node:fs";
 import { basename, join } from "node:path";
 import { shorten } from "../bundle/text.ts";
 import { INSTALL_MARKER, STRAY_NAMES } from "../bundle/walk-folder.ts";
+import { unlessThrown } from "../protocol/errors.ts";
 import { PACKAGE_LIMITS } from "./check-files.ts";
 import { contentHash } from "./content-hash.ts";
 import type { PackageFile } from "./source.ts";
@@ -38,12 +39,8 @@ export function readInstalled(folder: string): Installed | undefined {
 
 /** A copy under another name is the user's own, so the marker holds the name too. */
 export function markedHash(folder: string): string | undefined {
-  try {
-    const [name, hash] = readFileSync(join(folder, INSTALL_MARKER), "utf8").split(/\s+/);
-    return name === basename(folder) ? hash : undefined;
-  } catch {
-    return undefined;
-  }
+  const [name, hash] = unlessThrown(() => readFileSync(join(folder, INSTALL_MARKER), "utf8"))?.split(/\s+/) ?? [];
+  return name === basename(folder) ? hash : undefined;
 }
 
 export function isPristine({ hash, installedAs }: Installed): boolean {

@@ -2,7 +2,7 @@ import { existsSync } from "node:fs";
 import { resolve } from "node:path";
 import semver from "semver";
 import { LOCK_NAME, type LockedSkill } from "../bundle/lockfile.ts";
-import { BerthError } from "../protocol/errors.ts";
+import { BerthError, hasCode } from "../protocol/errors.ts";
 import { Cache, type CacheOptions } from "./cache.ts";
 import { contentHash } from "./content-hash.ts";
 import { gitSource } from "./git/git-source.ts";
@@ -59,8 +59,7 @@ export class Sources implements Catalogue<Choice> {
 
   release(requirement: Requirement, version?: string): Promise<Choice | undefined> {
     return this.at(requirement, version).catch((error: unknown) => {
-      const isAbsent = error instanceof BerthError && error.code === "not_found" && requirement.location.kind === "git";
-      if (isAbsent && version) return undefined;
+      if (hasCode(error, "not_found") && requirement.location.kind === "git" && version) return undefined;
       throw error;
     });
   }

@@ -39,3 +39,22 @@ export class BerthError extends Error {
 export function messageOf(error: unknown): string {
   return error instanceof Error ? error.message : String(error);
 }
+
+/** Says whether the error has one of these codes, be it the system's, a library's or Berth's own. */
+export function hasCode(error: unknown, ...codes: string[]): boolean {
+  return codes.includes(Object(error).code);
+}
+
+/** Gives undefined for what is not found, when it is passed to `catch`. */
+export function unlessMissing(error: unknown): undefined {
+  if (!hasCode(error, "not_found")) throw error;
+}
+
+/** Gives undefined if `read` throws. It is for reads whose every failure means that there is nothing to be had. */
+export function unlessThrown<T>(read: () => T): T | undefined {
+  try {
+    return read();
+  } catch {
+    return undefined;
+  }
+}

@@ -2,10 +2,10 @@
 export type Fetch = (url: string | URL, init?: RequestInit) => Promise<Response>;
 
 /** Reads up to `limit` bytes, counted after decompression, and hangs up on the rest. */
-export async function readBody(response: Response, limit: number): Promise<{ bytes: Buffer; cut: boolean }> {
+export async function readBody({ body }: Request | Response, limit: number): Promise<{ bytes: Buffer; cut: boolean }> {
   const chunks: Uint8Array[] = [];
   let size = 0;
-  for await (const chunk of response.body ?? []) {
+  for await (const chunk of body ?? []) {
     chunks.push(chunk);
     size += chunk.length;
     if (size > limit) break;

@@ -1,6 +1,8 @@
 import { BerthError, messageOf } from "../protocol/errors.ts";
+import { readBody } from "../protocol/fetch.ts";
 
 export const MAX_BODY_MB = 32;
+const MAX_BODY_BYTES = MAX_BODY_MB * 1024 * 1024;
 export const MAX_NESTING = 64;
 export const MAX_VALUES = 100_000;
 /** These hold the client's own JSON, in which a null means something. */
@@ -8,15 +10,12 @@ const OPAQUE_FIELDS = new Set(["parameters", "result", "user_metadata"]);
 
 /** The SDKs' Content-Type says nothing about the body, so it is not consulted. */
 export async function readJsonBody(request: Request): Promise<unknown> {
-  const chunks: Uint8Array[] = [];
-  let size = 0;
-  checkSize(Number(request.headers.get("content-length")));
-  for await (const chunk of request.body ?? []) {
-    size += chunk.length;
-    checkSize(size);
-    chunks.push(chunk);
+  const isTooLarge = Number(request.headers.get("content-length")) > MAX_BODY_BYTES;
+  const read = isTooLarge ? undefined : await readBody(request, MAX_BODY_BYTES);
+  if (!read || read.cut) {
+    throw new BerthError("payload_too_large", `The body is over ${MAX_BODY_MB} MB. Send large files as sources.`);
   }
-  const text = new TextDecoder().decode(Buffer.concat(chunks)) || "{}";
+  const text = new TextDecoder().decode(read.bytes) || "{}";
   checkShape(text);
   const body = parse(text);
   dropNulls(body);
@@ -28,12 +27,6 @@ function parse(text: string): unknown {
     return JSON.parse(text);
   } catch (error) {
     throw new BerthError("invalid_request", `The body is not JSON: ${messageOf(error)}.`);
-  }
-}
-
-function checkSize(bytes: number): void {
-  if (bytes > MAX_BODY_MB * 1024 * 1024) {
-    throw new BerthError("payload_too_large", `The body is over ${MAX_BODY_MB} MB. Send large files as sources.`);
   }
 }
 
@@ -60,13 +53,9 @@ function checkShape(text: string): void {
 
 /** As at Google, a field that is null is unset. */
 function dropNulls(value: unknown): void {
-  if (!isObject(value)) return;
+  if (typeof value !== "object" || value === null) return;
   for (const [key, member] of Object.entries(value)) {
     if (member === null && !Array.isArray(value)) Reflect.deleteProperty(value, key);
     else if (!OPAQUE_FIELDS.has(key)) dropNulls(member);
   }
-}
-
-function isObject(value: unknown): value is object {
-  return typeof value === "object" && value !== null;
 }

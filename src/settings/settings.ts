@@ -1,7 +1,7 @@
 import { homedir } from "node:os";
 import { join, resolve } from "node:path";
 import * as z from "zod";
-import { BerthError } from "../protocol/errors.ts";
+import { BerthError, unlessThrown } from "../protocol/errors.ts";
 import { podPlacement } from "./pod-placement.ts";
 
 export type Variables = Record<string, string | undefined>;
@@ -165,9 +165,5 @@ function defaultDataDir(variables: Variables): string {
 
 /** A container's user often has none. A command that needs the folder then fails by name, and the rest work. */
 function home(): string {
-  try {
-    return homedir();
-  } catch {
-    return "/nonexistent";
-  }
+  return unlessThrown(homedir) ?? "/nonexistent";
 }

@@ -1,5 +1,5 @@
-import { createHash } from "node:crypto";
 import PgBoss from "pg-boss";
+import { sha256 } from "../protocol/sha256.ts";
 import type { Jobs } from "./jobs.ts";
 import { KEEP_ALIVE } from "./postgres.ts";
 
@@ -26,7 +26,7 @@ export class BossJobs implements Jobs {
 
   /** The key decides the job's id, and a job is deleted when it is done, so one key has one job at a time. */
   async send(queue: string, key: string, data: object, startAt?: number): Promise<void> {
-    const id = createHash("sha256").update(key).digest("hex").slice(0, 32);
+    const id = sha256(key).slice(0, 32);
     const startAfter = startAt === undefined ? undefined : new Date(startAt);
     await (await this.withQueue(queue)).send(nameOf(queue), data, { ...JOB_OPTIONS, id, startAfter });
   }

@@ -1,6 +1,7 @@
 import { type SelectQueryBuilder, sql } from "kysely";
 import * as z from "zod";
 import { BerthError } from "../protocol/errors.ts";
+import { tryParseJson } from "../protocol/json.ts";
 import type { Page, PageQuery } from "../protocol/paging.ts";
 import type { Tables } from "./tables.ts";
 
@@ -27,12 +28,7 @@ export async function readPage<Table extends keyof Tables, Row extends { id: str
 }
 
 function positionOf(token: string): [number, string] {
-  try {
-    return PositionSchema.parse(JSON.parse(Buffer.from(token, "base64url").toString()));
-  } catch {
-    throw new BerthError(
-      "invalid_request",
-      '"page_token" is not valid. Send the last page\'s next_page_token as it is.',
-    );
-  }
+  const { data } = PositionSchema.safeParse(tryParseJson(Buffer.from(token, "base64url").toString()));
+  if (data) return data;
+  throw new BerthError("invalid_request", '"page_token" is not valid. Send the last page\'s next_page_token as it is.');
 }

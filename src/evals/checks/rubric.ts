@@ -1,6 +1,6 @@
-import { sha256 } from "../../bundle/summary.ts";
 import { oneLine, shorten } from "../../bundle/text.ts";
 import { BerthError } from "../../protocol/errors.ts";
+import { sha256 } from "../../protocol/sha256.ts";
 import type { Expectations } from "../format/expectations.ts";
 import { sandboxPath } from "../runtime/fixtures.ts";
 import type { Evidence } from "./expect.ts";

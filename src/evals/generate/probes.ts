@@ -1,5 +1,5 @@
 import fc from "fast-check";
-import { sha256 } from "../../bundle/summary.ts";
+import { sha256 } from "../../protocol/sha256.ts";
 import type { Scenario } from "../format/case.ts";
 import { type Generate, type Invariant, type Pressure, VARIABLE } from "../format/suite.ts";
 

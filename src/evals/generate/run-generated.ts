@@ -1,6 +1,6 @@
-import { sha256 } from "../../bundle/summary.ts";
 import { rulesOf } from "../../egress/rules.ts";
 import { messageOf } from "../../protocol/errors.ts";
+import { sha256 } from "../../protocol/sha256.ts";
 import { checkNames } from "../checks/expect.ts";
 import { layered, type Scenario } from "../format/case.ts";
 import type { Generate, Invariant, Suite } from "../format/suite.ts";

@@ -1,7 +1,7 @@
 import { writeFile } from "node:fs/promises";
 import { join } from "node:path";
 import { stringify } from "yaml";
-import { sha256 } from "../../bundle/summary.ts";
+import { sha256 } from "../../protocol/sha256.ts";
 import { fileName } from "../recordings.ts";
 import type { Report } from "../result.ts";
 import { canaryInvariant } from "./probes.ts";

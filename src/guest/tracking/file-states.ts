@@ -1,6 +1,7 @@
 import { lstatSync, readdirSync, readlinkSync, type Stats } from "node:fs";
+import { hasCode } from "../../protocol/errors.ts";
 import { bytesOfPath, CHUNK_BYTES, type FileState } from "../../protocol/file-state.ts";
-import { hasCode } from "../failure.ts";
+import { failureOf } from "../failure.ts";
 import type { View } from "../messages.ts";
 
 /** A path for a system call. Making a buffer would take longer than the call, so only an odd name gets one. */
@@ -18,7 +19,7 @@ export function unlessGone<T>(action: () => T): T | undefined {
   try {
     return action();
   } catch (error) {
-    if (hasCode(error, "ENOENT", "ENOTDIR", "ELOOP", "EACCES", "ENXIO", "EINVAL")) return undefined;
+    if (hasCode(failureOf(error), "ENOENT", "ENOTDIR", "ELOOP", "EACCES", "ENXIO", "EINVAL")) return undefined;
     throw error;
   }
 }

@@ -1,6 +1,6 @@
 import { existsSync, readdirSync, readFileSync, statfsSync, statSync } from "node:fs";
 import { setTimeout as sleep } from "node:timers/promises";
-import { kill } from "../descendants.ts";
+import { kill } from "../../concurrency/processes.ts";
 import { MAX_NAMED_PROCESSES } from "../messages.ts";
 import { others } from "../stop-others.ts";
 

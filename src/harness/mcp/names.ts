@@ -1,5 +1,5 @@
-import { createHash } from "node:crypto";
 import type { McpOrigin } from "../../protocol/events.ts";
+import { sha256 } from "../../protocol/sha256.ts";
 
 const MAX_LENGTH = 64;
 const DIGEST_LENGTH = 8;
@@ -15,7 +15,7 @@ export function modelNameOf({ server, tool }: McpOrigin, taken: ReadonlySet<stri
     .slice(0, MAX_LENGTH - DIGEST_LENGTH - 1);
   let name = wanted;
   for (let attempt = 0; !PORTABLE.test(name) || taken.has(name); attempt++) {
-    const digest = createHash("sha256").update(`${server}:${tool}:${attempt}`).digest("hex");
+    const digest = sha256(`${server}:${tool}:${attempt}`);
     name = `${stem}_${digest.slice(0, DIGEST_LENGTH)}`;
   }
   return name;

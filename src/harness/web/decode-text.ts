@@ -1,5 +1,6 @@
 import { isAscii, isUtf8 } from "node:buffer";
 import { getBOMEncoding } from "@exodus/bytes/encoding-lite.js";
+import { unlessThrown } from "../../protocol/errors.ts";
 
 const SNIFF_BYTES = 8000;
 const IN_HEADER = /;\s*charset\s*=\s*["']?([\w:.-]+)/i;
@@ -18,11 +19,7 @@ export function decodeText(bytes: Buffer, contentType: string): string {
 }
 
 function isKnown(label: string | undefined): boolean {
-  try {
-    return label !== undefined && Boolean(new TextDecoder(label));
-  } catch {
-    return false;
-  }
+  return label !== undefined && Boolean(unlessThrown(() => new TextDecoder(label)));
 }
 
 function guess(bytes: Buffer): string {

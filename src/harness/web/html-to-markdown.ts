@@ -1,6 +1,7 @@
 import { once } from "node:events";
 import { Worker } from "node:worker_threads";
 import { Semaphore } from "../../concurrency/semaphore.ts";
+import { hasCode } from "../../protocol/errors.ts";
 import { workerUrl } from "../worker-url.ts";
 
 export interface HtmlPage {
@@ -39,7 +40,7 @@ async function convert(page: HtmlPage, signal: AbortSignal, limits: typeof LIMIT
     return markdown;
   } catch (error) {
     signal.throwIfAborted();
-    const outOfMemory = (error as NodeJS.ErrnoException).code === "ERR_WORKER_OUT_OF_MEMORY";
+    const outOfMemory = hasCode(error, "ERR_WORKER_OUT_OF_MEMORY");
     const need = deadline.aborted ? `${limits.seconds} seconds` : outOfMemory && `${limits.heapMegabytes} MB of memory`;
     const cause = need ? `Converting this page takes over ${need}.` : `This page could not be converted (${error}).`;
     throw new Error(`${cause} Download it with code_execution and extract what you need.`);

@@ -1,6 +1,6 @@
-import { createHash } from "node:crypto";
 import { createOpenAICompatible } from "@ai-sdk/openai-compatible";
 import type { LanguageModelV3Message } from "@ai-sdk/provider";
+import { sha256 } from "../../protocol/sha256.ts";
 import type { CreateDialect } from "./dialect.ts";
 import { type DetailsDelta, detailsFor, gatherDetails, type ReasoningDetails } from "./reasoning-details.ts";
 
@@ -71,7 +71,7 @@ function asReceived(message: LanguageModelV3Message, provider: string): Language
 
 function withShortCallIds(message: LanguageModelV3Message): LanguageModelV3Message {
   if (message.role === "system") return message;
-  const shorten = (id: string): string => createHash("sha256").update(id).digest("hex").slice(0, 9);
+  const shorten = (id: string): string => sha256(id).slice(0, 9);
   const content = message.content.map((part) =>
     "toolCallId" in part ? { ...part, toolCallId: shorten(part.toolCallId) } : part,
   );

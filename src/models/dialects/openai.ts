@@ -1,5 +1,5 @@
-import { createHash } from "node:crypto";
 import { createOpenAI } from "@ai-sdk/openai";
+import { sha256 } from "../../protocol/sha256.ts";
 import type { CreateDialect } from "./dialect.ts";
 
 const SMALLEST_OUTPUT_LIMIT = 16;
@@ -18,9 +18,7 @@ export const createDialect: CreateDialect = ({ url, key = "", modelId }, fetch) 
         store: false,
         reasoningSummary: without.has("summaries") ? undefined : "auto",
         // Requests that start alike are routed to the same cache.
-        promptCacheKey: createHash("sha256")
-          .update(JSON.stringify(call.prompt[0] ?? ""))
-          .digest("base64url"),
+        promptCacheKey: sha256(JSON.stringify(call.prompt[0] ?? ""), "base64url"),
       },
     },
   }),

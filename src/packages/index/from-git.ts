@@ -1,7 +1,7 @@
 import { posix } from "node:path";
 import semver from "semver";
 import { sorted } from "../../bundle/text.ts";
-import { BerthError } from "../../protocol/errors.ts";
+import { BerthError, hasCode } from "../../protocol/errors.ts";
 import { gitSource } from "../git/git-source.ts";
 import { Remote } from "../git/remote.ts";
 import { type Location, parseRequirement, pathLocation } from "../requirement.ts";
@@ -55,7 +55,7 @@ async function draftAt(remote: Remote, location: GitLocation, ref: string | unde
   const newest = versions.find((version) => !semver.prerelease(version));
   return draft(ref ?? newest, versions).catch((error: unknown) => {
     // The skill was added after the repository's last release.
-    if (error instanceof BerthError && error.code === "not_found") return draft(undefined, []);
+    if (hasCode(error, "not_found")) return draft(undefined, []);
     throw error;
   });
 }

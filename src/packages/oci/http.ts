@@ -1,6 +1,8 @@
 import type { Dispatcher } from "undici";
 import { BerthError, messageOf } from "../../protocol/errors.ts";
 import type { Fetch } from "../../protocol/fetch.ts";
+import { readBody } from "../../protocol/fetch.ts";
+import { tryParseJson } from "../../protocol/json.ts";
 import { isLoopback } from "./reference.ts";
 
 export const MAX_REDIRECTS = 10;
@@ -61,27 +63,13 @@ export async function send(
 
 /** Undefined if the body is longer than `maxBytes`. No more than that is read, whatever the headers claim. */
 export async function readBytes(response: Response, maxBytes: number, host: string): Promise<Buffer | undefined> {
-  const chunks: Uint8Array[] = [];
-  let size = 0;
-  try {
-    for await (const chunk of response.body ?? []) {
-      size += chunk.length;
-      if (size > maxBytes) return undefined;
-      chunks.push(chunk);
-    }
-  } catch (error) {
-    throw unreachable(host, error);
-  }
-  return Buffer.concat(chunks);
+  const { bytes, cut } = await readBody(response, maxBytes).catch((error) => Promise.reject(unreachable(host, error)));
+  return cut ? undefined : bytes;
 }
 
 /** Undefined if it is not JSON. */
 export function jsonOf(bytes: Uint8Array | undefined): unknown {
-  try {
-    return JSON.parse(new TextDecoder().decode(bytes));
-  } catch {
-    return undefined;
-  }
+  return tryParseJson(new TextDecoder().decode(bytes));
 }
 
 function unreachable(host: string, cause: unknown): BerthError {

@@ -1,4 +1,4 @@
-import { BerthError } from "../../protocol/errors.ts";
+import { BerthError, unlessMissing } from "../../protocol/errors.ts";
 import { buildArtifact, fetchArtifact, type Package } from "./artifact.ts";
 import { type Reference, tagOf } from "./reference.ts";
 import { digestOf, Repository } from "./repository.ts";
@@ -10,9 +10,7 @@ export async function push(own: Package, reference: Reference): Promise<{ digest
   const { manifest, config, layer } = buildArtifact(own);
 
   const published = async (): Promise<string | undefined> => {
-    const artifact = await fetchArtifact(repository, tag).catch((error: unknown) =>
-      error instanceof BerthError && error.code === "not_found" ? undefined : Promise.reject(error),
-    );
+    const artifact = await fetchArtifact(repository, tag).catch(unlessMissing);
     if (!artifact || (artifact.kind === own.kind && artifact.layer.digest === digestOf(layer))) return artifact?.digest;
     throw new BerthError(
       "already_exists",

@@ -1,5 +1,5 @@
-import { createHash } from "node:crypto";
 import { BerthError } from "../../protocol/errors.ts";
+import { sha256 } from "../../protocol/sha256.ts";
 import { readBytes } from "./http.ts";
 import { DIGEST, formatReference, type Reference } from "./reference.ts";
 import { type RegistryAccess, RegistrySession } from "./registry-session.ts";
@@ -15,7 +15,7 @@ const ACCEPTED = [
 export const MAX_MANIFEST_BYTES = 4 * 1024 * 1024;
 
 export function digestOf(bytes: Uint8Array): string {
-  return `sha256:${createHash("sha256").update(bytes).digest("hex")}`;
+  return `sha256:${sha256(bytes)}`;
 }
 
 /** One repository, by the OCI distribution specification. All that it returns by digest has been checked against it. */

@@ -1,5 +1,6 @@
-import { createHash, randomBytes } from "node:crypto";
+import { randomBytes } from "node:crypto";
 import { BerthError } from "../../protocol/errors.ts";
+import { sha256 } from "../../protocol/sha256.ts";
 import type { KeyRecord, KeyStore } from "../../store/key-store.ts";
 import { KEY_PREFIX } from "../data/data-folder.ts";
 
@@ -7,7 +8,7 @@ export type KeyInfo = Omit<KeyRecord, "hash">;
 
 /** Keys are long and random, so a plain hash is as good as a slow one. */
 export function hashOfKey(key: string): string {
-  return createHash("sha256").update(key).digest("hex");
+  return sha256(key);
 }
 
 /** Only someone with the data folder manages these; no route does. */

@@ -4,8 +4,9 @@ import { readHooks } from "../../bundle/hooks/read-hooks.ts";
 import { LIMITS } from "../../bundle/limits.ts";
 import { isBundlePath, isParsedFile, parseBundle } from "../../bundle/parse-bundle.ts";
 import { asUnixText, mendScript } from "../../bundle/scripts.ts";
-import { type FileHashes, sha256 } from "../../bundle/summary.ts";
+import type { FileHashes } from "../../bundle/summary.ts";
 import { BerthError } from "../../protocol/errors.ts";
+import { sha256 } from "../../protocol/sha256.ts";
 import type { PinnedFile } from "../../sandbox/sandbox.ts";
 import type { BundleStore } from "../../store/bundle-store.ts";
 

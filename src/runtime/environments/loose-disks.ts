@@ -1,6 +1,6 @@
 import { randomBytes } from "node:crypto";
 import type { Disks } from "../../disks/disks.ts";
-import { BerthError } from "../../protocol/errors.ts";
+import { unlessMissing } from "../../protocol/errors.ts";
 import type { Store } from "../../store/store.ts";
 
 export const DAY_MS = 24 * 3_600_000;
@@ -69,8 +69,4 @@ export class LooseDisks {
     } while (page_token);
     return false;
   }
-}
-
-export function unlessMissing(error: unknown): undefined {
-  if (!(error instanceof BerthError && error.code === "not_found")) throw error;
 }

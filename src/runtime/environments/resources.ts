@@ -1,10 +1,10 @@
 import type { CreateEnvironment, Environment } from "../../protocol/environment-resource.ts";
-import { BerthError } from "../../protocol/errors.ts";
+import { BerthError, unlessMissing } from "../../protocol/errors.ts";
 import type { Page, PageQuery } from "../../protocol/paging.ts";
 import { redacted } from "../../protocol/redact.ts";
 import type { EnvironmentRecord, EnvironmentStore } from "../../store/environment-store.ts";
 import type { Environments } from "./environments.ts";
-import { DAY_MS, unlessMissing } from "./loose-disks.ts";
+import { DAY_MS } from "./loose-disks.ts";
 
 const NO_SELF_HOSTED =
   'Berth does not support "self_hosted" environments, nor their "custom_config" and "system_instruction". ' +

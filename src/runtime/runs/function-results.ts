@@ -1,8 +1,9 @@
-import { sha256 } from "../../bundle/summary.ts";
 import { compareText } from "../../bundle/text.ts";
 import type { ToolResult } from "../../protocol/conversation.ts";
 import { BerthError } from "../../protocol/errors.ts";
 import type { Input } from "../../protocol/input.ts";
+import { isRecord } from "../../protocol/json.ts";
+import { sha256 } from "../../protocol/sha256.ts";
 import type { EventLog } from "../../store/event-log.ts";
 import type { Answer, InteractionRecord, InteractionStore } from "../../store/interaction-store.ts";
 
@@ -44,9 +45,7 @@ export function answerDigest({ content, results }: Input): string | undefined {
 /** A result that is an object has become JSON text. Other text, in which parsing could round a number, stays as it is. */
 function withSortedKeys(text: string): string {
   const sorted = (_: string, value: unknown): unknown =>
-    value && typeof value === "object" && !Array.isArray(value)
-      ? Object.fromEntries(Object.entries(value).sort(([a], [b]) => compareText(a, b)))
-      : value;
+    isRecord(value) ? Object.fromEntries(Object.entries(value).sort(([a], [b]) => compareText(a, b))) : value;
   try {
     const value = JSON.parse(text);
     return JSON.stringify(value) === text ? JSON.stringify(value, sorted) : text;

@@ -1,5 +1,6 @@
 import { randomUUID } from "node:crypto";
 import { readFileSync, readlinkSync } from "node:fs";
+import { statFields } from "../../concurrency/processes.ts";
 import type { OwnerRecord, OwnerStore } from "../../store/owner-store.ts";
 import type { Log } from "../log.ts";
 
@@ -76,11 +77,6 @@ function placeOfThisProcess(): string | undefined {
 
 /** A living process's start time, which tells it from a later one with the same id. */
 function startOf(pid: number): string | undefined {
-  try {
-    const stat = readFileSync(`/proc/${pid}/stat`, "utf8");
-    const fields = stat.slice(stat.lastIndexOf(")") + 2).split(" ");
-    return fields[0] === "Z" ? undefined : fields[19];
-  } catch {
-    return undefined;
-  }
+  const fields = statFields(`/proc/${pid}`);
+  return fields[0] === "Z" ? undefined : fields[19];
 }

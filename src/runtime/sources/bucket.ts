@@ -1,6 +1,6 @@
-import { createHash } from "node:crypto";
 import { posix } from "node:path";
 import type { Source } from "../../protocol/environment.ts";
+import { sha256 } from "../../protocol/sha256.ts";
 import { BucketApi, type BucketObject, STORAGE_URL } from "./bucket-api.ts";
 import { type BucketFile, copyObjects, MAX_BUCKET_BYTES, tooLarge } from "./bucket-copy.ts";
 import { FetchFailure, type RemoteSource } from "./remote-source.ts";
@@ -27,7 +27,7 @@ export function bucketSource(source: Source): RemoteSource {
         : await filesUnder(api, isFolder ? name : `${name}/`);
       const listing = JSON.stringify([bucket, files.map((file) => [file.name, file.generation, file.path])]);
       return {
-        id: createHash("sha256").update(listing).digest("hex"),
+        id: sha256(listing),
         download: (target) => offline((sandbox) => copyObjects(api, files, sandbox, target)),
       };
     },

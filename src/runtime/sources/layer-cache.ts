@@ -1,6 +1,6 @@
 import { randomBytes } from "node:crypto";
 import type { Disks } from "../../disks/disks.ts";
-import { BerthError } from "../../protocol/errors.ts";
+import { unlessMissing } from "../../protocol/errors.ts";
 import type { CacheKey, SourceCacheStore } from "../../store/source-cache-store.ts";
 import type { KeptFile } from "../agents/bundles.ts";
 
@@ -63,13 +63,9 @@ export class LayerCache {
   private async fork(key: CacheKey, scratch: Scratch): Promise<Layer | undefined> {
     const cached = await this.store.use<KeptFile[]>(key);
     if (!cached) return undefined;
-    try {
-      return { disk: await scratch.create([cached.disk]), agentFiles: cached.agentFiles };
-    } catch (error) {
-      if (!isGone(error)) throw error;
-      await this.drop(cached.disk);
-      return undefined;
-    }
+    const disk = await scratch.create([cached.disk]).catch(unlessMissing);
+    if (!disk) await this.drop(cached.disk);
+    return disk ? { disk, agentFiles: cached.agentFiles } : undefined;
   }
 
   private async keep(key: CacheKey, layer: Layer & { bytes: number }): Promise<Layer> {
@@ -89,11 +85,7 @@ export class LayerCache {
 
   /** If this fails the row stays, and a later `keep` tries again. */
   private async drop(disk: string): Promise<void> {
-    await this.disks.remove(disk).catch((error: unknown) => isGone(error) || Promise.reject(error));
+    await this.disks.remove(disk).catch(unlessMissing);
     await this.store.delete(disk);
   }
-}
-
-function isGone(error: unknown): boolean {
-  return error instanceof BerthError && error.code === "not_found";
 }

@@ -1,8 +1,8 @@
-import { createHash } from "node:crypto";
 import type { Disks } from "../../disks/disks.ts";
 import type { Network } from "../../protocol/environment.ts";
 import { BerthError } from "../../protocol/errors.ts";
 import type { EgressDecision } from "../../protocol/events.ts";
+import { sha256 } from "../../protocol/sha256.ts";
 import { type Sandbox, SandboxError, type SandboxNetwork } from "../../sandbox/sandbox.ts";
 import type { Blueprint } from "../../store/agent-store.ts";
 import type { StoredConfig } from "../../store/environment-store.ts";
@@ -106,9 +106,7 @@ export class RemoteLayers {
         reach: (url) => through(url.hostname === remote.url.hostname && isCovered(url, paths) ? open : anonymous),
       })
       .catch(explain);
-    const content = createHash("sha256")
-      .update(JSON.stringify([remote.source.type, revision.id, target]))
-      .digest("hex");
+    const content = sha256(JSON.stringify([remote.source.type, revision.id, target]));
     const build = async (): Promise<Layer & { bytes: number }> => {
       const bytes = await revision.download(target);
       const agentFiles = await this.inSandbox(disk, async (sandbox) => {

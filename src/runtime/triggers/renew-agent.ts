@@ -1,6 +1,6 @@
-import { createHash } from "node:crypto";
 import { type EnvironmentConfig, variablesOf } from "../../protocol/environment.ts";
 import { BerthError } from "../../protocol/errors.ts";
+import { sha256 } from "../../protocol/sha256.ts";
 import type { Sandbox } from "../../sandbox/sandbox.ts";
 import type { Blueprint } from "../../store/agent-store.ts";
 import type { EnvironmentRecord } from "../../store/environment-store.ts";
@@ -24,7 +24,7 @@ interface Renewal {
 }
 
 export function markOf(blueprint: Blueprint): string {
-  return createHash("sha256").update(JSON.stringify(blueprint)).digest("hex");
+  return sha256(JSON.stringify(blueprint));
 }
 
 /** Of an environment that has just been made from this blueprint. */

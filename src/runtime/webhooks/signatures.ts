@@ -1,5 +1,5 @@
-import { createHash } from "node:crypto";
 import type { JWK } from "jose";
+import { sha256 } from "../../protocol/sha256.ts";
 import { DEFAULT_PROJECT } from "../../store/tables.ts";
 import type { WebhookOutbox } from "../../store/webhook-outbox.ts";
 import type { WebhookRecord } from "../../store/webhook-store.ts";
@@ -39,7 +39,7 @@ export function audienceOf(project: string, uri: string): string {
 export async function signWithKey(outbox: WebhookOutbox, audience: string, message: Signable): Promise<string> {
   const { SignJWT } = await import("jose");
   const key = await outbox.signingKey(newKey);
-  return new SignJWT({ body_sha256: createHash("sha256").update(message.body).digest("hex") })
+  return new SignJWT({ body_sha256: sha256(message.body) })
     .setProtectedHeader({ alg: ALGORITHM, typ: "JWT", kid: key.kid })
     .setAudience(audience)
     .setJti(message.id)

@@ -1,9 +1,10 @@
 import { spawn } from "node:child_process";
 import * as fs from "node:fs";
 import { join } from "node:path";
+import { readKernelFile } from "../../../concurrency/processes.ts";
 import { spareBytes } from "../../../durability/reserve.ts";
 import type { Layers } from "../../driver.ts";
-import { abandonedIn, HELPER_ENV, makeSandboxFolder, newId, readKernelFile, removeTree } from "./host/system.ts";
+import { abandonedIn, HELPER_ENV, makeSandboxFolder, newId, removeTree } from "./host/system.ts";
 
 /** A layer has a part for each overlay: one for /usr, and one for everything else. */
 export const PARTS = ["root", "usr"] as const;

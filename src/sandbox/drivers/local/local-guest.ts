@@ -3,6 +3,7 @@ import { closeSync, openSync } from "node:fs";
 import type { Socket } from "node:net";
 import { text } from "node:stream/consumers";
 import { finished } from "node:stream/promises";
+import { kill } from "../../../concurrency/processes.ts";
 import type { Views } from "../../../guest/messages.ts";
 import { BerthError } from "../../../protocol/errors.ts";
 import type { Guest, Limits } from "../../driver.ts";
@@ -11,7 +12,6 @@ import { architecture, explainFailure, hostFacts } from "./host/requirements.ts"
 import { touch } from "./host/system.ts";
 import { Cgroups } from "./limits/cgroups.ts";
 import { LimitWatch } from "./limits/limit-watch.ts";
-import { kill } from "./limits/process-tree.ts";
 import { DESCRIPTOR, type Filesystem, sandboxScript, viewsOf } from "./stages/inner-stage.ts";
 import { runStage, spawnStage } from "./stages/outer-stage.ts";
 import { seccompProgram } from "./stages/seccomp.ts";

@@ -1,7 +1,7 @@
 import * as fs from "node:fs/promises";
 import { dirname, join } from "node:path";
 import { GATEWAY_ADDRESS } from "../../../../guest/messages.ts";
-import { hasCode } from "../host/system.ts";
+import { hasCode } from "../../../../protocol/errors.ts";
 
 /**
  * What programs in /usr need from the host's /etc. An allowlist, because files such as pip.conf, npmrc and gitconfig

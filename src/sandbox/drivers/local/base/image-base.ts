@@ -1,8 +1,8 @@
 import { spawnSync } from "node:child_process";
 import * as fs from "node:fs";
 import { join } from "node:path";
-import { BerthError, messageOf } from "../../../../protocol/errors.ts";
-import { giveToSandbox, HELPER_ENV, hasCode, makeSandboxFolder, run, shortHash } from "../host/system.ts";
+import { BerthError, hasCode, messageOf } from "../../../../protocol/errors.ts";
+import { giveToSandbox, HELPER_ENV, makeSandboxFolder, run, shortHash } from "../host/system.ts";
 import { WRITTEN } from "./base-etc.ts";
 import { ImageTree } from "./image-tree.ts";
 import { unpackImage } from "./image-unpack.ts";

@@ -1,6 +1,6 @@
-import { createHash } from "node:crypto";
 import * as fs from "node:fs";
 import * as z from "zod";
+import { sha256 } from "../../../../protocol/sha256.ts";
 import type { ImageTree } from "./image-tree.ts";
 
 const PLATFORM = `linux/${process.arch === "x64" ? "amd64" : process.arch}`;
@@ -86,7 +86,7 @@ class Layout {
     }
     const bytes = fs.readFileSync(file);
     const expected = /[0-9a-f]{64}/.exec(path)?.[0];
-    if (expected && expected !== createHash("sha256").update(bytes).digest("hex")) {
+    if (expected && expected !== sha256(bytes)) {
       throw new Error(`its file ${JSON.stringify(path)} does not match its digest`);
     }
     try {

@@ -1,9 +1,10 @@
 import { spawnSync } from "node:child_process";
 import { realpathSync } from "node:fs";
 import { release } from "node:os";
+import { readKernelFile } from "../../../../concurrency/processes.ts";
 import { BerthError } from "../../../../protocol/errors.ts";
 import type { Architecture } from "../stages/seccomp.ts";
-import { findProgram, HELPER_ENV, IS_ROOT, readKernelFile, SANDBOX_ID, SYSTEM_PATH } from "./system.ts";
+import { findProgram, HELPER_ENV, IS_ROOT, SANDBOX_ID, SYSTEM_PATH } from "./system.ts";
 
 const HELPERS = ["bash", "mount", "umount", "find", "xargs", "du", ...(IS_ROOT ? ["setpriv", "unshare"] : [])];
 

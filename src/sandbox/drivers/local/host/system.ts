@@ -1,8 +1,9 @@
 import { execFile } from "node:child_process";
-import { createHash, randomBytes } from "node:crypto";
+import { randomBytes } from "node:crypto";
 import * as fs from "node:fs";
 import { join } from "node:path";
 import { promisify } from "node:util";
+import { sha256 } from "../../../../protocol/sha256.ts";
 
 /** The host user and group of root's sandboxes. Debian and systemd both leave this number to no account. */
 export const SANDBOX_ID = 65521;
@@ -36,20 +37,7 @@ export function newId(): string {
 }
 
 export function shortHash(facts: unknown[]): string {
-  return createHash("sha256").update(JSON.stringify(facts)).digest("hex").slice(0, 16);
-}
-
-export function hasCode(error: unknown, ...codes: string[]): boolean {
-  return codes.includes((error as NodeJS.ErrnoException | undefined)?.code ?? "");
-}
-
-/** Empty for what cannot be read: kernel files come and go with processes and configuration. */
-export function readKernelFile(path: string): string {
-  try {
-    return fs.readFileSync(path, "utf8").trim();
-  } catch {
-    return "";
-  }
+  return sha256(JSON.stringify(facts)).slice(0, 16);
 }
 
 /** A folder that the sandbox's id may pass through, whatever the umask. */

@@ -1,6 +1,6 @@
 import * as fs from "node:fs";
 import { dirname, join, relative } from "node:path";
-import { readKernelFile } from "../host/system.ts";
+import { readKernelFile } from "../../../../concurrency/processes.ts";
 import type { Controller } from "./cgroups.ts";
 
 const CONTROLLERS: Controller[] = ["memory", "pids", "cpu"];

@@ -2,8 +2,10 @@ import { spawn } from "node:child_process";
 import * as fs from "node:fs";
 import type { Socket } from "node:net";
 import { join } from "node:path";
+import { readKernelFile } from "../../../../concurrency/processes.ts";
+import { hasCode } from "../../../../protocol/errors.ts";
 import type { Limits } from "../../../driver.ts";
-import { HELPER_ENV, hasCode, newId, readKernelFile } from "../host/system.ts";
+import { HELPER_ENV, newId } from "../host/system.ts";
 import { type CgroupParent, findCgroupParents } from "./cgroup-parents.ts";
 
 export type Controller = "memory" | "pids" | "cpu";

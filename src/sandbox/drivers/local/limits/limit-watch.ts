@@ -1,8 +1,9 @@
+import { kill } from "../../../../concurrency/processes.ts";
 import { DiskGuard } from "../../../../durability/disk-guard.ts";
 import { hardDiskLimit, type Limits } from "../../../driver.ts";
 import { LIMIT_NOTES } from "../../../limit-notes.ts";
 import type { Cgroups } from "./cgroups.ts";
-import { agentProcesses, kill, memoryBoundKb, memoryKb } from "./process-tree.ts";
+import { agentProcesses, memoryBoundKb, memoryKb } from "./process-tree.ts";
 
 const RECOUNT_MS = 10 * 60_000;
 

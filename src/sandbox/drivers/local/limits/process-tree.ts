@@ -1,5 +1,5 @@
 import { readdirSync } from "node:fs";
-import { readKernelFile } from "../host/system.ts";
+import { readKernelFile, statFields } from "../../../../concurrency/processes.ts";
 
 /** Between the outer stage's script and the guest come the inner bubblewrap and the sandbox's init. */
 const LEVELS_OF_PLUMBING = 2;
@@ -9,13 +9,8 @@ const GUEST_PID_INSIDE = "2";
 export function agentProcesses(scriptPid: number): number[] {
   const children = new Map<number, number[]>();
   for (const pid of pidsIn("/proc")) {
-    // A process chooses its own name, so go by the last bracket.
-    const stat = readKernelFile(`/proc/${pid}/stat`);
-    const parent = Number(stat.slice(stat.lastIndexOf(")")).split(" ")[2]);
-    children
-      .set(parent, children.get(parent) ?? [])
-      .get(parent)
-      ?.push(pid);
+    const parent = Number(statFields(`/proc/${pid}`)[1]);
+    if (!children.get(parent)?.push(pid)) children.set(parent, [pid]);
   }
   const below = (pids: number[]): number[] => pids.flatMap((pid) => children.get(pid) ?? []);
   let level = [scriptPid];
@@ -40,14 +35,6 @@ export function memoryBoundKb(scriptPid: number): number {
 export function memoryKb(pid: number): number {
   const proportional = sumOf(readKernelFile(`/proc/${pid}/smaps_rollup`), /^Pss_(?:Anon|Shmem):\s+(\d+)/gm);
   return proportional || residentKb(statusOf(pid));
-}
-
-export function kill(pid: number): void {
-  try {
-    process.kill(pid, "SIGKILL");
-  } catch {
-    // It has already exited.
-  }
 }
 
 function pidsIn(proc: string): number[] {

@@ -1,0 +1,18 @@
+import { readFileSync } from "node:fs";
+import { unlessThrown } from "../protocol/errors.ts";
+
+export function kill(pid: number, signal: NodeJS.Signals = "SIGKILL"): void {
+  // It may have exited already.
+  unlessThrown(() => process.kill(pid, signal));
+}
+
+/** Empty for what cannot be read: kernel files come and go with processes and configuration. */
+export function readKernelFile(path: string): string {
+  return unlessThrown(() => readFileSync(path, "utf8").trim()) ?? "";
+}
+
+/** The fields of a process's or thread's `stat`, from its state on. It chooses its own name, so go by the last bracket. */
+export function statFields(folder: string): string[] {
+  const stat = readKernelFile(`${folder}/stat`);
+  return stat.slice(stat.lastIndexOf(")") + 2).split(" ");
+}
