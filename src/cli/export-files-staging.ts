@@ -2,9 +2,9 @@ import { createHash } from "node:crypto";
 import { closeSync, createReadStream, fstatSync, openSync, writeFileSync } from "node:fs";
 import { join } from "node:path";
 import type { Readable } from "node:stream";
-import { Parser, type ReadEntry } from "tar";
 import { omittedIn } from "../protocol/archive-comments.ts";
 import { BerthError, messageOf } from "../protocol/errors.ts";
+import { DamagedTar, FILE_TYPES, type TarMember, tarMembers } from "../protocol/read-tar.ts";
 import { LEFT_OUT_LIST } from "../protocol/write-tar.ts";
 
 export interface StagedFile {
@@ -24,8 +24,6 @@ export type Staged =
   /** These have nothing to save: a link that leads outside, a FIFO, socket or device, and what lies in a `.git`. */
   | { type: "unsafe link" | "special" | "git" };
 
-const REGULAR_FILE_TYPES = ["File", "OldFile", "ContiguousFile"];
-
 /** Reads untrusted archives into files that are named by numbers, so that no name from an archive is used yet. */
 export class Staging {
   /** By path below the output folder. */
@@ -33,7 +31,6 @@ export class Staging {
   /** Members that must not be saved, although they are work. */
   readonly refused: { path: string; reason: string }[] = [];
   private drafts = 0;
-  private open?: number;
 
   constructor(private readonly folder: string) {}
 
@@ -44,73 +41,52 @@ export class Staging {
 
   /** With `name`, the archive holds one file, which gets that path. */
   async read(archive: Readable, name?: string): Promise<void> {
-    let complete = false;
-    const parser = new Parser({ strict: true });
-    parser.on("entry", (entry: ReadEntry) => {
-      this.add(name ?? entry.path, entry);
-      entry.resume();
-    });
-    parser.on("eof", () => {
-      complete = true;
-    });
-    parser.on("error", (error) => archive.destroy(error));
     try {
-      for await (const chunk of archive) if (!complete) parser.write(chunk);
-      if (archive.errored) throw archive.errored;
-      if (!complete) throw new Error("the archive is cut short");
+      for await (const member of tarMembers(archive)) await this.add(name ?? member.path, member);
     } catch (error) {
-      throw new BerthError("api_error", `No files were copied: ${messageOf(error)}. They are still in the sandbox.`);
-    } finally {
-      this.closeDraft();
+      const cause = error instanceof DamagedTar && error.isCutShort ? "the archive is cut short" : messageOf(error);
+      throw new BerthError("api_error", `No files were copied: ${cause}. They are still in the sandbox.`);
     }
   }
 
-  private add(name: string, entry: ReadEntry): void {
-    const { type, mode = 0o644, linkpath = "", mtime } = entry;
+  private async add(name: string, member: TarMember): Promise<void> {
+    const { type, mode = 0o644, linkpath = "", mtime, comment } = member;
     const modifiedMs = mtime?.getTime() ?? 0;
     // It lists for other readers what the comments say too.
-    if (entry.path === `./${LEFT_OUT_LIST}` && entry.extended?.comment) return;
+    if (member.path === `./${LEFT_OUT_LIST}` && comment) return;
     if (type === "Directory") {
-      this.set(name, () => ({ type: "folder", mode }));
-      for (const [child, target, reason] of omittedIn(entry.extended?.comment)) {
+      await this.set(name, () => ({ type: "folder", mode }));
+      for (const [child, target, reason] of omittedIn(comment)) {
         if (reason) this.refused.push({ path: child, reason });
-        else this.set(`${name}/${child}`, () => ({ type: target ? "unsafe link" : "special" }));
+        else await this.set(`${name}/${child}`, () => ({ type: target ? "unsafe link" : "special" }));
       }
-    } else if (type === "SymbolicLink") this.set(name, () => ({ type: "link", target: linkpath, modifiedMs }));
-    else this.set(name, () => (REGULAR_FILE_TYPES.includes(type) ? this.save(entry, modifiedMs) : { type: "special" }));
+    } else if (type === "SymbolicLink") await this.set(name, () => ({ type: "link", target: linkpath, modifiedMs }));
+    else await this.set(name, () => (FILE_TYPES.includes(type) ? this.save(member, modifiedMs) : { type: "special" }));
   }
 
-  private set(name: string, stage: () => Staged): void {
+  private async set(name: string, stage: () => Staged | Promise<Staged>): Promise<void> {
     const names = name.split("/").filter((each) => each !== "" && each !== ".");
     const path = names.join("/");
     if (name.startsWith("/") || name.includes("\0") || names.includes("..")) {
       this.refused.push({ path: name, reason: "its name leads outside the folder" });
-    } else if (path) this.members.set(path, names.some(isGitName) ? { type: "git" } : stage());
+    } else if (path) this.members.set(path, names.some(isGitName) ? { type: "git" } : await stage());
   }
 
-  /** Writing synchronously holds the parser back, so one chunk is in memory at a time. */
-  private save(entry: ReadEntry, modifiedMs: number): StagedFile {
+  private async save({ content, size, mode: wanted = 0o644 }: TarMember, modifiedMs: number): Promise<StagedFile> {
     const draft = this.newDraft();
-    const descriptor = openSync(draft, "wx", ((entry.mode ?? 0o644) & 0o777) | 0o400);
-    this.open = descriptor;
-    // The umask and the file system have their say in the mode.
-    const mode = fstatSync(descriptor).mode & 0o777;
-    const file: StagedFile = { type: "file", draft, size: entry.size, sha256: "", mode, modifiedMs };
     const hash = createHash("sha256");
-    entry.on("end", () => {
-      file.sha256 = hash.digest("hex");
-      this.closeDraft();
-    });
-    entry.on("data", (chunk) => {
-      hash.update(chunk);
-      writeFileSync(descriptor, chunk);
-    });
-    return file;
-  }
-
-  private closeDraft(): void {
-    if (this.open !== undefined) closeSync(this.open);
-    this.open = undefined;
+    const descriptor = openSync(draft, "wx", (wanted & 0o777) | 0o400);
+    try {
+      for await (const chunk of content) {
+        hash.update(chunk);
+        writeFileSync(descriptor, chunk);
+      }
+      // The umask and the file system have their say in the mode.
+      const mode = fstatSync(descriptor).mode & 0o777;
+      return { type: "file", draft, size, sha256: hash.digest("hex"), mode, modifiedMs };
+    } finally {
+      closeSync(descriptor);
+    }
   }
 }
 

@@ -1,4 +1,6 @@
-import type { HeaderData } from "tar";
+import * as fs from "node:fs";
+import { Header, type HeaderData } from "tar/header";
+import { Pax } from "tar/pax";
 
 // Tar's own parser does not fit: it refuses the whiteouts that Docker writes as plain files with a link target.
 
@@ -14,9 +16,17 @@ export interface TarMember extends Pick<HeaderData, "mode" | "mtime" | "linkpath
   content: AsyncIterable<Buffer>;
 }
 
+/** The types of a member that is a regular file. */
+export const FILE_TYPES = ["File", "OldFile", "ContiguousFile"];
+
+export class DamagedTar extends Error {
+  constructor(readonly isCutShort: boolean) {
+    super(isCutShort ? "it is cut short, or no tar" : "it is no tar, or a damaged one");
+  }
+}
+
 /** The members of a plain tar. It is read to its very end, so that a digest covers all of it. */
 export async function* tarMembers(tar: AsyncIterable<Buffer>): AsyncGenerator<TarMember> {
-  const { Header, Pax } = await import("tar");
   const chunks = tar[Symbol.asyncIterator]();
   let held: Buffer = Buffer.alloc(0);
   let position = 0;
@@ -24,7 +34,7 @@ export async function* tarMembers(tar: AsyncIterable<Buffer>): AsyncGenerator<Ta
   async function* upTo(end: number): AsyncGenerator<Buffer> {
     while (position < end) {
       if (held.length === 0) held = (await chunks.next()).value;
-      if (!held) throw new Error("it is cut short, or no tar");
+      if (!held) throw new DamagedTar(true);
       const piece = held.subarray(0, end - position);
       held = held.subarray(piece.length);
       position += piece.length;
@@ -53,7 +63,7 @@ export async function* tarMembers(tar: AsyncIterable<Buffer>): AsyncGenerator<Ta
         comment,
       } = { ...header, ...(isExtension ? {} : extension) } as HeaderData;
       if (!cksumValid || !Number.isSafeInteger(size) || size < 0 || (isExtension && size > MAX_EXTENSION_BYTES)) {
-        throw new Error("it is no tar, or a damaged one");
+        throw new DamagedTar(false);
       }
       const next = position + Math.ceil(size / BLOCK_BYTES) * BLOCK_BYTES;
       const text = isExtension ? (await take(size)).toString() : "";
@@ -71,5 +81,18 @@ export async function* tarMembers(tar: AsyncIterable<Buffer>): AsyncGenerator<Ta
     while (!(await chunks.next()).done);
   } finally {
     await chunks.return?.();
+  }
+}
+
+/** Makes a new file of a member, with its time. */
+export async function writeMember(path: string, { content, mtime }: TarMember, mode: number): Promise<void> {
+  const file = fs.openSync(path, "wx", 0o600);
+  try {
+    for await (const chunk of content) fs.writeFileSync(file, chunk);
+    fs.fchmodSync(file, mode);
+    // Python's caches hold the time of their sources.
+    if (mtime) fs.futimesSync(file, mtime, mtime);
+  } finally {
+    fs.closeSync(file);
   }
 }

@@ -5,7 +5,7 @@ import { VERBATIM_LINK } from "../../../protocol/archive-comments.ts";
 import { containedTarget, type TreeNode } from "../../../protocol/contained-links.ts";
 import { BerthError, messageOf } from "../../../protocol/errors.ts";
 import { type Attributes, MAX_PATH_BYTES, parentOf, pathOfText } from "../../../protocol/file-state.ts";
-import { type TarMember, tarMembers } from "../../../protocol/read-tar.ts";
+import { FILE_TYPES, type TarMember, tarMembers } from "../../../protocol/read-tar.ts";
 import { MB } from "../../../sandbox/driver.ts";
 import type { Draft } from "../../../snapshots/draft.ts";
 import type { Entry } from "../../../snapshots/entry.ts";
@@ -15,7 +15,6 @@ export const MAX_MEMBERS = 100_000;
 export const EXPANSION = { bytes: 256 * MB, times: 200 };
 /** Room for a member's headers and padding. */
 const MEMBER_OVERHEAD_BYTES = 4096;
-const FILE_TYPES = ["File", "OldFile", "ContiguousFile"];
 
 /** An upload's members, by their paths below the folder that they go to. Their content is in a draft. */
 export type Staged = Map<string, Entry>;

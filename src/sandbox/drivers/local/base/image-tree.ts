@@ -1,13 +1,12 @@
 import * as fs from "node:fs";
 import { basename, dirname, join } from "node:path";
-import { type TarMember, tarMembers } from "../../../../protocol/read-tar.ts";
+import { FILE_TYPES, type TarMember, tarMembers, writeMember } from "../../../../protocol/read-tar.ts";
 
 const WHITEOUT = ".wh.";
 const OPAQUE = ".wh..wh..opq";
 const MAX_LINKS = 40;
 export const LIMIT = { gigabytes: 100, members: 5_000_000 };
 const LEFT_OUT = ["CharacterDevice", "BlockDevice", "FIFO"];
-const FILES = ["File", "OldFile", "ContiguousFile"];
 
 /**
  * A root filesystem that is being built from tars that nobody vouches for. Links are followed as they would be inside
@@ -78,21 +77,10 @@ export class ImageTree {
     else if (type === "Link") {
       const original = this.locate(linkpath);
       if (original !== place) fs.linkSync(original, this.vacate(place));
-    } else if (FILES.includes(type) && !/(^|\/)GNUSparseFile\.\d+\//.test(path)) await this.addFile(place, member);
-    else if (LEFT_OUT.includes(type)) this.vacate(place);
+    } else if (FILE_TYPES.includes(type) && !/(^|\/)GNUSparseFile\.\d+\//.test(path)) {
+      await writeMember(this.vacate(place), member, (mode ?? 0o644) & 0o777);
+    } else if (LEFT_OUT.includes(type)) this.vacate(place);
     else throw new Error(`its member ${JSON.stringify(path)} is a sparse file, or of an unknown type`);
-  }
-
-  private async addFile(place: string, { content, mode = 0o644, mtime }: TarMember): Promise<void> {
-    const file = fs.openSync(this.vacate(place), "wx", 0o600);
-    try {
-      for await (const chunk of content) fs.writeFileSync(file, chunk);
-      fs.fchmodSync(file, mode & 0o777);
-      // Python's caches hold the time of their sources.
-      if (mtime) fs.futimesSync(file, mtime, mtime);
-    } finally {
-      fs.closeSync(file);
-    }
   }
 
   /** Where a member belongs. Its last name is not followed. */
