@@ -1,5 +1,5 @@
-import { addAbortListener } from "node:events";
 import { Semaphore as Permits } from "async-mutex";
+import { unlessAborted } from "./unless-aborted.ts";
 
 /** Hands out a fixed number of permits, first come, first served. Unlike the library's, a wait can be given up. */
 export class Semaphore {
@@ -20,18 +20,13 @@ export class Semaphore {
     const { isFree } = this;
     const acquired = this.permits.acquire();
     if (isFree) return;
-    let listener: Disposable | undefined;
     this.waiting++;
     try {
-      await new Promise((resolve, reject) => {
-        listener = signal && addAbortListener(signal, () => reject(signal.reason));
-        void acquired.then(resolve);
-      });
+      await (signal ? unlessAborted(acquired, signal) : acquired);
     } catch (error) {
       void acquired.then(() => this.release());
       throw error;
     } finally {
-      listener?.[Symbol.dispose]();
       this.waiting--;
     }
   }

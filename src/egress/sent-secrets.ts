@@ -1,3 +1,4 @@
+import { LRUCache } from "lru-cache";
 import { variantsOf } from "./masker.ts";
 
 const MAX_HOSTS = 256;
@@ -10,17 +11,14 @@ interface Sent {
 
 /** Remembers the secrets sent to each host, because a host may store one and show it in a later response. */
 export class SentSecrets {
-  private readonly byHost = new Map<string, Sent>();
+  private readonly byHost = new LRUCache<string, Sent>({ max: MAX_HOSTS });
 
   /** Returns all that must be masked in this host's responses. */
   add(host: string, secrets: string[]): Buffer[] {
-    const known: Sent = this.byHost.get(host) ?? { secrets: [], variants: [] };
+    const known: Sent = this.byHost.peek(host) ?? { secrets: [], variants: [] };
     if (secrets.every((secret) => known.secrets.includes(secret))) return known.variants;
     const all = [...new Set([...secrets, ...known.secrets.slice(0, MAX_OLDER_SECRETS)])];
     const variants = variantsOf(all);
-    this.byHost.delete(host);
-    const [oldest] = this.byHost.keys();
-    if (oldest !== undefined && this.byHost.size >= MAX_HOSTS) this.byHost.delete(oldest);
     this.byHost.set(host, { secrets: all, variants });
     return variants;
   }

@@ -1,6 +1,7 @@
 import { randomUUID } from "node:crypto";
 import { mkdir, readFile, rename, rm, writeFile } from "node:fs/promises";
 import { dirname } from "node:path";
+import { Mutex } from "async-mutex";
 import * as z from "zod";
 import { toDotPath } from "zod/v4/core";
 import { type Message, type ReplyPart, textOf, toolCallsOf } from "../protocol/conversation.ts";
@@ -32,13 +33,11 @@ type Recording = z.infer<typeof recordingSchema>;
 /** Wraps a model so that `file` holds all its turns so far, whenever the process stops. */
 export function recordTo(file: string, model: Model): Model {
   const recording: Recording = { version: 1, model: model.name, turns: [] };
-  let saved = Promise.resolve();
-  const save = (): Promise<void> => writeRecording(file, recording);
+  const writes = new Mutex();
   return observed(model, (turn) => {
     recording.turns.push(turn);
     // One write at a time, or an older one could land last.
-    saved = saved.then(save, save);
-    return saved;
+    return writes.runExclusive(() => writeRecording(file, recording));
   });
 }
 

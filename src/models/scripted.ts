@@ -1,4 +1,4 @@
-import { addAbortListener } from "node:events";
+import { unlessAborted } from "../concurrency/unless-aborted.ts";
 import type { ReplyPart, TokenUsage, ToolCall } from "../protocol/conversation.ts";
 import { newCallId } from "./call-id.ts";
 import { type Model, type ModelChunk, ModelError, type ModelRequest, type Reply } from "./model.ts";
@@ -65,11 +65,4 @@ export function* streamReply(reply: Reply, signal: AbortSignal): Iterable<ModelC
   }
   signal.throwIfAborted();
   yield { type: "reply", reply };
-}
-
-function unlessAborted<T>(work: Promise<T>, signal: AbortSignal): Promise<T> {
-  return new Promise((resolve, reject) => {
-    const listener = addAbortListener(signal, () => reject(signal.reason));
-    work.then(resolve, reject).finally(() => listener[Symbol.dispose]());
-  });
 }

@@ -1,4 +1,5 @@
 import { EventEmitter } from "node:events";
+import { Mutex } from "async-mutex";
 import type { SelectQueryBuilder } from "kysely";
 import { costOf } from "../protocol/conversation.ts";
 import {
@@ -61,9 +62,9 @@ export class EventLog {
   /** Appends in the order of the calls, whether or not they are awaited. `finished` also sets the run's status. */
   async writer(run: OwnedRun): Promise<Emit> {
     let seq = await this.lastSeq(run.id);
-    let previous: Promise<unknown> = Promise.resolve();
-    return (event) => {
-      const write = previous.then(async () => {
+    const queue = new Mutex();
+    return (event) =>
+      queue.runExclusive(async () => {
         await this.appendOnce(run, eventRow(run, seq + 1, event), event);
         seq += 1;
         // A call that a power cut erased from the log would be run again.
@@ -71,9 +72,6 @@ export class EventLog {
         this.appended.emit(run.id);
         if (event.type === "finished") this.finished.emit(run.id);
       });
-      previous = write.catch(() => {});
-      return write;
-    };
   }
 
   /** Yields the events stored so far. */

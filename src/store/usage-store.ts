@@ -1,3 +1,4 @@
+import { Mutex } from "async-mutex";
 import { sql } from "kysely";
 import { costOf } from "../protocol/conversation.ts";
 import { eventTypesWith } from "../protocol/events.ts";
@@ -10,7 +11,7 @@ export function dayOf(milliseconds: number): string {
 
 /** Keeps tokens by day and agent, apart from the runs, so that deleting a run gives nothing back. */
 export class UsageStore {
-  private lastWork: Promise<unknown> = Promise.resolve();
+  private readonly queue = new Mutex();
 
   constructor(private readonly db: Database) {}
 
@@ -58,8 +59,6 @@ export class UsageStore {
 
   /** Runs `work` after all that this process has passed here before. */
   oneAtATime<T>(work: () => Promise<T>): Promise<T> {
-    const result = this.lastWork.then(work);
-    this.lastWork = result.catch(() => {});
-    return result;
+    return this.queue.runExclusive(work);
   }
 }

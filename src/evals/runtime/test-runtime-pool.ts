@@ -1,5 +1,5 @@
+import { Semaphore } from "async-mutex";
 import type { AgentFolder } from "../../bundle/agent-folder.ts";
-import { Semaphore } from "../../concurrency/semaphore.ts";
 import type { Settings } from "../../settings/settings.ts";
 import { TestRuntime } from "./test-runtime.ts";
 
@@ -16,19 +16,16 @@ export class TestRuntimePool {
     this.permits = new Semaphore(count);
   }
 
-  async use<Result>(work: (runtime: TestRuntime) => Promise<Result>): Promise<Result> {
-    await this.permits.acquire();
-    try {
+  use<Result>(work: (runtime: TestRuntime) => Promise<Result>): Promise<Result> {
+    return this.permits.runExclusive(async () => {
       const runtime = this.free.pop() ?? (await TestRuntime.open(this.agent, this.settings));
-      return await work(runtime).finally(() => this.free.push(runtime));
-    } finally {
-      this.permits.release();
-    }
+      return work(runtime).finally(() => this.free.push(runtime));
+    });
   }
 
   /** Waits for the work under way. */
   async close(): Promise<void> {
-    for (let taken = 0; taken < this.count; taken++) await this.permits.acquire();
+    await this.permits.acquire(this.count);
     await Promise.all(this.free.splice(0).map((runtime) => runtime.close()));
   }
 }
