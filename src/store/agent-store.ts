@@ -18,5 +18,5 @@ export interface AgentContent {
 export type AgentRecord = AgentContent & Versioned;
 export type AgentStore = VersionedStore<AgentContent>;
 
-export type TemplateRecord = { template: Template } & Versioned;
-export type TemplateStore = VersionedStore<{ template: Template }>;
+export type TemplateContent = { template: Template };
+export type TemplateRecord = TemplateContent & Versioned;

@@ -1,10 +1,8 @@
 import PgBoss from "pg-boss";
 import { sha256 } from "../protocol/sha256.ts";
-import type { Jobs } from "./jobs.ts";
+import { Jobs, MAX_ACTIVE } from "./jobs.ts";
 import { KEEP_ALIVE } from "./postgres.ts";
 
-const POLL_MS = 250;
-export const MAX_ACTIVE = 256;
 /** Batches are small, so that a burst spreads over the replicas. */
 const BATCH_SIZE = 16;
 /** A job whose handler died comes due again after `expireInSeconds`, as does one that takes longer. */
@@ -13,22 +11,21 @@ const JOB_OPTIONS = { expireInSeconds: 30, retryDelay: 5, retryLimit: 1_000_000 
 const DEADLOCK = "40P01";
 
 /** Keeps jobs in pg-boss, for replicas that share a database. */
-export class BossJobs implements Jobs {
+export class BossJobs extends Jobs {
   private started: Promise<PgBoss> | undefined;
   private readonly queues = new Set<string>();
-  private readonly timers: NodeJS.Timeout[] = [];
-  private readonly pending = new Set<Promise<unknown>>();
 
   constructor(
     private readonly url: string,
-    private readonly onError: (error: unknown) => void,
-  ) {}
+    onError: (error: unknown) => void,
+  ) {
+    super(onError);
+  }
 
   /** The key decides the job's id, and a job is deleted when it is done, so one key has one job at a time. */
-  async send(queue: string, key: string, data: object, startAt?: number): Promise<void> {
+  async send(queue: string, key: string, data: object): Promise<void> {
     const id = sha256(key).slice(0, 32);
-    const startAfter = startAt === undefined ? undefined : new Date(startAt);
-    await (await this.withQueue(queue)).send(nameOf(queue), data, { ...JOB_OPTIONS, id, startAfter });
+    await (await this.withQueue(queue)).send(nameOf(queue), data, { ...JOB_OPTIONS, id });
   }
 
   /** pg-boss's own workers wait for a whole batch, in which one host that never answers would hold up the rest. */
@@ -48,7 +45,7 @@ export class BossJobs implements Jobs {
         active -= 1;
       }
     };
-    const fetchDue = async (): Promise<void> => {
+    this.poll(async () => {
       if (isFetching || active >= MAX_ACTIVE) return;
       isFetching = true;
       try {
@@ -58,16 +55,10 @@ export class BossJobs implements Jobs {
       } finally {
         isFetching = false;
       }
-    };
-    this.timers.push(setInterval(() => this.track(fetchDue()), POLL_MS));
+    });
   }
 
-  async stop(): Promise<void> {
-    for (const timer of this.timers.splice(0)) clearInterval(timer);
-    while (this.pending.size > 0) await Promise.all(this.pending);
-  }
-
-  async close(): Promise<void> {
+  override async close(): Promise<void> {
     await this.stop();
     await (await this.started?.catch(() => undefined))?.stop({ graceful: false });
   }
@@ -93,11 +84,6 @@ export class BossJobs implements Jobs {
     // The pool's errors carry their whole connection, which does not belong in a log.
     const report = ({ message }: Error): void => this.onError(new Error(message));
     return new PgBoss({ ...options, ...KEEP_ALIVE, maintenanceIntervalSeconds: 5 }).on("error", report).start();
-  }
-
-  private track(work: Promise<unknown>): void {
-    const tracked: Promise<unknown> = work.catch(this.onError).finally(() => this.pending.delete(tracked));
-    this.pending.add(tracked);
   }
 }
 

@@ -1,58 +1,42 @@
 import { sql } from "kysely";
 import Libsql from "libsql";
+import { unlessThrown } from "../protocol/errors.ts";
 import type { OwnerRecord } from "./owner-store.ts";
 import type { Sealer } from "./sealer.ts";
 import { openSqlite } from "./sqlite.ts";
-import { Store } from "./store.ts";
+import { openStore } from "./store.ts";
 
 /** Copies the database as it is at one instant. It holds up no writer, and migrates nothing under a running server. */
 export function copySqlite(path: string, target: string): void {
-  const file = new Libsql(path);
-  try {
+  withFile(path, (file) => {
     file.exec("pragma busy_timeout = 30000");
     file.prepare("vacuum into ?").run([target]);
-  } finally {
-    file.close();
-  }
+  });
 }
 
 /** A blob that nothing holds may still be being written. */
 export function contentsOf(path: string): { disks: { name: string }[]; blobIds: string[] } {
-  const file = new Libsql(path);
-  const column = (query: string): string[] => (file.prepare(query).raw().all() as [string][]).flat();
-  try {
+  return withFile(path, (file) => {
+    const column = (query: string): string[] => (file.prepare(query).raw().all() as [string][]).flat();
     const disks = column("select name from disks").map((name) => ({ name }));
     return {
       disks,
       blobIds: column("select id from objects where place = 'blob' and id in (select object from object_links)"),
     };
-  } finally {
-    file.close();
-  }
+  });
 }
 
 /** Lists the processes that have announced themselves. A database that is damaged has none. */
 export function ownersIn(path: string): OwnerRecord[] {
-  const file = new Libsql(path);
-  try {
-    return file.prepare("select * from owners").all() as OwnerRecord[];
-  } catch {
-    return [];
-  } finally {
-    file.close();
-  }
+  return withFile(
+    path,
+    (file) => unlessThrown(() => file.prepare("select * from owners").all() as OwnerRecord[]) ?? [],
+  );
 }
 
 export function isSealedBy(path: string, sealer: Sealer): boolean {
-  const file = new Libsql(path);
-  const rows = file.prepare("select sealed from key_check").all() as { sealed: string }[];
-  file.close();
-  try {
-    for (const { sealed } of rows) sealer.open(sealed);
-    return true;
-  } catch {
-    return false;
-  }
+  const rows = withFile(path, (file) => file.prepare("select sealed from key_check").all() as { sealed: string }[]);
+  return rows.every(({ sealed }) => unlessThrown(() => sealer.open(sealed)));
 }
 
 /**
@@ -62,7 +46,7 @@ export function isSealedBy(path: string, sealer: Sealer): boolean {
 export async function adoptSqlite(path: string, sealer: Sealer): Promise<number> {
   const db = await openSqlite(path);
   try {
-    const { inbox } = await Store.open(db, sealer);
+    const { inbox } = await openStore(db, sealer);
     await db.deleteFrom("owners").execute();
     // Otherwise a server would at once expire every environment of a backup that is a week old.
     await db.updateTable("environments").set({ used_at: Date.now() }).where("expired_at", "is", null).execute();
@@ -73,5 +57,14 @@ export async function adoptSqlite(path: string, sealer: Sealer): Promise<number>
     return runs.length;
   } finally {
     await db.destroy();
+  }
+}
+
+function withFile<T>(path: string, use: (file: Libsql.Database) => T): T {
+  const file = new Libsql(path);
+  try {
+    return use(file);
+  } finally {
+    file.close();
   }
 }

@@ -20,10 +20,13 @@ async function setUp() {
 const eventually = (read) => expect.poll(read, { timeout: 10_000 });
 
 test("two workers handle each job once, not before its time, and only from their queue", async () => {
-  const { one, other, waiting, skip } = await setUp();
+  const { db, one, other, waiting, skip } = await setUp();
   const handled = [];
   for (const jobs of [one, other]) jobs.work("q", async ({ n }) => void handled.push(n));
-  await one.send("q", "later", { n: "later" }, Date.now() + 1000);
+  await db
+    .insertInto("jobs")
+    .values({ queue: "q", key: "later", data: '{"n":"later"}', due_at: Date.now() + 1000 })
+    .execute();
   await one.send("elsewhere", "foreign", { n: "foreign" });
   for (const n of [1, 2, 3]) await one.send("q", `key${n}`, { n });
   await other.send("q", "later", { n: "duplicate" });

@@ -1,53 +1,39 @@
-import type { Jobs } from "./jobs.ts";
+import { Jobs, MAX_ACTIVE } from "./jobs.ts";
 import type { Database, Tables } from "./tables.ts";
 
-const POLL_MS = 250;
 /** An active job is repeatedly postponed by this much, so that it comes due again if its handler dies. */
 const LEASE_MS = 15_000;
 const RETRY_MS = 5000;
-/** Most jobs only wait, some for a host that never answers, and those must not crowd out the rest. */
-export const MAX_ACTIVE = 256;
 
 type Job = Tables["jobs"];
 
 /** Keeps jobs in a table, for a single machine. */
-export class TableJobs implements Jobs {
-  private readonly timers: NodeJS.Timeout[] = [];
-  private readonly pending = new Set<Promise<void>>();
-
+export class TableJobs extends Jobs {
   constructor(
     private readonly db: Database,
-    private readonly onError: (error: unknown) => void,
-  ) {}
+    onError: (error: unknown) => void,
+  ) {
+    super(onError);
+  }
 
-  async send(queue: string, key: string, data: object, startAt = Date.now()): Promise<void> {
+  async send(queue: string, key: string, data: object): Promise<void> {
     await this.db
       .insertInto("jobs")
-      .values({ queue, key, data: JSON.stringify(data), due_at: startAt })
+      .values({ queue, key, data: JSON.stringify(data), due_at: Date.now() })
       .onConflict((conflict) => conflict.doNothing())
       .execute();
   }
 
   work<Data>(queue: string, handle: (data: Data) => Promise<void>): void {
     const active = new Set<string>();
-    const fetchDue = async (): Promise<void> => {
+    this.poll(async () => {
       const due = this.db.selectFrom("jobs").selectAll().where("queue", "=", queue).where("due_at", "<=", Date.now());
       for (const job of await due.orderBy("due_at").limit(MAX_ACTIVE).execute()) {
         if (active.has(job.key) || active.size >= MAX_ACTIVE) continue;
         active.add(job.key);
         this.track(this.attempt(job, handle).finally(() => active.delete(job.key)));
       }
-    };
-    this.timers.push(setInterval(() => this.track(fetchDue()), POLL_MS));
-  }
-
-  async stop(): Promise<void> {
-    for (const timer of this.timers) clearInterval(timer);
-    while (this.pending.size > 0) await Promise.all(this.pending);
-  }
-
-  close(): Promise<void> {
-    return this.stop();
+    });
   }
 
   private async attempt<Data>({ queue, key, data, due_at }: Job, handle: (data: Data) => Promise<void>): Promise<void> {
@@ -67,10 +53,5 @@ export class TableJobs implements Jobs {
       .deleteFrom("jobs")
       .where((job) => job.and({ queue, key }))
       .execute();
-  }
-
-  private track(work: Promise<void>): void {
-    const tracked: Promise<void> = work.catch(this.onError).finally(() => this.pending.delete(tracked));
-    this.pending.add(tracked);
   }
 }

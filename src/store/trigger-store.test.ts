@@ -3,13 +3,13 @@ import { expect, onTestFinished, test } from "vitest";
 import { fileTree } from "../../test/support/file-tree.ts";
 import { Sealer } from "./sealer.ts";
 import { openSqlite } from "./sqlite.ts";
-import { Store } from "./store.ts";
+import { openStore } from "./store.ts";
 import { DEFAULT_PROJECT as project } from "./tables.ts";
 
 test("a trigger keeps its newest 1,000 executions, and an older one until the next after its end", async () => {
   const db = await openSqlite(join(fileTree(), "berth.db"));
   onTestFinished(() => db.destroy());
-  const { triggers } = await Store.open(db, new Sealer("key"));
+  const { triggers } = await openStore(db, new Sealer("key"));
   const save = (id, status, times) =>
     triggers.change({ project, id }, (trigger) => ({
       trigger,

@@ -1,5 +1,4 @@
 import type { Webhook } from "../protocol/webhook.ts";
-import type { DocumentStore } from "./document-store.ts";
 
 export interface WebhookRecord {
   shown: Omit<Webhook, "signing_secrets">;
@@ -7,5 +6,3 @@ export interface WebhookRecord {
   secrets: { secret: string; expiresAt?: number }[];
   deliveredAt?: number;
 }
-
-export type WebhookStore = DocumentStore<WebhookRecord>;

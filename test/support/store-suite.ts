@@ -3,7 +3,7 @@ import { LostRun } from "../../src/store/event-log.ts";
 import { AlreadyAnswered } from "../../src/store/interaction-store.ts";
 import { addInbox } from "../../src/store/migrations.ts";
 import { Sealer } from "../../src/store/sealer.ts";
-import { Store } from "../../src/store/store.ts";
+import { openStore } from "../../src/store/store.ts";
 import { DEFAULT_PROJECT as project } from "../../src/store/tables.ts";
 
 /** What every database must do. `fresh` gives the place of a new one, and `connect` opens it. */
@@ -12,7 +12,7 @@ export function describeStore(fresh, connect) {
     const path = given ?? (await fresh());
     const db = await connect(path);
     onTestFinished(() => db.destroy());
-    return { path, db, store: await Store.open(db, new Sealer(key)) };
+    return { path, db, store: await openStore(db, new Sealer(key)) };
   }
 
   async function addRun(store, id, parentId = null, answer_digest = undefined) {

@@ -22,8 +22,7 @@ import * as signIn from "../../../src/server/console/sign-in.ts";
 import * as jsonBody from "../../../src/server/json-body.ts";
 import * as runRoutes from "../../../src/server/routes/runs.ts";
 import * as triggerRoutes from "../../../src/server/routes/triggers.ts";
-import * as bossJobs from "../../../src/store/boss-jobs.ts";
-import * as tableJobs from "../../../src/store/table-jobs.ts";
+import * as jobs from "../../../src/store/jobs.ts";
 import * as triggerStore from "../../../src/store/trigger-store.ts";
 import { adjustable, amount, bytes, characters, levels, type Row, same, setting, size } from "./rows.ts";
 
@@ -87,7 +86,7 @@ export const triggersAndWebhooks: Row[] = [
   ["A webhook's live secrets", webhooks.MAX_LIVE_SECRETS, 400],
   ["`uris` of a run", webhook.MAX_URIS, 400],
   ["`user_metadata`, as JSON", characters(webhook.MAX_METADATA_LENGTH), 400],
-  ["Receivers that are served at once", same(tableJobs.MAX_ACTIVE, bossJobs.MAX_ACTIVE), "More wait"],
+  ["Receivers that are served at once", jobs.MAX_ACTIVE, "More wait"],
 ];
 
 export const webConsole: Row[] = [

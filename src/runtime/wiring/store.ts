@@ -3,7 +3,7 @@ import type { Settings } from "../../settings/settings.ts";
 import type { Jobs } from "../../store/jobs.ts";
 import { Sealer } from "../../store/sealer.ts";
 import { openSqlite } from "../../store/sqlite.ts";
-import { Store } from "../../store/store.ts";
+import { openStore, type Store } from "../../store/store.ts";
 import { TableJobs } from "../../store/table-jobs.ts";
 import type { Database } from "../../store/tables.ts";
 import type { DataFolder } from "../data/data-folder.ts";
@@ -28,7 +28,7 @@ export async function configuredStore(
     const jobs = databaseUrl
       ? new (await import("../../store/boss-jobs.ts")).BossJobs(databaseUrl, onError)
       : new TableJobs(db, onError);
-    return { db, store: await Store.open(db, sealer), jobs };
+    return { db, store: await openStore(db, sealer), jobs };
   } catch (error) {
     await db.destroy();
     throw error;
