@@ -1,17 +1,10 @@
 import type { ModelCatalogue } from "../models/catalogue.ts";
 import type { Fetch } from "../protocol/fetch.ts";
-import type { Log } from "../runtime/log.ts";
+import { ERRORS_ONLY } from "../runtime/log.ts";
 import { openRuntime, type Runtime } from "../runtime/runtime.ts";
 import { configuredModels } from "../runtime/wiring/models.ts";
 import type { Settings, Variables } from "../settings/settings.ts";
 import { providerVariables } from "./provider-variables.ts";
-
-/** A terminal needs no log, but an error that nothing else explains must not vanish. */
-export const ERRORS_ONLY: Log = {
-  info() {},
-  warn() {},
-  error: (fields, message) => console.error(message, fields),
-};
 
 /** `dotenv` is an agent's own, which may hold a provider's key. */
 export async function openLocalRuntime(

@@ -4,7 +4,7 @@ import * as z from "zod";
 import type { AgentFolder } from "../bundle/agent-folder.ts";
 import { countsAsScript } from "../bundle/changes.ts";
 import { isParsedFile } from "../bundle/parse-bundle.ts";
-import { TurnSchema } from "../models/recording.ts";
+import { TurnSchema } from "../models/scripted.ts";
 import { BerthError, hasCode, messageOf } from "../protocol/errors.ts";
 import { sha256 } from "../protocol/sha256.ts";
 import { decodeBytes } from "../protocol/text-file.ts";

@@ -3,12 +3,12 @@ import * as fs from "node:fs/promises";
 import { dirname, resolve } from "node:path";
 import { hasCode } from "../protocol/errors.ts";
 import { errno } from "./failure.ts";
-import type { EntryAnswer, Requests } from "./messages.ts";
+import type { FileEntry, Requests } from "./messages.ts";
 
 /** A recursive listing of `/` names these but does not enter them. */
 export const KERNEL_FOLDERS = ["/proc", "/sys", "/dev"];
 
-export async function statPath({ path }: Requests["stat"]): Promise<EntryAnswer> {
+export async function statPath({ path }: Requests["stat"]): Promise<FileEntry> {
   return entryOf(resolve(path), await fs.stat(path));
 }
 
@@ -54,8 +54,8 @@ async function followLinks(path: string): Promise<string> {
 }
 
 /** Goes level by level, so that a limit drops the deepest entries. Links are listed, not followed. */
-export async function listFolder({ path, recursive, limit }: Requests["list"]): Promise<EntryAnswer[]> {
-  const entries: EntryAnswer[] = [];
+export async function listFolder({ path, recursive, limit }: Requests["list"]): Promise<FileEntry[]> {
+  const entries: FileEntry[] = [];
   // As bytes, because a name need not be UTF-8.
   const folders = [{ bytes: Buffer.from(path), shown: resolve(path) }];
   for (const folder of folders) {
@@ -88,7 +88,7 @@ function requireRegularFile(path: string, stats: Stats): void {
   if (!stats.isFile()) throw errno("EINVAL", `${path} is a device, FIFO or socket, not a regular file.`);
 }
 
-export function entryOf(path: string, stats: Stats): EntryAnswer {
+export function entryOf(path: string, stats: Stats): FileEntry {
   const type = stats.isFile() ? "file" : stats.isDirectory() ? "directory" : stats.isSymbolicLink() ? "link" : "other";
   return { path, type, size: stats.size, modifiedMs: stats.mtimeMs };
 }

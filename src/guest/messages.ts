@@ -127,6 +127,7 @@ export interface PinnedFile {
 }
 
 export interface ExecAnswer {
+  /** 128 plus the signal's number when a signal ended the command. */
   exitCode: number;
   timedOut: boolean;
   stdout: string;
@@ -134,7 +135,8 @@ export interface ExecAnswer {
   usage?: Usage;
 }
 
-export interface EntryAnswer {
+export interface FileEntry {
+  /** Absolute. */
   path: string;
   type: "file" | "directory" | "link" | "other";
   size: number;
@@ -142,7 +144,7 @@ export interface EntryAnswer {
 }
 
 export interface BrowseAnswer {
-  entries: EntryAnswer[];
+  entries: FileEntry[];
   next?: string;
 }
 

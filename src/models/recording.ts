@@ -9,20 +9,8 @@ import { BerthError, messageOf } from "../protocol/errors.ts";
 import { sha256 } from "../protocol/sha256.ts";
 import { decodeBytes } from "../protocol/text-file.ts";
 import { type Model, ModelError, type Reply } from "./model.ts";
-import { replyOf, streamReply, type Turn } from "./scripted.ts";
+import { replyOf, streamReply, type Turn, TurnSchema } from "./scripted.ts";
 
-const count = z.int().nonnegative();
-const call = z.strictObject({
-  name: z.string().min(1),
-  arguments: z.union([z.record(z.string(), z.unknown()), z.string()], "expected an object of arguments"),
-});
-export const TurnSchema = z.strictObject({
-  thought: z.string().optional(),
-  text: z.string().optional(),
-  calls: z.array(call).optional(),
-  usage: z.strictObject({ input: count, cached: count, output: count, thought: count }).partial().optional(),
-  truncated: z.boolean().optional(),
-});
 const recordingSchema = z.strictObject({
   version: z.literal(1, "this Berth reads recordings of version 1"),
   model: z.string().min(1),

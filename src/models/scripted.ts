@@ -1,18 +1,25 @@
+import * as z from "zod";
 import { unlessAborted } from "../concurrency/unless-aborted.ts";
-import type { ReplyPart, TokenUsage, ToolCall } from "../protocol/conversation.ts";
+import type { ReplyPart, ToolCall } from "../protocol/conversation.ts";
 import { newCallId } from "./call-id.ts";
 import { type Model, type ModelChunk, ModelError, type ModelRequest, type Reply } from "./model.ts";
 import { estimateUsage } from "./tokens.ts";
 
-export interface Turn {
-  thought?: string;
-  text?: string;
-  /** A string for `arguments` plays a model that sent something other than a JSON object. */
-  calls?: { name: string; arguments: Record<string, unknown> | string }[];
+const count = z.int().nonnegative();
+const CallSchema = z.strictObject({
+  name: z.string().min(1),
+  /** A string plays a model that sent something other than a JSON object. */
+  arguments: z.union([z.record(z.string(), z.unknown()), z.string()], "expected an object of arguments"),
+});
+export const TurnSchema = z.strictObject({
+  thought: z.string().optional(),
+  text: z.string().optional(),
+  calls: z.array(CallSchema).optional(),
   /** Counts that are left out are estimated. */
-  usage?: Partial<TokenUsage>;
-  truncated?: boolean;
-}
+  usage: z.strictObject({ input: count, cached: count, output: count, thought: count }).partial().optional(),
+  truncated: z.boolean().optional(),
+});
+export type Turn = z.infer<typeof TurnSchema>;
 
 export type Script<Request = ModelRequest> =
   readonly (Turn | string)[] | ((request: Request, index: number) => Turn | string | Promise<Turn | string>);

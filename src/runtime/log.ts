@@ -4,3 +4,10 @@ export interface Log {
   warn(fields: object, message: string): void;
   error(fields: object, message: string): void;
 }
+
+/** A terminal needs no log, but an error that nothing else explains must not vanish. */
+export const ERRORS_ONLY: Log = {
+  info() {},
+  warn() {},
+  error: (fields, message) => console.error(message, fields),
+};

@@ -1,9 +1,7 @@
 import { Disks } from "../disks/disks.ts";
 import type { ModelCatalogue } from "../models/catalogue.ts";
-import type { BranchRequest, Undo } from "../protocol/checkpoint.ts";
 import type { Settings, Variables } from "../settings/settings.ts";
 import { VERSION } from "../settings/version.ts";
-import type { InteractionRecord } from "../store/interaction-store.ts";
 import { reserveLogSpace } from "../store/sqlite.ts";
 import { Credentials } from "./access/credentials.ts";
 import { Keys } from "./access/keys.ts";
@@ -12,7 +10,7 @@ import { Sessions } from "./access/sessions.ts";
 import { Agents } from "./agents/agents.ts";
 import { Bundles } from "./agents/bundles.ts";
 import { McpServers } from "./agents/mcp-servers.ts";
-import { hookSimulator, type SimulateHooks } from "./agents/simulate-hooks.ts";
+import { hookSimulator } from "./agents/simulate-hooks.ts";
 import { Templates } from "./agents/templates.ts";
 import { BackgroundTasks } from "./background-tasks.ts";
 import { branch } from "./checkpoints/branch.ts";
@@ -21,7 +19,7 @@ import { Checkpoints } from "./checkpoints/checkpoints.ts";
 import { undo } from "./checkpoints/undo.ts";
 import { DataFolder } from "./data/data-folder.ts";
 import { Environments } from "./environments/environments.ts";
-import { type EnvironmentServices, environmentServices } from "./environments/services.ts";
+import { environmentServices } from "./environments/services.ts";
 import type { Log } from "./log.ts";
 import { readiness } from "./readiness.ts";
 import { Interactions } from "./runs/interactions.ts";
@@ -47,37 +45,7 @@ import { configuredStore } from "./wiring/store.ts";
 export { DEFAULT_PROJECT } from "../store/tables.ts";
 
 /** All that Berth can do. The server and the commands are thin layers over it. */
-export interface Runtime extends EnvironmentServices {
-  berthVersion: string;
-  data: DataFolder;
-  agents: Agents;
-  versions: AgentVersions;
-  templates: Templates;
-  keys: Keys;
-  sessions: Sessions;
-  history: RunHistory;
-  credentials: Credentials;
-  environments: Environments;
-  interactions: Interactions;
-  checkpoints: Checkpoints;
-  undo(project: string, id: string, step: number, signal?: AbortSignal): Promise<Undo>;
-  branch(project: string, id: string, request: BranchRequest): Promise<InteractionRecord>;
-  triggers: Triggers;
-  webhooks: Webhooks;
-  simulateHooks: SimulateHooks;
-  telemetry: Telemetry;
-  /** Rejects, with the fix, when no sandbox can start on this machine. */
-  checkSandbox(): Promise<void>;
-  /** Rejects while this process drains, its database does not answer or its disk is full. */
-  checkReady(): Promise<void>;
-  /** Resolves once all that is stored would survive a power cut. Files are flushed before the rows that name them. */
-  flush(): Promise<void>;
-  /** Begins what only a server does, such as adopting abandoned runs. */
-  startBackgroundTasks(): void;
-  /** Gives the runs under way this long, and then stops them. Their results can still be read until `close`. */
-  drain(seconds: number): Promise<void>;
-  close(): Promise<void>;
-}
+export type Runtime = Awaited<ReturnType<typeof assemble>> & { close(): Promise<void> };
 
 export interface RuntimeOptions {
   models: ModelCatalogue;
@@ -104,11 +72,7 @@ export async function openRuntime(settings: Settings, options: RuntimeOptions): 
   }
 }
 
-async function assemble(
-  settings: Settings,
-  options: RuntimeOptions,
-  onClose: (closer: () => unknown) => void,
-): Promise<Omit<Runtime, "close">> {
+async function assemble(settings: Settings, options: RuntimeOptions, onClose: (closer: () => unknown) => void) {
   const { models, log, variables, wiring } = options;
   const data = await DataFolder.open(settings.dataDir);
   const { egress, certificates } = configuredNetwork(settings, variables, data, wiring);
@@ -177,15 +141,19 @@ async function assemble(
     environments,
     interactions,
     checkpoints,
-    undo: (...request) => undo(checkpointParts, ...request),
-    branch: (...request) => branch(checkpointParts, ...request),
+    undo: undo.bind(null, checkpointParts),
+    branch: branch.bind(null, checkpointParts),
     triggers: new Triggers(triggerParts, scheduler),
     webhooks: new Webhooks(store, settings),
     simulateHooks: hookSimulator(environments, bundles, settings.hookErrors),
     telemetry,
+    /** Rejects, with the fix, when no sandbox can start on this machine. */
     checkSandbox: () => disks.check(),
+    /** Rejects while this process drains, its database does not answer or its disk is full. */
     checkReady: readiness(db, platform.blobs, () => runner.isDraining),
-    flush: () => store.flush(),
+    /** Resolves once all that is stored would survive a power cut. Files are flushed before the rows that name them. */
+    flush: store.flush,
+    /** Begins what only a server does, such as adopting abandoned runs. */
     startBackgroundTasks() {
       if (!isReplica) reserveLogSpace(data.database);
       // A purge must know of a server that has run nothing yet.
@@ -197,6 +165,7 @@ async function assemble(
       new WebhookSender(store, egress.fetch, log).start(jobs, tasks);
       tasks.every(60_000, "expiring runs", () => history.expire());
     },
+    /** Gives the runs under way this long, and then stops them. Their results can still be read until `close`. */
     drain,
   };
 }

@@ -1,29 +1,16 @@
 import type { Duplex, Readable } from "node:stream";
-import type { Command, Replaced, Requests } from "../guest/messages.ts";
+import type { BrowseAnswer, Command, ExecAnswer, FileEntry, Replaced, Requests } from "../guest/messages.ts";
 
-export { type Command, type PinnedFile, PRISTINE_ROOT } from "../guest/messages.ts";
+export { type Command, type FileEntry, type PinnedFile, PRISTINE_ROOT } from "../guest/messages.ts";
 
 export interface SandboxCommand extends Command {
   /** The model never sees the result, so the notes wait for the next command. */
   isUnseen?: boolean;
 }
 
-export interface CommandResult {
-  /** 128 plus the signal's number when a signal ended the command. */
-  exitCode: number;
-  timedOut: boolean;
-  stdout: string;
-  stderr: string;
+export interface CommandResult extends Omit<ExecAnswer, "usage"> {
   /** What the model should know besides, such as that the sandbox was restarted or a limit was hit. */
   notes: string[];
-}
-
-export interface FileEntry {
-  /** Absolute. */
-  path: string;
-  type: "file" | "directory" | "link" | "other";
-  size: number;
-  modifiedMs: number;
 }
 
 /** A running sandbox. Relative paths start at `/`. Every method rejects with a `SandboxError`. */
@@ -42,7 +29,7 @@ export interface Sandbox {
   /** A tar of a folder, with members named `./a/b`. It has only files, folders and links that stay inside. */
   export(folder: string, options: { recursive: boolean }): Promise<Readable>;
   /** One page of a folder's files and folders, in an order that changes between pages do not shift. */
-  browse(request: Requests["browse"]): Promise<{ entries: FileEntry[]; next?: string }>;
+  browse(request: Requests["browse"]): Promise<BrowseAnswer>;
   /** Rejects unless an upload's members can all be put in place. Resolves with what they would replace. */
   checkPlaces(request: Requests["checkPlaces"]): Promise<Replaced>;
   /** Starts a program and resolves with its output. Ending the input, or destroying the output, kills it. */

@@ -6,7 +6,7 @@ import { CreateInteractionSchema } from "../../protocol/interaction.ts";
 import { validate } from "../../protocol/validate.ts";
 import { scratchDataFolder } from "../../runtime/data/scratch-folder.ts";
 import { placeFiles } from "../../runtime/environments/place-files.ts";
-import type { Log } from "../../runtime/log.ts";
+import { ERRORS_ONLY } from "../../runtime/log.ts";
 import { DEFAULT_PROJECT, openRuntime, type Runtime } from "../../runtime/runtime.ts";
 import type { Sandbox } from "../../sandbox/sandbox.ts";
 import type { Settings } from "../../settings/settings.ts";
@@ -16,7 +16,6 @@ import { standInCredentials } from "./stand-in-credentials.ts";
 
 /** An agent that keeps calling client functions would otherwise get a fresh budget for ever. */
 export const MAX_FUNCTION_ROUNDS = 100;
-const QUIET: Log = { info() {}, warn() {}, error: (fields, message) => console.error(message, fields) };
 
 export interface Transcript {
   /** These are the events of all turns, in order. */
@@ -92,7 +91,7 @@ export class TestRuntime {
     const isolated = { dataDir: data.path, databaseUrl: undefined, egressHosts: undefined, maxDailyTokens: undefined };
     this.runtime = await openRuntime(
       { ...settings, ...isolated, search: "searxng", searxngUrl: this.web.searchUrl },
-      { models: ModelCatalogue.following(() => this.model), log: QUIET, variables: {}, wiring: this.web.wiring },
+      { models: ModelCatalogue.following(() => this.model), log: ERRORS_ONLY, variables: {}, wiring: this.web.wiring },
     );
     this.cleanUps.push(this.runtime.close);
 

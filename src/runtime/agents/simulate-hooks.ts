@@ -40,7 +40,7 @@ export function hookSimulator(environments: Environments, bundles: Bundles, onEr
 
     return environments.throwaway(project, subject, async (environment, sandbox, fetch) => {
       const bundle = await bundles.load(project, environment.bundleDigest);
-      const guard = await guardOf({ project, environment, bundle, bundles, fetch, onError });
+      const guard = await guardOf(bundles, environment, bundle, { fetch, onError });
       const verdicts: HookVerdict[] = [];
       const emit: Emit = async ({ type, ...event }) => {
         if (type === "hook") verdicts.push(event as HookVerdict);

@@ -110,7 +110,7 @@ async function converse(
       }),
       tools: [...own.tools, ...remote.tools],
       functions: functionsOf(request.tools),
-      guard: await guardOf({ project, environment: record, bundle, bundles, fetch, onError }),
+      guard: await guardOf(bundles, record, bundle, { fetch, onError }),
       history,
       budget: new Budget(Number(request.agent_config.max_total_tokens ?? maxTotalTokens), run.tokens, dailyCap),
       compactAt: compactAt ?? DEFAULT_THRESHOLD,

@@ -1,14 +1,6 @@
 import { Readable } from "node:stream";
 import * as z from "zod";
-import type {
-  BrowseAnswer,
-  EntryAnswer,
-  ExecAnswer,
-  Operation,
-  Replaced,
-  Requests,
-  Usage,
-} from "../../guest/messages.ts";
+import type { BrowseAnswer, ExecAnswer, Operation, Replaced, Requests, Usage } from "../../guest/messages.ts";
 import type { CommandResult, FileEntry, Sandbox, SandboxCommand, SandboxNetwork } from "../sandbox.ts";
 import { acknowledged, GuestCall, STEP_LIMIT_MS, sendUpload } from "./guest-call.ts";
 import type { GuestConnection } from "./guest-connection.ts";
@@ -25,7 +17,7 @@ const MAX_LIST_BYTES = 64 * 1024 * 1024;
 const CUT_NOTE_BYTES = 512;
 const KILLED = 137;
 
-const EntrySchema: z.ZodType<EntryAnswer> = z.object({
+const EntrySchema: z.ZodType<FileEntry> = z.object({
   path: z.string().startsWith("/").max(MAX_PATH_LENGTH),
   type: z.enum(["file", "directory", "link", "other"]),
   size: z.number().nonnegative(),
