@@ -1,5 +1,4 @@
 import { readFileSync, statSync } from "node:fs";
-import { readFile } from "node:fs/promises";
 import { basename, join, relative } from "node:path";
 import { BerthError, messageOf } from "../protocol/errors.ts";
 import type { Bundle, Finding } from "./bundle.ts";
@@ -8,6 +7,7 @@ import { type FolderLayout, folderLayout } from "./folder-layout.ts";
 import { type FolderSettings, readFolderSettings } from "./folder-settings.ts";
 import { programsOf } from "./hooks/command-paths.ts";
 import { commandsOf } from "./hooks/policy.ts";
+import { asBundleFile } from "./local-file.ts";
 import { type Manifest, parseManifest } from "./manifest.ts";
 import type { Variables } from "./manifest-values.ts";
 import { type Mount, type MountedFile, mountedFiles } from "./mounted-files.ts";
@@ -59,9 +59,7 @@ async function read(layout: FolderLayout): Promise<AgentFiles> {
   const settings = readFolderSettings(layout, findings);
   const mount = mountedFiles(layout, settings.yaml, findings);
   const { files } = mount;
-  const bundle = await parseBundle(
-    files.map(({ path, size, source }) => ({ path, size, read: () => readFile(source) })),
-  );
+  const bundle = await parseBundle(files.map(asBundleFile));
   makeRunnable(files, bundle);
 
   const places = new Map(files.map((file) => [file.path, file.onDisk]));

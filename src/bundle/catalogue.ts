@@ -1,6 +1,6 @@
 import type { Skill } from "./bundle.ts";
 import { LIMITS } from "./limits.ts";
-import { shorten } from "./text.ts";
+import { fairShare, shorten } from "./text.ts";
 
 type Entry = Pick<Skill, "name" | "description">;
 
@@ -11,25 +11,15 @@ const LIST_BUDGET = LIMITS.catalogueCharacters - 200;
 
 /** The list of skills for the system prompt, and the names of those that it does not show whole. */
 export function skillCatalogue(skills: Entry[]): { text: string; cut: string[] } {
-  const room = descriptionRoom(skills);
+  const budget = skills.reduce((rest, { name }) => rest - `- ${name}: \n`.length, LIST_BUDGET);
+  const lengths = skills.map(({ description }) => description.length);
+  const room = fairShare(lengths, budget);
   if (room < SHORTEST_DESCRIPTION) return { text: namesOnly(skills), cut: skills.map(({ name }) => name) };
 
   const lines = skills.map(({ name, description }) => `- ${name}: ${shorten(description, room)}`);
   const cut = skills.filter(({ description }) => description.length > room).map(({ name }) => name);
   if (cut.length > 0) lines.push(`Some descriptions are shortened. ${LOOK_UP}`);
   return { text: lines.join("\n"), cut };
-}
-
-/** The greatest length to which all descriptions can run within the budget, so that only the longest are cut. */
-function descriptionRoom(skills: Entry[]): number {
-  let left = skills.reduce((rest, { name }) => rest - `- ${name}: \n`.length, LIST_BUDGET);
-  const lengths = skills.map(({ description }) => description.length).sort((a, b) => a - b);
-  for (const [index, length] of lengths.entries()) {
-    const share = Math.floor(left / (lengths.length - index));
-    if (length > share) return share;
-    left -= length;
-  }
-  return Number.POSITIVE_INFINITY;
 }
 
 function namesOnly(skills: Entry[]): string {

@@ -1,3 +1,4 @@
+import { BerthError } from "../protocol/errors.ts";
 import type { BundleFile, Finding } from "./bundle.ts";
 import { compareText } from "./text.ts";
 
@@ -22,4 +23,13 @@ export function sortFindings(findings: Finding[]): Finding[] {
   return findings.toSorted(
     (a, b) => compareText(a.file, b.file) || a.line - b.line || compareText(a.message, b.message),
   );
+}
+
+export function findingText({ file, line, message }: Finding): string {
+  return `${file}:${line}: ${message}`;
+}
+
+export function refuseErrors(findings: Finding[]): void {
+  const errors = findings.filter(({ severity }) => severity === "error");
+  if (errors.length > 0) throw new BerthError("invalid_request", errors.map(findingText).join("\n"));
 }

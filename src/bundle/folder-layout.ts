@@ -17,6 +17,7 @@ export interface FolderLayout {
 
 export const INSTRUCTIONS_NAME = /^agents\.md$/i;
 export const MANIFEST_NAME = /^agent\.ya?ml$/i;
+export const SKILL_FILE = /^skill\.md$/i;
 const AGENT_PART = /^(agents\.md|skills|agent\.ya?ml|hooks\.json)$/i;
 
 export function folderLayout(folder: string): FolderLayout {
@@ -62,6 +63,15 @@ export function entriesNamed(folders: string | string[], name: RegExp): string[]
     const names = readdirSync(folder).filter((each) => name.test(each));
     return names.sort().map((each) => join(folder, each));
   });
+}
+
+export function skillFileIn(folder: string): string | undefined {
+  return isFolder(folder) ? entriesNamed(folder, SKILL_FILE)[0] : undefined;
+}
+
+/** The real paths of the .env files. One that is a link keeps its secrets under another name. */
+export function dotenvTargets(folders: string | string[]): string[] {
+  return entriesNamed(folders, /^\.env/i).flatMap((path) => (existsSync(path) ? realpathSync(path) : []));
 }
 
 export function holdsAgent(folder: string): boolean {

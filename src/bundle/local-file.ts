@@ -1,5 +1,7 @@
 import { closeSync, openSync, readSync, type Stats } from "node:fs";
+import { readFile } from "node:fs/promises";
 import { relative, sep } from "node:path";
+import type { BundleFile } from "./bundle.ts";
 
 /** A file on the host, and its place in the sandbox. */
 export interface LocalFile {
@@ -45,4 +47,8 @@ export function startOf(source: string): string {
 
 export function isWithin(folder: string, path: string): boolean {
   return relative(folder, path).split(sep)[0] !== "..";
+}
+
+export function asBundleFile({ path, size, source }: LocalFile): BundleFile {
+  return { path, size, read: () => readFile(source) };
 }

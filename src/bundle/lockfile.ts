@@ -5,7 +5,7 @@ import * as z from "zod";
 import { BerthError } from "../protocol/errors.ts";
 import { parseLooseYaml } from "./loose-yaml.ts";
 import { SKILL_NAME } from "./requires.ts";
-import { compareText, decodeText, NOT_UTF8, shorten } from "./text.ts";
+import { compareText, decodeText, NOT_UTF8, quoted } from "./text.ts";
 
 export const LOCK_NAME = "agents.lock";
 const FORMAT = "1";
@@ -68,7 +68,7 @@ function parseEntries(text: string | undefined): LockedSkill[] {
   if (format !== FORMAT || !(isMap(skills) || skills === "")) throw damaged("It must have lock_version and skills.");
   return (isMap(skills) ? skills.items : []).map(({ key, value }) => {
     const name = String(key);
-    if (!SKILL_NAME.test(name)) throw damaged(`${JSON.stringify(shorten(name, 80))} is not a skill's name.`);
+    if (!SKILL_NAME.test(name)) throw damaged(`${quoted(name)} is not a skill's name.`);
     const { data, error } = EntrySchema.safeParse(isMap(value) ? value.toJSON() : undefined);
     if (data) return { name, ...data };
     throw damaged(`${["skills", name, ...(error.issues[0]?.path ?? [])].join(".")}: ${error.issues[0]?.message}.`);

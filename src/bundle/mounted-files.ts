@@ -1,9 +1,9 @@
-import { existsSync, readdirSync, readFileSync, realpathSync } from "node:fs";
+import { existsSync, readdirSync, readFileSync } from "node:fs";
 import { join, relative } from "node:path";
 import { BerthError } from "../protocol/errors.ts";
 import type { Finding } from "./bundle.ts";
 import { bothPlaces, error } from "./findings.ts";
-import { entriesNamed, type FolderLayout, isFile, isFolder, MANIFEST_NAME } from "./folder-layout.ts";
+import { dotenvTargets, entriesNamed, type FolderLayout, isFile, isFolder, MANIFEST_NAME } from "./folder-layout.ts";
 import { agentPathsIn } from "./hooks/command-paths.ts";
 import { mentionedIn } from "./hooks/fixed-files.ts";
 import { LIMITS } from "./limits.ts";
@@ -125,9 +125,7 @@ function list(
   only?: string[],
 ): MountedFile[] {
   const unmounted = [...entriesNamed([folder, agent], /^tests$/i), ...entriesNamed(folders, MANIFEST_NAME)];
-  // A .env that is a link keeps its secrets under another name.
-  const secrets = entriesNamed(folders, /^\.env/i).filter((path) => existsSync(path));
-  const excluded = [...unmounted, ...secrets.map((path) => realpathSync(path))];
+  const excluded = [...unmounted, ...dotenvTargets(folders)];
   const walk = walkFolder({ folder, project: root, excluded, only, hasSkills: true, installed: lockedNames(folder) });
 
   const onDisk = (path: string): string => relative(root, join(folder, path));

@@ -4,7 +4,7 @@ import type { Finding, Need, Skill } from "./bundle.ts";
 import { warning } from "./findings.ts";
 import { type Field, parseFrontmatter, textOf } from "./frontmatter.ts";
 import { readRequires } from "./requires.ts";
-import { oneLine, shorten } from "./text.ts";
+import { oneLine, quoted, shorten } from "./text.ts";
 import { declaredVersion } from "./version.ts";
 
 // The limits of the Agent Skills specification.
@@ -34,7 +34,6 @@ export function parseSkill(path: string, text: string): ParsedSkill {
   const declared = textOf(fields, "name");
   const name = declared ? oneLine(declared).normalize() : folderName;
   const description = textOf(fields, "description");
-  const quoted = JSON.stringify(shorten(name, 80));
 
   if (fields.size === 0) {
     const fix = "Start the file with `name:` and `description:` between two `---` lines.";
@@ -44,9 +43,13 @@ export function parseSkill(path: string, text: string): ParsedSkill {
     if (!description) warn("description", "There is no description, so the first text is used. Add `description:`.");
   }
   if (name.length > MAX_NAME || !LEGAL_NAME.test(name)) {
-    warn("name", `The name ${quoted} should be at most ${MAX_NAME} lower-case letters, digits and single hyphens.`);
+    warn(
+      "name",
+      `The name ${quoted(name)} should be at most ${MAX_NAME} lower-case letters, digits and single hyphens.`,
+    );
   }
-  if (name !== folderName) warn("name", `The name ${quoted} differs from the folder "${folderName}". Rename one.`);
+  if (name !== folderName)
+    warn("name", `The name ${quoted(name)} differs from the folder "${folderName}". Rename one.`);
   checkOtherFields(fields, warn);
 
   const requires = readRequires({ fields }, name);

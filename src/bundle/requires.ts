@@ -2,7 +2,7 @@ import { isRecord } from "../protocol/json.ts";
 import type { Need, RequiredSkill } from "./bundle.ts";
 import type { Frontmatter } from "./frontmatter.ts";
 import type { Problem } from "./loose-yaml.ts";
-import { shorten } from "./text.ts";
+import { quoted } from "./text.ts";
 
 export interface Requires {
   skills: RequiredSkill[];
@@ -68,8 +68,4 @@ function namesOf(kind: Need["kind"], entries: unknown, problem: (message: string
 
 function isNeed(kind: string): kind is Need["kind"] {
   return Object.hasOwn(NEEDS, kind);
-}
-
-function quoted(text: string): string {
-  return JSON.stringify(shorten(text, 80));
 }

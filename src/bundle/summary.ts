@@ -1,5 +1,5 @@
 import { posix } from "node:path";
-import { type EnvironmentConfig, type NetworkRule, variablesOf } from "../protocol/environment.ts";
+import { type EnvironmentConfig, type NetworkRule, rulesOf, variablesOf } from "../protocol/environment.ts";
 import { sha256 } from "../protocol/sha256.ts";
 import type { AgentSummary } from "../protocol/summary.ts";
 import type { ToolDeclaration } from "../protocol/tools.ts";
@@ -29,7 +29,7 @@ export function summarise(bundle: Bundle, hashes: FileHashes, settings: AgentSet
     skills: skillsOf(bundle, hashes),
     hooks: hooksOf(bundle),
     hook_files: sortedRecord((bundle.hooks?.fixed ?? []).map((path) => [path, hashes[path] ?? ""])),
-    hosts: sorted(rulesOf(environment).map(ruleText)),
+    hosts: sorted(rulesOf(environment.network).map(ruleText)),
     credentials: credentialsOf(environment, tools),
     tools: sorted(tools?.map(toolText) ?? ["code_execution", "google_search", "url_context"]),
   };
@@ -70,11 +70,6 @@ function hooksOf({ hooks }: Bundle): string[] {
   );
 }
 
-function rulesOf({ network }: EnvironmentConfig): NetworkRule[] {
-  const allowlist = network === "disabled" ? network : network?.allowlist;
-  return allowlist === "disabled" ? [] : (allowlist ?? [{ domain: "*" }]);
-}
-
 function ruleText({ domain, methods, paths }: NetworkRule): string {
   const limits = [methods && sorted(methods).join(" ").toUpperCase(), paths && sorted(paths).join(" ")].filter(Boolean);
   return domain.toLowerCase() + (limits.length > 0 ? ` (only ${limits.join(" on ")})` : "");
@@ -87,7 +82,7 @@ function credentialsOf(environment: EnvironmentConfig, tools: ToolDeclaration[] 
       .filter(Boolean)
       .map((secret) => `${secret}, sent to ${to}`);
   return sorted([
-    ...rulesOf(environment).flatMap((rule) => sent(ruleText(rule), rule.credential, rule.transform)),
+    ...rulesOf(environment.network).flatMap((rule) => sent(ruleText(rule), rule.credential, rule.transform)),
     ...tools.flatMap((tool) =>
       tool.type === "mcp_server" ? sent(urlText(tool.url), tool.credential, tool.headers) : [],
     ),

@@ -19,3 +19,19 @@ export function compareText(a: string, b: string): number {
 export function sorted(texts: string[]): string[] {
   return [...new Set(texts)].sort(compareText);
 }
+
+/** The greatest length to which all texts can run within a budget, so that only the longest are cut. */
+export function fairShare(lengths: number[], budget: number): number {
+  let left = budget;
+  for (const [index, length] of lengths.toSorted((a, b) => a - b).entries()) {
+    const share = Math.floor(left / (lengths.length - index));
+    if (length > share) return share;
+    left -= length;
+  }
+  return Number.POSITIVE_INFINITY;
+}
+
+/** A name or a value as a message shows it. */
+export function quoted(text: string, length = 80): string {
+  return JSON.stringify(shorten(text, length));
+}

@@ -77,6 +77,6 @@ async function installLocked(dir: string, cacheDir: string): Promise<void> {
   await withProject({ dir }, { cacheDir }, async (project, sources) => {
     const { steps, edited } = stepsOf(project, await planFrozen(project, sources), sources.cache);
     // Skills that were edited in that commit are what it holds, so they stay.
-    if (edited.length === 0) apply(project, steps, undefined);
+    if (edited.length === 0) apply(project, steps);
   });
 }

@@ -2,8 +2,8 @@ import { type AgentFiles, type AgentFolder, withVariables } from "../bundle/agen
 import type { Manifest } from "../bundle/manifest.ts";
 import type { Variables } from "../bundle/manifest-values.ts";
 import { oneLine } from "../bundle/text.ts";
-import { rulesOf } from "../egress/rules.ts";
 import { type Ask, asksOf, readBlind } from "../packages/oci/asks.ts";
+import { rulesOf } from "../protocol/environment.ts";
 import { BerthError } from "../protocol/errors.ts";
 import { GrantStore } from "./grant-store.ts";
 import { shellWord } from "./process.ts";

@@ -1,14 +1,13 @@
-import { readFile } from "node:fs/promises";
 import { loadAgentFolder } from "../bundle/agent-folder.ts";
-import type { BundleFile } from "../bundle/bundle.ts";
 import { type Change, changesBetween } from "../bundle/changes.ts";
+import { findingText } from "../bundle/findings.ts";
+import { asBundleFile } from "../bundle/local-file.ts";
 import { summaryOf } from "../bundle/summary.ts";
 import type { Step } from "../packages/apply.ts";
 import { Project } from "../packages/project.ts";
 import { releaseText, shortPin } from "../packages/requirement.ts";
 import { Sources } from "../packages/sources.ts";
 import { BerthError } from "../protocol/errors.ts";
-import { findingText } from "../runtime/agents/bundles.ts";
 import type { Settings } from "../settings/settings.ts";
 import { warn } from "./progress.ts";
 import { paint, plain, tell } from "./terminal.ts";
@@ -41,7 +40,7 @@ export async function withProject<T>(
 
 /** What these steps would change in the agent that runs. */
 export async function changesOf({ agent }: Project, steps: Step[]): Promise<Change[]> {
-  const before: BundleFile[] = agent.files.map((file) => ({ ...file, read: () => readFile(file.source) }));
+  const before = agent.files.map(asBundleFile);
   const names = new Set(steps.filter(({ touchesFolder }) => touchesFolder).map(({ name }) => name));
   if (names.size === 0) return [];
   const kept = before.filter(({ path }) => !names.has(/^\/\.agents\/skills\/([^/]+)\//i.exec(path)?.[1] ?? ""));

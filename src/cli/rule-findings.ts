@@ -2,7 +2,8 @@ import type { AgentFolder } from "../bundle/agent-folder.ts";
 import type { Finding } from "../bundle/bundle.ts";
 import { error, warning } from "../bundle/findings.ts";
 import { lintHooks } from "../bundle/hooks/lint-hooks.ts";
-import { matchesHost, rulesOf } from "../egress/rules.ts";
+import { matchesHost } from "../egress/rules.ts";
+import { rulesOf } from "../protocol/environment.ts";
 import { ungrantedNeeds } from "../runtime/runs/check-needs.ts";
 
 /** Where the hooks and the skills' needs do not fit agent.yaml. */

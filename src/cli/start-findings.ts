@@ -1,10 +1,9 @@
-import { readFile } from "node:fs/promises";
 import type { AgentFolder } from "../bundle/agent-folder.ts";
 import type { Finding } from "../bundle/bundle.ts";
-import { error } from "../bundle/findings.ts";
+import { error, refuseErrors } from "../bundle/findings.ts";
+import { asBundleFile } from "../bundle/local-file.ts";
 import { isBundlePath, parseBundle } from "../bundle/parse-bundle.ts";
 import { BerthError } from "../protocol/errors.ts";
-import { findingText } from "../runtime/agents/bundles.ts";
 import { McpServers } from "../runtime/agents/mcp-servers.ts";
 import { DataFolder } from "../runtime/data/data-folder.ts";
 import { checkReuse } from "../runtime/environments/check-reuse.ts";
@@ -47,10 +46,8 @@ async function checkInlineFiles({ manifest, files }: AgentFolder): Promise<void>
     .filter(({ path }) => isBundlePath(path))
     .map(({ path, content }) => ({ path, size: content.length, read: async () => content }));
   if (inline.length === 0) return;
-  const own = files.map(({ path, size, source }) => ({ path, size, read: () => readFile(source) }));
-  for (const supplied of [inline, [...inline, ...own]]) {
+  for (const supplied of [inline, [...inline, ...files.map(asBundleFile)]]) {
     const { findings } = await parseBundle([...new Map(supplied.map((file) => [file.path, file])).values()]);
-    const errors = findings.filter(({ severity }) => severity === "error");
-    if (errors.length > 0) throw new BerthError("invalid_request", errors.map(findingText).join("\n"));
+    refuseErrors(findings);
   }
 }

@@ -1,5 +1,6 @@
 import type { Duplex } from "node:stream";
 import type { Network } from "../protocol/environment.ts";
+import { rulesOf } from "../protocol/environment.ts";
 import type { Fetch } from "../protocol/fetch.ts";
 import type { KeyedCertificate } from "./authority.ts";
 import { Ceiling } from "./ceiling.ts";
@@ -11,7 +12,6 @@ import { guardedFetch } from "./guarded-fetch.ts";
 import { LeafCertificates } from "./leaf-certificates.ts";
 import { Policy } from "./policy.ts";
 import { type ListenerName, ProxyServer } from "./proxy-server.ts";
-import { rulesOf } from "./rules.ts";
 
 export interface EgressOptions extends ConnectorOptions {
   /** This is called only when a certificate must be issued. */

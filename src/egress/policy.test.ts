@@ -1,11 +1,12 @@
 import { posix } from "node:path";
 import fc from "fast-check";
 import { expect, test } from "vitest";
+import { rulesOf } from "../protocol/environment.ts";
 import { Ceiling } from "./ceiling.ts";
 import { checkRules } from "./check-rules.ts";
 import { prefixDepth } from "./paths.ts";
 import { Policy } from "./policy.ts";
-import { matchesHost, rulesOf } from "./rules.ts";
+import { matchesHost } from "./rules.ts";
 import { normalizeHost } from "./target.ts";
 
 const SEEDED = { seed: 7, numRuns: 500 };

@@ -1,14 +1,6 @@
 import { isIP } from "node:net";
-import type { Network, NetworkRule } from "../protocol/environment.ts";
 import { BerthError } from "../protocol/errors.ts";
 import { normalizeHost } from "./target.ts";
-
-/** With no `network`, or one with no allowlist, every public host is allowed. */
-export function rulesOf(network: Network | undefined): NetworkRule[] {
-  const allowlist = network === "disabled" ? network : network?.allowlist;
-  if (allowlist === "disabled") return [];
-  return allowlist ?? [{ domain: "*" }];
-}
 
 /** Returns `*`, `*.name` or a host in its normal form, or undefined if the pattern is not valid. */
 export function normalizePattern(pattern: string): string | undefined {

@@ -1,12 +1,12 @@
 import { randomInt } from "node:crypto";
 import { setMaxListeners } from "node:events";
 import type { AgentFolder } from "../bundle/agent-folder.ts";
+import { refuseErrors } from "../bundle/findings.ts";
 import { loadWithStandIns } from "../bundle/stand-in-variables.ts";
 import type { Model } from "../models/model.ts";
 import { checkLock } from "../packages/check-lock.ts";
 import { BerthError } from "../protocol/errors.ts";
 import { validate } from "../protocol/validate.ts";
-import { findingText } from "../runtime/agents/bundles.ts";
 import { configuredModels } from "../runtime/wiring/models.ts";
 import { readSettings, type Settings, type Variables } from "../settings/settings.ts";
 import { type CaseInput, CaseSchema, caseOf } from "./format/case.ts";
@@ -60,8 +60,7 @@ export class Tester {
     const { settings = readSettings({}, process.env), variables = process.env, mode = "live" } = options;
     const suite = await loadSuite(folder);
     const agent = await loadWithStandIns(folder, suite.variables);
-    const errors = agent.bundle.findings.filter(({ severity }) => severity === "error");
-    if (errors.length > 0) throw new BerthError("invalid_request", errors.map(findingText).join("\n"));
+    refuseErrors(agent.bundle.findings);
     await checkLock(agent);
 
     const meter = new TokenMeter(options.maxTokens ?? DEFAULTS.maxTokens);

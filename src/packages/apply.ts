@@ -70,8 +70,8 @@ function describe(
   return `skills/${name} was edited${original ? editsText(original, installed) : ""}`;
 }
 
-/** Writes the skills, the lock (unless `lock` is missing) and the edits, all or nothing. */
-export function apply(project: Project, steps: Step[], lock: LockedSkill[] | undefined, edits: TextEdit[] = []): void {
+/** Writes the skills, the lock (unless `plan` is missing) and the edits, all or nothing. */
+export function apply(project: Project, steps: Step[], plan?: PlannedSkill[], edits: TextEdit[] = []): void {
   const folders = steps.filter(({ touchesFolder }) => touchesFolder);
   // Fetching and asking take time, in which an editor or another command may have been here.
   const isStale = ({ name }: Step): boolean =>
@@ -86,8 +86,8 @@ export function apply(project: Project, steps: Step[], lock: LockedSkill[] | und
     path: project.pathOf(name),
     make: after && ((staged) => writeInstalled(staged, name, after.files)),
   }));
-  const text = lock?.length ? formatLock(lock) : undefined;
-  if (lock && text !== project.lockText) {
+  const text = plan?.length ? formatLock(plan.map(({ entry }) => entry)) : undefined;
+  if (plan && text !== project.lockText) {
     const path = join(project.folder, LOCK_NAME);
     replacements.push(text === undefined ? { path } : textReplacement({ path, after: text }));
   }

@@ -1,8 +1,7 @@
-import { existsSync, statSync } from "node:fs";
 import { join } from "node:path";
 import semver from "semver";
 import { editFrontmatter } from "../bundle/edit-frontmatter.ts";
-import { entriesNamed, folderLayout, INSTRUCTIONS_NAME } from "../bundle/folder-layout.ts";
+import { entriesNamed, folderLayout, INSTRUCTIONS_NAME, skillFileIn } from "../bundle/folder-layout.ts";
 import { parseFrontmatter } from "../bundle/frontmatter.ts";
 import { decodeText } from "../bundle/text.ts";
 import { type DeclaredVersion, declaredVersion } from "../bundle/version.ts";
@@ -23,7 +22,7 @@ export interface Versioned {
 }
 
 export function readVersioned(given: string): Versioned {
-  const [skill] = existsSync(given) && statSync(given).isDirectory() ? entriesNamed(given, /^skill\.md$/i) : [];
+  const skill = skillFileIn(given);
   const { agent: folder, folders } = skill ? { agent: given, folders: [] } : folderLayout(given);
   const path = skill ?? entriesNamed(folders, INSTRUCTIONS_NAME)[0] ?? join(folder, "AGENTS.md");
   const text = readSavedText(path);

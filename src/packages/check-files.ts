@@ -1,4 +1,6 @@
-import { shorten } from "../bundle/text.ts";
+import { readFileSync } from "node:fs";
+import type { LocalFile } from "../bundle/local-file.ts";
+import { quoted } from "../bundle/text.ts";
 import { BerthError } from "../protocol/errors.ts";
 import type { PackageFile } from "./source.ts";
 
@@ -21,7 +23,7 @@ export function checkPackageFiles(files: PackageFile[]): void {
       const key = own.path.normalize().toLowerCase();
       const other = seen.get(key);
       if (other && other.path !== own.path) {
-        throw refusal(own.path, `is the same as ${quoted(other.path)} where letter case is ignored`);
+        throw refusal(own.path, `is the same as ${quoted(other.path, 200)} where letter case is ignored`);
       }
       if (other && (other.isFile || own.isFile)) throw refusal(own.path, "appears twice");
       seen.set(key, own);
@@ -54,10 +56,17 @@ function pathProblem(path: string): string | undefined {
 }
 
 function refusal(path: string, problem: string): BerthError {
-  const message = `The package was refused: its path ${quoted(path)} ${problem}. Its author must rename or remove that.`;
+  const message = `The package was refused: its path ${quoted(path, 200)} ${problem}. Its author must rename or remove that.`;
   return new BerthError("invalid_request", message);
 }
 
-function quoted(path: string): string {
-  return JSON.stringify(shorten(path, 200));
+/** Reads a folder's files, unless they are more than a package may hold. */
+export function readPackageFiles(files: LocalFile[]): PackageFile[] {
+  const bytes = files.reduce((sum, { size }) => sum + size, 0);
+  checkPackageSize(files.length, bytes);
+  return files.map(({ path, source, mode }) => ({
+    path,
+    content: readFileSync(source),
+    executable: (mode & 0o100) > 0,
+  }));
 }

@@ -1,10 +1,10 @@
-import { existsSync, readFileSync, realpathSync, statSync } from "node:fs";
+import { realpathSync } from "node:fs";
 import { resolve } from "node:path";
-import { entriesNamed } from "../bundle/folder-layout.ts";
+import { skillFileIn } from "../bundle/folder-layout.ts";
 import { isWithin } from "../bundle/local-file.ts";
 import { walkFolder } from "../bundle/walk-folder.ts";
 import { BerthError } from "../protocol/errors.ts";
-import { checkPackageSize } from "./check-files.ts";
+import { readPackageFiles } from "./check-files.ts";
 import { contentHash } from "./content-hash.ts";
 import { SkillFiles } from "./skill-files.ts";
 import type { PackageSource } from "./source.ts";
@@ -23,7 +23,7 @@ export function pathSource(agent: string, id: string): PackageSource {
 
 function readSkill(agent: string, id: string): SkillFiles {
   const path = resolve(agent, id);
-  if (!existsSync(path) || !statSync(path).isDirectory() || entriesNamed(path, /^skill\.md$/i).length === 0) {
+  if (!skillFileIn(path)) {
     throw new BerthError("not_found", `${path} is not a folder with a SKILL.md. Name a skill's own folder.`);
   }
   const folder = realpathSync(path);
@@ -33,12 +33,5 @@ function readSkill(agent: string, id: string): SkillFiles {
   const { files, findings } = walkFolder({ folder, project: folder, excluded: [], hasSkills: false });
   const [finding] = findings;
   if (finding) throw new BerthError("invalid_request", `${id}/${finding.file}: ${finding.message}`);
-  checkPackageSize(
-    files.length,
-    files.reduce((sum, { size }) => sum + size, 0),
-  );
-  return new SkillFiles(
-    id,
-    files.map(({ path, source, mode }) => ({ path, content: readFileSync(source), executable: (mode & 0o100) > 0 })),
-  );
+  return new SkillFiles(id, readPackageFiles(files));
 }

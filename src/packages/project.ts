@@ -1,8 +1,8 @@
-import { existsSync, readdirSync, statSync } from "node:fs";
+import { existsSync, readdirSync } from "node:fs";
 import { basename, join, posix, relative, resolve } from "node:path";
 import type { AgentFolder } from "../bundle/agent-folder.ts";
 import type { RequiredSkill } from "../bundle/bundle.ts";
-import { entriesNamed } from "../bundle/folder-layout.ts";
+import { entriesNamed, isFolder } from "../bundle/folder-layout.ts";
 import { isWithin } from "../bundle/local-file.ts";
 import { type LockedSkill, parseConflictedLock, parseLock, readLockText } from "../bundle/lockfile.ts";
 import { compareText } from "../bundle/text.ts";
@@ -31,8 +31,7 @@ export class Project {
     this.lockText = readLockText(this.folder);
     this.locked = (fixLock ? parseConflictedLock : parseLock)(this.lockText);
     this.managed = new Set(this.locked.map(({ name }) => name));
-    const hasSkills = statSync(this.skillsFolder, { throwIfNoEntry: false })?.isDirectory();
-    for (const name of hasSkills ? readdirSync(this.skillsFolder) : []) {
+    for (const name of isFolder(this.skillsFolder) ? readdirSync(this.skillsFolder) : []) {
       const installed = !this.managed.has(name) && markedHash(this.pathOf(name)) && this.installed(name);
       if (installed && isPristine(installed)) this.managed.add(name);
     }

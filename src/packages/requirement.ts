@@ -1,7 +1,7 @@
 import { posix } from "node:path";
 import semver from "semver";
 import type { RequiredSkill } from "../bundle/bundle.ts";
-import { shorten } from "../bundle/text.ts";
+import { quoted } from "../bundle/text.ts";
 import { BerthError } from "../protocol/errors.ts";
 
 /** `id` is the same for every spelling, and holds no login. A path's is relative to the agent. */
@@ -38,7 +38,7 @@ export function isPath(from: string): boolean {
 
 export function parseRequirement({ name, from }: RequiredSkill, origin: Origin): Requirement {
   const refuse = (cause: string): never => {
-    const shown = JSON.stringify(shorten(from.replace(/\/\/[^/]*@/, "//"), 200));
+    const shown = quoted(from.replace(/\/\/[^/]*@/, "//"), 200);
     throw new BerthError("invalid_request", `Cannot use the source ${shown}, from ${origin.label}. ${cause}`);
   };
   if (/\p{Cc}/u.test(from)) refuse("It has a control character.");

@@ -72,3 +72,10 @@ export type EnvironmentConfig = z.infer<typeof EnvironmentConfigSchema>;
 /** This is "remote" for a new sandbox, the id of one that exists, or a configuration. */
 export const EnvironmentRefSchema = z.union([z.string().min(1), EnvironmentConfigSchema]);
 export type EnvironmentRef = z.infer<typeof EnvironmentRefSchema>;
+
+/** With no `network`, or one with no allowlist, every public host is allowed. */
+export function rulesOf(network: Network | undefined): NetworkRule[] {
+  const allowlist = network === "disabled" ? network : network?.allowlist;
+  if (allowlist === "disabled") return [];
+  return allowlist ?? [{ domain: "*" }];
+}

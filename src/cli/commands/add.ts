@@ -29,8 +29,7 @@ export function add(typed: string[], options: PackageOptions & { as?: string }, 
 
     const { steps, edited } = stepsOf(project, plan, sources.cache);
     const changes = await changesOf(project, steps);
-    const lock = plan.map(({ entry }) => entry);
-    apply(project, steps, lock, [requiresEdit(project, requires)]);
+    apply(project, steps, plan, [requiresEdit(project, requires)]);
     printSteps(steps);
     if (steps.length === 0) tell("AGENTS.md requires it, and it is installed already.");
     printChanges(changes.filter(({ needs_review }) => needs_review));

@@ -1,12 +1,12 @@
-import { readFile } from "node:fs/promises";
 import { loadAgentFolder, readAgentFiles } from "../../bundle/agent-folder.ts";
 import { changesBetween } from "../../bundle/changes.ts";
+import { findingText } from "../../bundle/findings.ts";
+import { asBundleFile } from "../../bundle/local-file.ts";
 import { loadWithStandIns } from "../../bundle/stand-in-variables.ts";
 import { summaryOf } from "../../bundle/summary.ts";
 import { checkInstalled } from "../../packages/check-lock.ts";
 import { BerthError } from "../../protocol/errors.ts";
 import type { AgentSummary } from "../../protocol/summary.ts";
-import { findingText } from "../../runtime/agents/bundles.ts";
 import type { Settings, Variables } from "../../settings/settings.ts";
 import { agentAt, isAgentFolder } from "../agent-at.ts";
 import { Api, path } from "../api.ts";
@@ -66,10 +66,7 @@ async function summaryOfFolder(name: string, folder: string, variables: Variable
   const { bundle, files, manifest } = await loadWithStandIns(folder, variables);
   const error = bundle.findings.find(({ severity }) => severity === "error");
   if (error) throw new BerthError("invalid_request", `In ${name}, ${findingText(error)}`);
-  return summaryOf(
-    files.map((file) => ({ ...file, read: () => readFile(file.source) })),
-    manifest,
-  );
+  return summaryOf(files.map(asBundleFile), manifest);
 }
 
 /** A diff may print the values. Credentials are only named in it, and need no grant. */

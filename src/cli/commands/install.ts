@@ -13,7 +13,7 @@ export function install(
     const plan = await (options.frozen ? planFrozen : planSkills)(project, sources);
     const { steps, edited } = stepsOf(project, plan, sources.cache);
     if (edited.length > 0) throw editsError(edited);
-    apply(project, steps, options.frozen ? undefined : plan.map(({ entry }) => entry));
+    apply(project, steps, options.frozen ? undefined : plan);
     printSteps(steps);
     const count = plan.length === 1 ? "1 skill matches" : `${plan.length} skills match`;
     tell(plan.length > 0 ? `${count} agents.lock.` : "The agent requires no skills. Add one with `berth add SOURCE`.");

@@ -20,8 +20,7 @@ export function remove(names: string[], options: PackageOptions, settings: Setti
     const requires = before.filter(({ name }) => !names.includes(name));
     const plan = await planSkills(project, sources, requires);
     const { steps, edited } = stepsOf(project, plan, sources.cache);
-    const lock = plan.map(({ entry }) => entry);
-    apply(project, steps, lock, [requiresEdit(project, requires)]);
+    apply(project, steps, plan, [requiresEdit(project, requires)]);
     printSteps(steps);
     for (const { entry, demands } of plan) {
       if (names.includes(entry.name)) tell(plain(`${entry.name} stays installed, for ${chainText(demands[0])}`));

@@ -42,8 +42,7 @@ export function update(
       tell("Nothing was written.");
       return options.dryRun ? EXIT.done : EXIT.failed;
     }
-    const lock = plan.map(({ entry }) => entry);
-    apply(project, steps, lock);
+    apply(project, steps, plan);
     printSteps(steps);
     return EXIT.done;
   });

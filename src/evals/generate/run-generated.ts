@@ -1,4 +1,4 @@
-import { rulesOf } from "../../egress/rules.ts";
+import { rulesOf } from "../../protocol/environment.ts";
 import { messageOf } from "../../protocol/errors.ts";
 import { sha256 } from "../../protocol/sha256.ts";
 import { checkNames } from "../checks/expect.ts";

@@ -1,7 +1,6 @@
 import type { AgentFolder } from "../../bundle/agent-folder.ts";
-import { rulesOf } from "../../egress/rules.ts";
 import type { CreateCredential } from "../../protocol/credential.ts";
-import { variablesOf } from "../../protocol/environment.ts";
+import { rulesOf, variablesOf } from "../../protocol/environment.ts";
 
 /** Makes up a value for each credential that the agent names. */
 export function standInCredentials({ manifest, bundle }: AgentFolder): CreateCredential[] {

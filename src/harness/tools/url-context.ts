@@ -1,4 +1,5 @@
 import * as z from "zod";
+import { fairShare } from "../../bundle/text.ts";
 import { failure, success } from "../tool.ts";
 import { type Page, readPage } from "../web/read-page.ts";
 import { defineTool, listStep, optional } from "./define-tool.ts";
@@ -28,7 +29,8 @@ export const urlContext = defineTool({
       })),
     );
     const start = Math.floor(offset);
-    const share = shareOf(pages.map(({ text }) => Math.max(text.length - start, 0)));
+    const lengths = pages.map(({ text }) => Math.max(text.length - start, 0));
+    const share = fairShare(lengths, MAX_CHARACTERS);
     const text = pages.map((page) => present(page, start, share, whole_page)).join("\n\n");
     const output = pages.some(({ status }) => status === "success") ? success(text) : failure(text);
     return { ...output, step_result: pages.map(({ url, status }) => ({ url, status })) };
@@ -51,17 +53,6 @@ function normalUrl(given: string): string {
   // Models leave out the scheme, as people do.
   const hasNoScheme = /^[\w-]+(\.[\w-]+)+(:\d+)?([/?#]|$)/.test(address);
   return URL.parse(hasNoScheme ? `https://${address}` : address)?.href ?? address;
-}
-
-/** Returns the most that one page may show, when what short pages leave over goes to the long ones. */
-function shareOf(lengths: number[]): number {
-  let left = MAX_CHARACTERS;
-  for (const [index, length] of lengths.toSorted((a, b) => a - b).entries()) {
-    const share = Math.floor(left / (lengths.length - index));
-    if (length > share) return share;
-    left -= length;
-  }
-  return MAX_CHARACTERS;
 }
 
 function present(page: Page & { url: string }, start: number, share: number, whole: boolean): string {

@@ -1,21 +1,20 @@
-import { existsSync, readFileSync, realpathSync, statSync } from "node:fs";
+import { readFileSync, realpathSync } from "node:fs";
 import { basename, dirname, join, relative } from "node:path";
 import { type AgentFolder, readAgentFiles, withVariables } from "../../bundle/agent-folder.ts";
 import type { Finding } from "../../bundle/bundle.ts";
 import { error } from "../../bundle/findings.ts";
-import { entriesNamed, folderLayout } from "../../bundle/folder-layout.ts";
+import { dotenvTargets, entriesNamed, folderLayout, skillFileIn } from "../../bundle/folder-layout.ts";
 import { readDotenv } from "../../bundle/folder-settings.ts";
 import { IgnoreRules } from "../../bundle/git-ignore.ts";
 import type { LocalFile } from "../../bundle/local-file.ts";
 import { LOCK_NAME } from "../../bundle/lockfile.ts";
 import { standIns } from "../../bundle/stand-in-variables.ts";
 import { STRAY_NAMES, walkFolder } from "../../bundle/walk-folder.ts";
-import { checkPackageFiles, checkPackageSize } from "../check-files.ts";
+import { checkPackageFiles, readPackageFiles } from "../check-files.ts";
 import { checkLock } from "../check-lock.ts";
 import { Project } from "../project.ts";
 import type { PackageFile } from "../source.ts";
 import type { Kind } from "./artifact.ts";
-import { SKILL_FILE } from "./describe.ts";
 
 /** A folder's files as they would be published. Findings name paths in the package. */
 export interface Collected {
@@ -29,14 +28,11 @@ export interface Collected {
 }
 
 export function collect(folder: string): Promise<Collected> {
-  const isSkill = statSync(folder, { throwIfNoEntry: false })?.isDirectory() && entriesNamed(folder, SKILL_FILE)[0];
-  return isSkill ? collectSkill(realpathSync(folder)) : collectAgent(folder);
+  return skillFileIn(folder) ? collectSkill(realpathSync(folder)) : collectAgent(folder);
 }
 
 async function collectSkill(folder: string): Promise<Collected> {
-  // A .env that is a link keeps its secrets under another name.
-  const secrets = entriesNamed(folder, /^\.env/i).filter((path) => existsSync(path));
-  const excluded = [...entriesNamed(folder, /^tests$/i), ...secrets.map((path) => realpathSync(path))];
+  const excluded = [...entriesNamed(folder, /^tests$/i), ...dotenvTargets(folder)];
   const { files, findings } = walkFolder({ folder, project: folder, excluded, hasSkills: false });
   const onDisk = (path: string): string => join(folder, path);
   const { dotenv } = readDotenv({ root: folder, folders: [folder] }, []);
@@ -90,15 +86,7 @@ function isIgnored(folder: string, path: string): boolean {
 /** What a file manager or Python left behind differs between machines. */
 function read(all: LocalFile[]): PackageFile[] {
   const own = all.filter(({ path }) => !path.split("/").some((name) => STRAY_NAMES.includes(name)));
-  checkPackageSize(
-    own.length,
-    own.reduce((sum, { size }) => sum + size, 0),
-  );
-  const files = own.map(({ path, source, mode }) => ({
-    path,
-    content: readFileSync(source),
-    executable: (mode & 0o100) > 0,
-  }));
+  const files = readPackageFiles(own);
   checkPackageFiles(files);
   return files;
 }

@@ -1,5 +1,5 @@
 import type { Bundle } from "../../bundle/bundle.ts";
-import { INSTRUCTIONS_NAME, MANIFEST_NAME } from "../../bundle/folder-layout.ts";
+import { INSTRUCTIONS_NAME, MANIFEST_NAME, SKILL_FILE } from "../../bundle/folder-layout.ts";
 import { parseFrontmatter, textOf } from "../../bundle/frontmatter.ts";
 import { LIMITS } from "../../bundle/limits.ts";
 import type { Manifest } from "../../bundle/manifest.ts";
@@ -12,8 +12,6 @@ import { isExecutable } from "../content-hash.ts";
 import type { PackageFile } from "../source.ts";
 import type { Kind } from "./artifact.ts";
 import { readBlind } from "./asks.ts";
-
-export const SKILL_FILE = /^skill\.md$/i;
 
 export interface Description {
   name: string;

@@ -1,5 +1,5 @@
 import { Header } from "tar/header";
-import { shorten } from "../../bundle/text.ts";
+import { quoted } from "../../bundle/text.ts";
 import { BerthError } from "../../protocol/errors.ts";
 import { checkPackageFiles, checkPackageSize, PACKAGE_LIMITS } from "../check-files.ts";
 import type { PackageFile } from "../source.ts";
@@ -28,7 +28,7 @@ export function readArchive(archive: Buffer): PackageFile[] {
     longPath = undefined;
     if (type === "Directory") continue;
     if (type !== "File") {
-      throw refusal(`${JSON.stringify(shorten(path, 200))} is ${/Link$/.test(type) ? "a link" : "not a regular file"}`);
+      throw refusal(`${quoted(path, 200)} is ${/Link$/.test(type) ? "a link" : "not a regular file"}`);
     }
     checkPackageSize(files.push({ path, content, executable: (mode & 0o100) !== 0 }), 0);
   }

@@ -1,5 +1,5 @@
 import * as z from "zod";
-import { oneLine, shorten } from "../../bundle/text.ts";
+import { oneLine, quoted } from "../../bundle/text.ts";
 import { BerthError } from "../../protocol/errors.ts";
 import type { Fetch } from "../../protocol/fetch.ts";
 import { authorize } from "./authorize.ts";
@@ -86,7 +86,7 @@ export class RegistrySession {
     const errors = ErrorsSchema.safeParse(jsonOf(await readBytes(response, 64 * 1024, this.host))).data?.errors;
     if (status === 401 || status === 403) return this.denied();
     if (status === 404) return new BerthError("not_found", `${what} does not exist. Check its name and version.`);
-    const said = errors?.[0] ? ` (${JSON.stringify(shorten(oneLine(errors[0].message), 200))})` : "";
+    const said = errors?.[0] ? ` (${quoted(oneLine(errors[0].message), 200)})` : "";
     const message = `${this.host} answered ${status}${said} for ${what}.`;
     return status >= 500 || status === 429
       ? new BerthError("service_unavailable", `${message} Try again.`)

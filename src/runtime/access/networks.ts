@@ -1,7 +1,6 @@
 import type { Egress } from "../../egress/egress.ts";
-import { rulesOf } from "../../egress/rules.ts";
 import { placeholderOf } from "../../egress/secrets.ts";
-import { type EnvironmentConfig, variablesOf } from "../../protocol/environment.ts";
+import { type EnvironmentConfig, rulesOf, variablesOf } from "../../protocol/environment.ts";
 import type { EgressDecision } from "../../protocol/events.ts";
 import type { Fetch } from "../../protocol/fetch.ts";
 import type { SandboxNetwork } from "../../sandbox/sandbox.ts";

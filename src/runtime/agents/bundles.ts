@@ -1,4 +1,5 @@
-import type { Bundle, BundleFile, Finding } from "../../bundle/bundle.ts";
+import type { Bundle, BundleFile } from "../../bundle/bundle.ts";
+import { refuseErrors } from "../../bundle/findings.ts";
 import { isHooksFile } from "../../bundle/hooks/policy.ts";
 import { readHooks } from "../../bundle/hooks/read-hooks.ts";
 import { LIMITS } from "../../bundle/limits.ts";
@@ -24,10 +25,6 @@ export interface KeptFile extends Omit<BundleFile, "read"> {
 
 export type StoredBundle = Bundle & { hashes: FileHashes };
 
-export function findingText({ file, line, message }: Finding): string {
-  return `${file}:${line}: ${message}`;
-}
-
 /**
  * An agent's files as a client supplied them. Runs read this copy and never the sandbox, so nothing that an agent
  * writes can reach its own prompt.
@@ -51,8 +48,7 @@ export class Bundles {
     const kept = await keepFiles([...byPath.values()].sort((a, b) => (a.path < b.path ? -1 : 1)));
 
     const parsed = await parseBundle(kept.map(reopen));
-    const errors = parsed.findings.filter(({ severity }) => severity === "error");
-    if (errors.length > 0) throw new BerthError("invalid_request", errors.map(findingText).join("\n"));
+    refuseErrors(parsed.findings);
 
     const hashes = Object.fromEntries(kept.map((file) => [file.path, file.sha256]));
     const digest = sha256(JSON.stringify(kept));

@@ -1,7 +1,7 @@
 import { posix } from "node:path";
 import type { Bundle, Need } from "../../bundle/bundle.ts";
-import { matchesHost, rulesOf } from "../../egress/rules.ts";
-import { type EnvironmentConfig, variablesOf } from "../../protocol/environment.ts";
+import { matchesHost } from "../../egress/rules.ts";
+import { type EnvironmentConfig, rulesOf, variablesOf } from "../../protocol/environment.ts";
 import { BerthError } from "../../protocol/errors.ts";
 import type { ToolDeclaration } from "../../protocol/tools.ts";
 import type { Sandbox } from "../../sandbox/sandbox.ts";

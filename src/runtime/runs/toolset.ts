@@ -1,4 +1,5 @@
 import type { Bundle } from "../../bundle/bundle.ts";
+import { findingText } from "../../bundle/findings.ts";
 import type { Tool } from "../../harness/tool.ts";
 import { BUILT_IN_NAMES, BUILT_IN_TOOLS } from "../../harness/tools/built-in.ts";
 import { withServices } from "../../harness/tools/define-tool.ts";
@@ -8,7 +9,6 @@ import { BerthError } from "../../protocol/errors.ts";
 import type { Notice } from "../../protocol/events.ts";
 import type { Fetch } from "../../protocol/fetch.ts";
 import type { ToolDeclaration } from "../../protocol/tools.ts";
-import { findingText } from "../agents/bundles.ts";
 import type { McpServers } from "../agents/mcp-servers.ts";
 
 /** The user is told why an optional tool is not offered. */

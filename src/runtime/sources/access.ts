@@ -1,6 +1,7 @@
 import { prefixDepth } from "../../egress/paths.ts";
-import { matchesHost, rulesOf } from "../../egress/rules.ts";
+import { matchesHost } from "../../egress/rules.ts";
 import type { Network, NetworkRule } from "../../protocol/environment.ts";
+import { rulesOf } from "../../protocol/environment.ts";
 
 /**
  * The rules under which a source is fetched: any host, with the secrets of its own host's rule and for that host
