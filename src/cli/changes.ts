@@ -1,6 +1,5 @@
-import { styleText } from "node:util";
 import type { Change } from "../protocol/summary.ts";
-import { plain } from "./terminal.ts";
+import { paint, plain } from "./terminal.ts";
 
 const MARKS = { added: "+", removed: "-", changed: "~" };
 
@@ -22,6 +21,6 @@ export function printChanges(changes: Change[]): void {
   }
 }
 
-function coloured(style: Parameters<typeof styleText>[0], text: string): string {
-  return process.stdout.isTTY && !process.env.NO_COLOR ? styleText(style, text, { validateStream: false }) : text;
+function coloured(style: Parameters<typeof paint>[0], text: string): string {
+  return paint(style, text, process.stdout);
 }

@@ -4,7 +4,7 @@ import { join, posix } from "node:path";
 import type { Readable } from "node:stream";
 import { partialPath, removePartials } from "../durability/partial-files.ts";
 import { BerthError, messageOf } from "../protocol/errors.ts";
-import { run } from "../sandbox/drivers/local/host/system.ts";
+import { flushFilesystem } from "../sandbox/drivers/local/host/system.ts";
 import { findAgentChanges } from "./export-files-agents.ts";
 import { type Evidence, findEvidence, foldersOf } from "./export-files-evidence.ts";
 import { OutputFolder } from "./export-files-folder.ts";
@@ -96,7 +96,7 @@ async function makeStaging(folder: string): Promise<string> {
 
 /** One call for the whole file system costs far less than one for each file. */
 async function flush(folder: string): Promise<void> {
-  await run(["sync", "-f", folder]).catch((error: unknown) => {
+  await flushFilesystem(folder).catch((error: unknown) => {
     const message = `The files in ${folder} could not be written to its disk: ${messageOf(error).trim()}. The environment still has them.`;
     throw new BerthError("failed_precondition", message);
   });

@@ -5,6 +5,7 @@ import { oneLine } from "../bundle/text.ts";
 import { type Ask, asksOf, readBlind } from "../packages/oci/asks.ts";
 import { rulesOf } from "../protocol/environment.ts";
 import { BerthError } from "../protocol/errors.ts";
+import { confirm } from "./confirm.ts";
 import { GrantStore } from "./grant-store.ts";
 import { shellWord } from "./process.ts";
 import { plain, tell } from "./terminal.ts";
@@ -72,9 +73,7 @@ export class Grants {
       const message = `An agent gets nothing of yours until you grant it. If you trust this one, add: ${flags}`;
       throw new BerthError("permission_denied", oneLine(message));
     }
-    const { confirm } = await import("@clack/prompts");
-    const message = plain(oneLine(`Grant these to ${this.files.root}, now and from now on?`));
-    if ((await confirm({ message, initialValue: false, output: process.stderr })) === true) return;
+    if (await confirm(plain(oneLine(`Grant these to ${this.files.root}, now and from now on?`)))) return;
     throw new BerthError(
       "permission_denied",
       "Nothing was granted. To give the agent other values, put them in its own .env.",

@@ -6,12 +6,7 @@ import { plain } from "./terminal.ts";
 
 /** Aborted by the first Ctrl-C, SIGTERM or hang-up, so that the command can tidy up. The second ends it at once. */
 export function stopSignal(): AbortSignal {
-  const stop = new AbortController();
-  outliveTerminal();
-  for (const name of ["SIGINT", "SIGTERM", "SIGHUP"]) {
-    process.on(name, () => (stop.signal.aborted ? process.exit(EXIT.cancelled) : stop.abort()));
-  }
-  return stop.signal;
+  return new Interrupts().stopped;
 }
 
 /** Like `stopSignal`, but Ctrl-C ends only what is under way: the turn, or the command if there is no turn. */

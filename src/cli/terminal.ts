@@ -10,14 +10,19 @@ export function plain(text: string): string {
   return stripVTControlCharacters(text).replace(UNPRINTABLE, "");
 }
 
-/** Colour for text that goes to stderr, when that is a terminal. */
-export function paint(style: Style, text: string): string {
-  return process.stderr.isTTY && !process.env.NO_COLOR ? styleText(style, text, { validateStream: false }) : text;
+/** Colour for text that goes to this stream, when that is a terminal. */
+export function paint(style: Style, text: string, stream: { isTTY: boolean } = process.stderr): string {
+  return stream.isTTY && !process.env.NO_COLOR ? styleText(style, text, { validateStream: false }) : text;
 }
 
 /** A line for the person watching. Results go to stdout; everything else comes through here. */
 export function tell(line = ""): void {
   process.stderr.write(`${line}\n`);
+}
+
+/** Writes results to stdout. A line break in a name must not pass for another line. */
+export function printLines(lines: string[]): void {
+  process.stdout.write(lines.map((line) => `${plain(line).replaceAll("\n", " ")}\n`).join(""));
 }
 
 export function printJson(value: unknown): void {

@@ -2,12 +2,11 @@ import { METHODS } from "node:http";
 import type { NetworkRule } from "../protocol/environment.ts";
 import { BerthError, messageOf } from "../protocol/errors.ts";
 import type { Ceiling } from "./ceiling.ts";
-import { CONNECTION_HEADERS, isPublicHeader, transformOf } from "./headers.ts";
+import { isPublicHeader, RESERVED_HEADERS, transformOf } from "./headers.ts";
 import { isPlainPath } from "./paths.ts";
 import { checkHostPattern, normalizePattern } from "./rules.ts";
 
 export const MAX_RULES = 1000;
-const RESERVED_HEADERS = [...CONNECTION_HEADERS, "host", "content-length"];
 
 /** Refuses any rule that could not be enforced as it is written. Messages never quote a header's value. */
 export function checkRules(rules: NetworkRule[], ceiling: Ceiling): void {

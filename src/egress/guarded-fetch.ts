@@ -5,7 +5,7 @@ import { decompressed } from "./decompress.ts";
 import type { EgressFilter } from "./egress-filter.ts";
 import { unreachable } from "./errors.ts";
 import { type Header, headerValue, isPublicHeader, overriding, without } from "./headers.ts";
-import { defaultPort, normalizeHost, type Target } from "./target.ts";
+import { type Target, targetOfUrl } from "./target.ts";
 import type { IncomingResponse } from "./upstream.ts";
 
 export const MAX_REDIRECTS = 10;
@@ -59,16 +59,18 @@ function requestOf(url: URL, { method, headers, body }: RequestInit): Request {
 }
 
 function targetOf(url: URL): Target {
-  const host = normalizeHost(url.hostname);
-  if (!/^https?:$/.test(url.protocol) || host === undefined) {
+  const target = targetOfUrl(url);
+  if (!target) {
     const problem = `Berth fetches only http:// and https:// URLs with a valid host, not ${url.protocol}//${url.host}.`;
     throw new BerthError("invalid_request", problem);
   }
   if (url.username || url.password) {
-    throw new BerthError("invalid_request", `The URL for ${host} holds a login. Send it in a header or a credential.`);
+    throw new BerthError(
+      "invalid_request",
+      `The URL for ${target.host} holds a login. Send it in a header or a credential.`,
+    );
   }
-  const tls = url.protocol === "https:";
-  return { host, port: url.port ? Number(url.port) : defaultPort(tls), tls };
+  return target;
 }
 
 function responseOf(incoming: IncomingResponse, { host }: Target, method: string, signal?: AbortSignal): Response {

@@ -18,6 +18,9 @@ export const CONNECTION_HEADERS = [
   "upgrade",
 ];
 
+/** The proxy also sets the host and the framing itself. */
+export const RESERVED_HEADERS = [...CONNECTION_HEADERS, "host", "content-length"];
+
 const PUBLIC_HEADER = /^(accept(-.+)?|cache-control|content-type|origin|prefer|referer|user-agent|.+-version)$/i;
 
 /** These headers never hold a secret. Every other one is treated as if it did. */

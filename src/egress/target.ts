@@ -40,3 +40,10 @@ export function bracketed(host: string): string {
 export function hostHeaderOf({ host, port, tls }: Target): string {
   return port === defaultPort(tls) ? bracketed(host) : `${bracketed(host)}:${port}`;
 }
+
+/** Returns undefined unless the URL is http:// or https://, and has a valid host. */
+export function targetOfUrl({ protocol, hostname, port }: URL): Target | undefined {
+  const host = /^https?:$/.test(protocol) ? normalizeHost(hostname) : undefined;
+  const tls = protocol === "https:";
+  return host ? { host, port: port ? Number(port) : defaultPort(tls), tls } : undefined;
+}

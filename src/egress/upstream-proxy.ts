@@ -5,7 +5,7 @@ import { unescape as percentDecode } from "node:querystring";
 import ipaddr from "ipaddr.js";
 import { BerthError } from "../protocol/errors.ts";
 import type { Header } from "./headers.ts";
-import { bracketed, defaultPort, normalizeHost, parseHostPort, type Target } from "./target.ts";
+import { bracketed, parseHostPort, type Target, targetOfUrl } from "./target.ts";
 
 /** These are the values of HTTP_PROXY, HTTPS_PROXY and NO_PROXY. */
 export interface UpstreamProxySettings {
@@ -26,15 +26,14 @@ export function proxyFor(
   const text = target.tls ? https : http;
   if (!text || bypass.split(/[\s,]+/).some((entry) => bypasses(entry, target))) return undefined;
   const url = URL.parse(text.includes("://") ? text : `http://${text}`);
-  const host = url && /^https?:$/.test(url.protocol) ? normalizeHost(url.hostname) : undefined;
-  if (!url || host === undefined) {
+  const proxy = url && targetOfUrl(url);
+  if (!proxy) {
     const fix = `${target.tls ? "HTTPS_PROXY" : "HTTP_PROXY"} must be an http:// or https:// URL.`;
     throw new BerthError("failed_precondition", `Could not reach ${target.host}: the server's ${fix}`);
   }
-  const tls = url.protocol === "https:";
   const login = Buffer.from(`${percentDecode(url.username)}:${percentDecode(url.password)}`).toString("base64");
   const headers: Header[] = url.username || url.password ? [["Proxy-Authorization", `Basic ${login}`]] : [];
-  return { host, port: Number(url.port) || defaultPort(tls), tls, headers };
+  return { ...proxy, headers };
 }
 
 /** Turns a connection to the proxy into one to the target. */

@@ -3,7 +3,7 @@ import type { Socket } from "node:net";
 import { type Duplex, Readable } from "node:stream";
 import type { Connector } from "./connector.ts";
 import { BlockedError, unreachable } from "./errors.ts";
-import { CONNECTION_HEADERS, type Header, headerValue, pairsOf, without } from "./headers.ts";
+import { type Header, headerValue, pairsOf, RESERVED_HEADERS, without } from "./headers.ts";
 import { hostHeaderOf, type Target } from "./target.ts";
 
 export interface OutgoingRequest {
@@ -130,10 +130,7 @@ export class Upstream {
 
 /** The proxy always sets the host and the framing itself, to prevent request smuggling. */
 function headersFor({ target, method, headers, body, websocket }: OutgoingRequest): Header[] {
-  const all: Header[] = [
-    ["Host", hostHeaderOf(target)],
-    ...without(headers, [...CONNECTION_HEADERS, "host", "content-length"]),
-  ];
+  const all: Header[] = [["Host", hostHeaderOf(target)], ...without(headers, RESERVED_HEADERS)];
   if (websocket) return [...all, ["Connection", "Upgrade"], ["Upgrade", "websocket"]];
   if (!body && /^(GET|HEAD|OPTIONS|DELETE)$/.test(method)) return all;
   const length = body instanceof Readable ? headerValue(headers, "content-length") : String(body?.length ?? 0);

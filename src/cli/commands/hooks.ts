@@ -9,7 +9,7 @@ import type { Settings } from "../../settings/settings.ts";
 import { loadCheckedFolder } from "../checked-folder.ts";
 import { EXIT } from "../exit-codes.ts";
 import { openLocalRuntime } from "../local-runtime.ts";
-import { plain, printJson } from "../terminal.ts";
+import { printJson, printLines } from "../terminal.ts";
 
 /** Shows what an agent's hooks say about one call. Returns 0 if they allow it, and 1 if they deny it. */
 export async function testHooks(
@@ -29,7 +29,7 @@ export async function testHooks(
     const subject = { config: manifest.environment, files };
     const simulation = await runtime.simulateHooks(settings.project, subject, call, stop.signal);
     if (options.json) printJson(simulation);
-    else process.stdout.write(`${linesOf(simulation, tool).map(oneSafeLine).join("\n")}\n`);
+    else printLines(linesOf(simulation, tool));
     return simulation.decision === "allow" ? EXIT.done : EXIT.failed;
   } catch (error) {
     if (stop.signal.aborted) return EXIT.cancelled;
@@ -80,8 +80,4 @@ function linesOf({ rules, verdicts, decision, reason }: Simulation, tool: string
 
 function describe({ decision, error }: Simulation["verdicts"][number]): string {
   return error ? `${decision}, because ${error}` : decision;
-}
-
-function oneSafeLine(text: string): string {
-  return plain(text).replaceAll("\n", " ");
 }

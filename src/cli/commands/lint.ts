@@ -14,7 +14,7 @@ import { readSettings, type Variables } from "../../settings/settings.ts";
 import { leftOutLines } from "../checked-folder.ts";
 import { ruleFindings } from "../rule-findings.ts";
 import { startFindings } from "../start-findings.ts";
-import { plain, printJson } from "../terminal.ts";
+import { printJson, printLines } from "../terminal.ts";
 
 const CHARACTERS_PER_TOKEN = 4;
 
@@ -52,8 +52,7 @@ export async function lint(folder: string, options: { strict?: boolean; json?: b
       const { rules, fixed } = bundle.hooks;
       lines.push(`Hooks: ${count(rules.length, "rule")}; fixed files: ${fixed.map(agent.onDisk).join(", ") || "none"}`);
     }
-    // A line break in a file's name must not pass for another finding.
-    process.stdout.write(lines.map((line) => `${plain(line).replaceAll("\n", " ")}\n`).join(""));
+    printLines(lines);
   }
   return ok ? 0 : 1;
 }

@@ -4,7 +4,7 @@ import { planSkills } from "../../packages/plan.ts";
 import { releaseText, wantedText } from "../../packages/requirement.ts";
 import type { Settings } from "../../settings/settings.ts";
 import { type PackageOptions, withProject } from "../package-session.ts";
-import { plain, printJson } from "../terminal.ts";
+import { printJson, printLines } from "../terminal.ts";
 
 interface Branch {
   label: string;
@@ -56,8 +56,7 @@ export function tree(
         attach(demand.file ?? demand.by?.demand.name ?? "", { label, key: entry.name });
       }
     }
-    const lines = [`${name} ${bundle.version ?? ""}`.trim(), ...draw(branches, "AGENTS.md", "", new Set())];
-    process.stdout.write(lines.map((line) => `${plain(line).replaceAll("\n", " ")}\n`).join(""));
+    printLines([`${name} ${bundle.version ?? ""}`.trim(), ...draw(branches, "AGENTS.md", "", new Set())]);
   });
 }
 

@@ -3,6 +3,7 @@ import { planSkills } from "../../packages/plan.ts";
 import { BerthError } from "../../protocol/errors.ts";
 import type { Settings } from "../../settings/settings.ts";
 import { printChanges } from "../changes.ts";
+import { confirm } from "../confirm.ts";
 import { EXIT } from "../exit-codes.ts";
 import { changesOf, moveText, type PackageOptions, printSteps, warnOfEdits, withProject } from "../package-session.ts";
 import { plain, tell } from "../terminal.ts";
@@ -55,6 +56,5 @@ async function ask(): Promise<boolean> {
       "This update needs review, and nothing was written. To accept it, add --yes.",
     );
   }
-  const { confirm } = await import("@clack/prompts");
-  return (await confirm({ message: "Accept these changes?", initialValue: false, output: process.stderr })) === true;
+  return confirm("Accept these changes?");
 }

@@ -1,5 +1,5 @@
 import { randomUUID } from "node:crypto";
-import { CONNECTION_HEADERS } from "../../egress/headers.ts";
+import { RESERVED_HEADERS } from "../../egress/headers.ts";
 import { checkHostPattern } from "../../egress/rules.ts";
 import type { Secret } from "../../egress/secrets.ts";
 import {
@@ -143,8 +143,7 @@ function movesStoredSecrets(current: CredentialFields, next: CredentialFields, g
 function problemWith(fields: CredentialFields): string | undefined {
   if (fields.type === "bearer_token") {
     const { header_name: name = "", prefix = "Bearer", token } = fields;
-    if ([...CONNECTION_HEADERS, "host", "content-length"].includes(name.toLowerCase()))
-      return `The proxy sets ${name} itself. Use another header.`;
+    if (RESERVED_HEADERS.includes(name.toLowerCase())) return `The proxy sets ${name} itself. Use another header.`;
     if (prefix && /^(bearer|basic|token) /i.test(token)) {
       return 'The token starts with a scheme, so the header would have two. Give the bare token, or the prefix "".';
     }

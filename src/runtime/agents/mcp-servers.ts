@@ -1,6 +1,6 @@
 import type { Egress, EgressSession } from "../../egress/egress.ts";
 import { isPublicHeader } from "../../egress/headers.ts";
-import { defaultPort, normalizeHost, type Target } from "../../egress/target.ts";
+import { type Target, targetOfUrl } from "../../egress/target.ts";
 import type { McpConnection } from "../../harness/mcp/connection.ts";
 import { type McpDeclaration, mcpTools } from "../../harness/mcp/tools.ts";
 import type { Tool } from "../../harness/tool.ts";
@@ -103,11 +103,10 @@ function serversIn(declared: readonly ToolDeclaration[]): McpDeclaration[] {
 /** Its errors never quote the URL, which may hold a key. */
 function targetOf(server: McpDeclaration): Target {
   const url = URL.parse(server.url);
-  const host = url && /^https?:$/.test(url.protocol) && normalizeHost(url.hostname);
-  if (!url || !host) throw invalid("url must start with https:// and name a host. Only Streamable HTTP is supported.");
+  const target = url && targetOfUrl(url);
+  if (!target) throw invalid("url must start with https:// and name a host. Only Streamable HTTP is supported.");
   if (url.username || url.password) throw invalid("url holds a login. Move it to a credential or to headers.");
-  const tls = url.protocol === "https:";
-  return { host, port: Number(url.port) || defaultPort(tls), tls };
+  return target;
 }
 
 /** A network of one host, so that secrets are added and masked as they are for a sandbox. */

@@ -2,7 +2,7 @@ import { spawnSync } from "node:child_process";
 import * as fs from "node:fs";
 import { join } from "node:path";
 import { BerthError, hasCode, messageOf } from "../../../../protocol/errors.ts";
-import { giveToSandbox, HELPER_ENV, makeSandboxFolder, run, shortHash } from "../host/system.ts";
+import { giveToSandbox, HELPER_ENV, makeSandboxFolder, shortHash } from "../host/system.ts";
 import { WRITTEN } from "./base-etc.ts";
 import { ImageTree } from "./image-tree.ts";
 import { unpackImage } from "./image-unpack.ts";
@@ -51,8 +51,6 @@ export async function fillFromImage(base: string, source: string): Promise<void>
   fs.renameSync(join(root, "usr"), usr);
   for (const folder of [join(root, "usr"), join(base, "mask"), join(base, "below")]) makeSandboxFolder(folder);
   await giveToSandbox(root, usr, join(base, VARIABLES_SCRIPT));
-  // Environments depend on it, and by the time of a power cut its source may be gone.
-  await run(["sync", "-f", base]);
 }
 
 function adapt(tree: ImageTree): void {
