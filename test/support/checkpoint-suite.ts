@@ -103,7 +103,7 @@ $ echo team:x:77: >>/etc/group; rm /usr/bin/yes`,
     test("a lost sandbox costs at most the step under way", async () => {
       const berth = await open();
       const { id } = await berth.run(
-        "$ echo 1 >/done\n$ echo 2 >/under-way; kill -9 $PPID; sleep 99\n$ cat /done /under-way; true",
+        "$ echo 1 >/done\n$ echo 2 >/under-way; kill -9 $PPID; sleep 99\n$ cat /done /under-way 2>&1; true",
       );
       const [, lost, seen] = await berth.outputs(id);
       expect(lost).toContain("The sandbox stopped during this call");

@@ -1,17 +1,25 @@
 import { execFile } from "node:child_process";
-import { mkdtempSync, rmSync, writeFileSync } from "node:fs";
+import { existsSync, mkdtempSync, readdirSync, rmSync, writeFileSync } from "node:fs";
 import { tmpdir } from "node:os";
 import { join } from "node:path";
+import { setTimeout as pause } from "node:timers/promises";
 import { promisify } from "node:util";
 import { DockerDriver } from "../../src/sandbox/drivers/docker/docker-driver.ts";
-import { imageArchive, testRootfs } from "./images.ts";
+import { sandboxArchive } from "./images.ts";
 import { startInPrivateNamespaces } from "./private-namespaces.ts";
 import { type TestDiskOptions, testDisks } from "./sandbox.ts";
+import { startServer } from "./server.ts";
 
 export const IMAGE = "localhost/sandbox:1";
 
+/** Newer releases of gVisor have the overlay by default. */
+const RUNTIMES = {
+  runsc: { path: "runsc", runtimeArgs: ["--network=none", "--overlay2=root:memory"] },
+  "runsc-without-overlay": { path: "runsc", runtimeArgs: ["--network=none"] },
+};
+
 const DAEMON = `for program in dockerd runsc; do command -v $program || { echo "Install $program: see CONTRIBUTING.md."; exit 1; }; done
-echo '{"runtimes": {"runsc": {"path": "'$(command -v runsc)'", "runtimeArgs": ["--network=none"]}}}' >$FOLDER/daemon.json
+echo '${JSON.stringify({ runtimes: RUNTIMES })}' >$FOLDER/daemon.json
 dockerd --config-file $FOLDER/daemon.json --data-root $FOLDER/data --host $DOCKER_HOST --group root \\
   --exec-opt native.cgroupdriver=cgroupfs --iptables=false --ip-forward=false --ip-masq=false --bridge=none`;
 
@@ -33,7 +41,7 @@ export async function startDocker() {
   };
   try {
     await namespaces.until(() => docker("version"));
-    await loadImage(await imageArchive(await testRootfs(), IMAGE));
+    await loadImage(await sandboxArchive(IMAGE));
   } catch (error) {
     await stop();
     throw error;
@@ -53,11 +61,11 @@ export async function docker(...args: string[]) {
   return (await promisify(execFile)("docker", args, { env })).stdout.trim();
 }
 
-/** Makes an image that differs from `IMAGE` only in having `EDITION` set, and returns its name. */
-export async function imageEdition(edition: number) {
+/** Makes an image that differs from `IMAGE` by one line of a Dockerfile, and returns its name. */
+export async function imageEdition(edition: number, line = `ENV EDITION=${edition}`) {
   const [draft, name] = [`edition-${edition}`, `localhost/sandbox:${edition}`];
   await docker("create", "--name", draft, IMAGE, "true");
-  await docker("commit", "--change", `ENV EDITION=${edition}`, draft, name).finally(() => docker("rm", draft));
+  await docker("commit", "--change", line, draft, name).finally(() => docker("rm", draft));
   return name;
 }
 
@@ -73,4 +81,24 @@ export function dockerDisks({
 }: TestDiskOptions & { runtime?: string; image?: string } = {}) {
   dockerVariables();
   return testDisks(options, (own) => new DockerDriver({ ...own, image, runtime }));
+}
+
+/** Like `startServer`, with containers. */
+export async function dockerServer(flags = {}) {
+  dockerVariables();
+  const server = await startServer({ sandbox: "docker", sandboxImage: IMAGE, ...flags });
+  async function containerWith(path: string) {
+    for (; ; await pause(200)) {
+      for (const name of containersOf(server.dataDir)) {
+        const isThere = await docker("exec", name, "find", path).catch(() => false);
+        if (isThere) return () => docker("kill", name).then(() => docker("wait", name).catch(() => {}));
+      }
+    }
+  }
+  return { ...server, containerWith };
+}
+
+export function containersOf(dataDir: string) {
+  const folder = join(dataDir, "sandboxes/docker/containers");
+  return existsSync(folder) ? readdirSync(folder) : [];
 }

@@ -6,6 +6,7 @@ import { dirname, join } from "node:path";
 import { pipeline } from "node:stream/promises";
 import { promisify } from "node:util";
 import { gunzipSync } from "node:zlib";
+import { tarOf } from "./tar-archive.ts";
 
 const run = promisify(execFile);
 const CACHE = join(tmpdir(), "berth-test-images");
@@ -42,6 +43,13 @@ export async function testRootfs(): Promise<string> {
   fs.mkdirSync(CACHE, { recursive: true });
   await run("flock", [`${root}.lock`, "sh", "-c", BOOTSTRAP, "sh", root, process.execPath, npm]);
   return root;
+}
+
+/** The test system with a second layer, which has a program's files in /opt. It can also hold a Pod's namespaces open. */
+export async function sandboxArchive(name: string) {
+  const folders = ["opt", "opt/tool"].map((path) => ({ path, type: "Directory", mode: 0o755 }));
+  const layers = [tarOf([...folders, { path: "opt/tool/settings", content: "default\n" }])];
+  return imageArchive(await testRootfs(), name, { layers, config: { Cmd: ["sleep", "infinity"] } });
 }
 
 export interface ImageOptions {

@@ -5,7 +5,7 @@ import { tmpdir } from "node:os";
 import { join } from "node:path";
 import { promisify } from "node:util";
 import { packagePath } from "../../src/settings/package-path.ts";
-import { imageArchive, testRootfs } from "./images.ts";
+import { sandboxArchive } from "./images.ts";
 import { Relays } from "./kubernetes-relays.ts";
 import { startInPrivateNamespaces } from "./private-namespaces.ts";
 
@@ -69,8 +69,7 @@ export async function startKubernetes() {
   }
 
   try {
-    // It also serves as the image that holds a Pod's namespaces open.
-    const image = await imageArchive(await testRootfs(), SANDBOX_IMAGE, { config: { Cmd: ["sleep", "infinity"] } });
+    const image = await sandboxArchive(SANDBOX_IMAGE);
     // Until this file exists, the namespaces may not.
     await node.until(() => fs.promises.access(join(folder, "kubelet.pid")));
     await cluster.loadImage(image);

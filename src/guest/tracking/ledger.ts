@@ -3,6 +3,7 @@ import { setTimeout as sleep, setImmediate as yieldTurn } from "node:timers/prom
 import { CHUNK_BYTES, type FileState, MAX_PATH_BYTES, roomFor } from "../../protocol/file-state.ts";
 import type { View, Views } from "../messages.ts";
 import { holesOf, type Location, locate, namesIn, stateOf, statsOf, unlessGone } from "./file-states.ts";
+import { lowerLayerTest } from "./lower-layers.ts";
 
 /** Two writes within one tick of the kernel's clock leave the same time on a file. */
 const TICK_MS = 11;
@@ -22,6 +23,8 @@ export interface Node {
   children?: Map<string, Node>;
   /** Whether the folder also has the contents that the lower layers give it. */
   showsLower?: boolean;
+  /** It is the image's, with all that is below it, and nothing there can change without changing its signature. */
+  isUntouched?: boolean;
 }
 
 export interface Difference {
@@ -48,6 +51,7 @@ const REMOVED: Node = { state: { type: "removal" }, room: 0 };
 /**
  * Finds what has changed in the sandbox, whatever changed it, by each path's `ctime`, which no program can set. With
  * overlayfs it looks only at the upper layer, and learns what a path was from the lower ones when it first appears there.
+ * A container cannot see its layers apart, so it looks at everything once, and then passes over the untouched folders.
  */
 export class Ledger {
   private readonly root: Node;
@@ -63,7 +67,8 @@ export class Ledger {
 
   /** A write through a memory map need not change a file's times, so the `mapped` files always count as changed. */
   async scan(mapped = new Set<string>()): Promise<Scan> {
-    const scanner = new Scanner(this, mapped);
+    const isFirstInContainer = !this.views && this.root.children?.size === 0;
+    const scanner = new Scanner(this, mapped, isFirstInContainer ? lowerLayerTest() : undefined);
     await scanner.scanFolder("", { ...this.root }, this.root);
     scanner.addOtherNames();
     await scanner.outwaitTick();
@@ -85,6 +90,7 @@ class Scanner implements Scan {
   constructor(
     private readonly ledger: Ledger,
     private readonly mapped: Set<string>,
+    private readonly isLower?: (stats: Stats) => boolean,
   ) {}
 
   commit(): void {
@@ -105,9 +111,10 @@ class Scanner implements Scan {
       if (node !== known) this.updates.push([children, name, node]);
       else if (node?.inode) this.unchangedLinks.push({ path: child, before: node.state, node });
       this.room += node?.room ?? 0;
-      if (!node?.children) continue;
       const count = this.removed.length + this.written.length;
-      await this.scanFolder(child, node, known?.children && known);
+      if (node?.children && !(node === known && node.isUntouched))
+        await this.scanFolder(child, node, known?.children && known);
+      folder.isUntouched &&= node?.isUntouched;
       // A snapshot has every folder on the way to a change.
       const hasChanges = this.removed.length + this.written.length > count;
       if (hasChanges && node === known) this.written.push({ path: child, before: node.state, node });
@@ -160,6 +167,7 @@ class Scanner implements Scan {
     const { ctimeMs, mtimeMs, mode, size, ino } = stats;
     const signature = { ctimeMs, mtimeMs, mode, size, ino };
     const node = nodeOf(location, stats);
+    node.isUntouched = this.isLower?.(stats);
     if (stats.ctimeMs < this.recentAfter && !isMapped) node.signature = signature;
     else if (stats.isFile() && stats.size > CHUNK_BYTES && !isMapped) this.recentLarge.push({ path, node, signature });
     if (node.state.type === "removal") {
