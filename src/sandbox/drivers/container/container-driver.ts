@@ -20,7 +20,7 @@ const loader = (bytes: number): string => `
 const script = (bytes: number, { diskMb }: Limits): string => `set -e
   unset {http,https,ftp,all,no}_proxy {HTTP,HTTPS,FTP,ALL,NO}_PROXY
   export HOME=/root USER=root LANG=C.UTF-8 PYTHONDONTWRITEBYTECODE=1
-  mkdir -p /run/berth /root /workspace
+  mkdir -p /run/berth /root /workspace; mkdir -p -m 1777 /run/lock
   ulimit -c 0; ulimit -f ${diskMb * 1024} 2>/dev/null || :
   export BERTH_BOOT='exec node -e '\\''${loader(bytes)}'\\'
   exec -a init bash --norc -c 'export -n BERTH_BOOT; [ $$ = 1 ] || eval "$BERTH_BOOT"; (eval "$BERTH_BOOT"); exit'`;
