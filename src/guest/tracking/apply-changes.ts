@@ -1,4 +1,5 @@
 import { execFileSync } from "node:child_process";
+import { randomUUID } from "node:crypto";
 import * as fs from "node:fs";
 import { type Attributes, bytesOfPath, parentOf } from "../../protocol/file-state.ts";
 import { type FileChange, FrameReader } from "../../protocol/frames.ts";
@@ -64,11 +65,16 @@ async function writeFile(location: Buffer, frames: FrameReader): Promise<void> {
   }
 }
 
-/** Node has no call for it, and a program's argument must be UTF-8, so the FIFO is made under another name first. */
+/** Node has no call for it, and a program's argument must be UTF-8, so the FIFO is made beside its place first. */
 function makeFifo(path: string): void {
-  const draft = `${path.startsWith("/usr/") ? "/usr" : ""}/.berth-fifo`;
-  execFileSync("/usr/bin/mkfifo", [draft]);
-  fs.renameSync(draft, bytesOfPath(path));
+  const draft = `.berth-fifo-${randomUUID()}`;
+  const folder = fs.openSync(bytesOfPath(`${parentOf(path)}/`), "r");
+  try {
+    execFileSync("/usr/bin/mkfifo", [`/proc/self/fd/0/${draft}`], { stdio: [folder] });
+    fs.renameSync(`/proc/self/fd/${folder}/${draft}`, bytesOfPath(path));
+  } finally {
+    fs.closeSync(folder);
+  }
 }
 
 function setAttributes(location: Buffer, { mode, uid, gid, mtimeMs }: Attributes, isLink = false): void {
