@@ -24,6 +24,8 @@ export class GuestKeeper {
   previousGone: Promise<unknown> = Promise.resolve();
   /** Changes had to be thrown away for this reason, which the lease's next checkpoint throws. */
   failure?: DiskFullError;
+  /** The changes of a call that had ended went with the guest, and the model has not been told yet. */
+  hasLostCall = false;
   private isIdle = false;
 
   constructor(
@@ -126,6 +128,7 @@ export class GuestKeeper {
   lose(running: RunningGuest, isReported = running.calls > 0): void {
     if (this.running !== running) return;
     this.running = undefined;
+    this.hasLostCall = !isReported && !this.canRecover && running.hasUnsavedCall;
     const notices = isReported ? [] : [NOTICES.restarted(this.canRecover || !running.mayHaveChanged)];
     const note = (state: DiskState): Partial<DiskState> => ({
       isMidTurn: undefined,

@@ -1,7 +1,11 @@
+import { BerthError } from "../protocol/errors.ts";
 import { GuestClient } from "../sandbox/client/guest-client.ts";
 import type { Sandbox, SandboxNetwork } from "../sandbox/sandbox.ts";
 import type { CheckpointOptions } from "./guest-keeper.ts";
 import { stopped, type WorkingCopy } from "./working-copy.ts";
+
+const LOST_CALL =
+  "The sandbox stopped before the changes of the last call were saved. Those of earlier calls are intact. Send a follow-up to go on.";
 
 /** What `Leases` does for the holder of one lease. */
 interface Lessor {
@@ -29,6 +33,7 @@ export class Lease {
   ) {
     this.client = sandboxUntil(copy, this.released.signal);
     copy.keeper.failure = undefined;
+    copy.keeper.hasLostCall = false;
   }
 
   /** Its calls fail until `start` has resolved. */
@@ -52,10 +57,14 @@ export class Lease {
     return this.copy.takeNotices();
   }
 
-  /** Resolves with a snapshot of all that has been written. It rejects if some of that found no room on the disk. */
+  /**
+   * Resolves with a snapshot of all that has been written. It rejects if some of that found no room on the disk,
+   * or if the turn ends without the model having heard that some is lost.
+   */
   async checkpoint(options?: CheckpointOptions): Promise<string> {
     const head = await this.copy.checkpoint(options);
     if (this.copy.keeper.failure) throw this.copy.keeper.failure;
+    if (options?.endsTurn && this.copy.keeper.hasLostCall) throw new BerthError("aborted", LOST_CALL);
     return head;
   }
 

@@ -38,8 +38,8 @@ export class RunningGuest {
   summary: ScanSummary = { processes: [], isAlone: true, canRestart: true, entries: 0, room: 0 };
   /** It rises before and after each call that may change a file. */
   private changeCount = 0;
-  /** The count at which all was saved and no process was left. */
-  private settledAt?: number;
+  /** The count at which all was last saved. */
+  private savedAt?: number;
   private told?: Usage;
   private confirming?: Promise<void>;
 
@@ -64,8 +64,12 @@ export class RunningGuest {
     return running;
   }
 
+  get hasUnsavedCall(): boolean {
+    return this.savedAt !== this.changeCount;
+  }
+
   get mayHaveChanged(): boolean {
-    return this.settledAt !== this.changeCount;
+    return this.hasUnsavedCall || !this.summary.isAlone;
   }
 
   async call<T>(purpose: "read" | "change", action: (guest: GuestConnection) => Promise<T>): Promise<T> {
@@ -91,9 +95,9 @@ export class RunningGuest {
   async accept(snapshot: string): Promise<void> {
     await this.confirming;
     const room = await this.tracker.accept({ usedBytes: (await this.parts.snapshots.totals(snapshot)).room });
-    this.summary = { ...this.summary, room };
+    this.summary = { ...this.summary, room, isAlone: true };
     this.snapshot = snapshot;
-    this.settledAt = this.changeCount;
+    this.savedAt = this.changeCount;
   }
 
   /** Makes a snapshot of the files as they are now. `keep` must have it held. */
@@ -119,7 +123,7 @@ export class RunningGuest {
       [this.snapshot, this.summary] = [snapshot, summary];
       return room;
     });
-    this.settledAt = this.summary.isAlone ? changeCount : undefined;
+    this.savedAt = changeCount;
     // The snapshot is safe. If the guest is lost now, its next call finds that out.
     this.confirming = this.tracker.confirm({ usedBytes }).catch(() => {});
   }

@@ -60,6 +60,7 @@ export class WorkingCopy implements GuestAccess {
   async takeNotices(): Promise<string[]> {
     const { notices } = this.disk.state;
     if (notices.length === 0) return [];
+    this.keeper.hasLostCall = false;
     await this.disk.save((state) => ({ notices: state.notices.filter((notice) => !notices.includes(notice)) }));
     return notices;
   }
