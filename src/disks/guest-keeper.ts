@@ -124,8 +124,8 @@ export class GuestKeeper {
     return running;
   }
 
-  /** A call that is under way reports the loss itself. Otherwise the next command is told. */
-  lose(running: RunningGuest, isReported = running.calls > 0): void {
+  /** A change that is under way reports the loss itself. A read may not be the model's, so then the next command is told. */
+  lose(running: RunningGuest, isReported = running.changingCalls > 0): void {
     if (this.running !== running) return;
     this.running = undefined;
     this.hasLostCall = !isReported && !this.canRecover && running.hasUnsavedCall;

@@ -32,8 +32,9 @@ const COUNTED_NOTES = [
 /** One guest, from its start to its end, and the snapshot that its files are compared with. */
 export class RunningGuest {
   readonly tracker: GuestTracker;
-  /** The calls that are under way. */
+  /** The calls that are under way, and those of them that may change a file. */
   calls = 0;
+  changingCalls = 0;
   /** What the last scan found. */
   summary: ScanSummary = { processes: [], isAlone: true, canRestart: true, entries: 0, room: 0 };
   /** It rises before and after each call that may change a file. */
@@ -75,11 +76,13 @@ export class RunningGuest {
   async call<T>(purpose: "read" | "change", action: (guest: GuestConnection) => Promise<T>): Promise<T> {
     const change = purpose === "change" ? 1 : 0;
     this.calls++;
+    this.changingCalls += change;
     this.changeCount += change;
     try {
       return await action(this.connection);
     } finally {
       this.calls--;
+      this.changingCalls -= change;
       this.changeCount += change;
     }
   }

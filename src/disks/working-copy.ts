@@ -166,10 +166,11 @@ export class WorkingCopy implements GuestAccess {
       const isStuck = error instanceof SandboxError && error.code === "EAGAIN";
       if (!isStuck && !isGuestLost(error)) throw error;
       if (!this.isAwake) throw stopped();
-      this.keeper.lose(running);
+      const isChange = call[0] === "change";
+      this.keeper.lose(running, isChange);
       await this.keeper.previousGone;
       const event = isStuck ? "ran out of processes" : "stopped during this call";
-      const causes = [...(await this.takeNotices()), ...running.takeNotes()];
+      const causes = [...(isChange ? await this.takeNotices() : []), ...running.takeNotes()];
       const message = [`The sandbox ${event} and was restarted.`, aftermath(this.keeper.canRecover), ...causes].join(
         " ",
       );

@@ -250,6 +250,14 @@ export function describeDriver(name: string, makeDisks: MakeDisks, { inContainer
       expect((await sh("true")).notes).toEqual([]);
     });
 
+    test("a loss that only a read has met is still reported to the next command", async () => {
+      const { sh, sandbox } = await leased();
+      await sh("(sleep 0.3; kill -STOP $PPID; sleep 0.3; kill -9 $PPID) >/dev/null 2>&1 &");
+      const readOn = () => sandbox.stat("/").then(readOn);
+      await expect(readOn()).rejects.toMatchObject({ code: "GUEST_LOST" });
+      expect((await sh("true")).notes).toEqual([expect.stringContaining("restarted")]);
+    });
+
     test("a memory hog dies before the guest does", async () => {
       const { sh } = await leased({ limits: { memoryMb: 200 } });
       const result = await sh(`python -c "import time; hog = b'x' * 400_000_000; time.sleep(30)"`);
