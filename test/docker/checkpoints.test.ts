@@ -1,6 +1,6 @@
 import { describeCheckpoints } from "../support/checkpoint-suite.ts";
 import { describeContainers } from "../support/container-suite.ts";
-import { dockerServer } from "../support/docker.ts";
+import { dockerServer } from "../support/docker-servers.ts";
 
 const seeds = (process.env.SEED ?? "1").split(",").map(Number);
 

@@ -1,33 +1,15 @@
 import { execFileSync } from "node:child_process";
 import { randomBytes } from "node:crypto";
-import { existsSync, readdirSync, readFileSync } from "node:fs";
+import { existsSync, readFileSync } from "node:fs";
 import { basename, join } from "node:path";
 import { expect, onTestFinished, test } from "vitest";
-import { berth, modelVariables, serve } from "../support/cli.ts";
-import { dataFolder } from "../support/data-folder.ts";
-import { docker, dockerVariables, IMAGE, imageEdition } from "../support/docker.ts";
+import { checkpointClient } from "../support/checkpoint-suite.ts";
+import { berth } from "../support/cli.ts";
+import { docker, imageEdition } from "../support/docker.ts";
+import { dockerCommands } from "../support/docker-servers.ts";
 import { fileTree } from "../support/file-tree.ts";
-import { mockCompatibleServer } from "../support/mock-provider.ts";
-import { obeyChat } from "../support/obedient-model.ts";
 import { startOrigin } from "../support/origin.ts";
 import { inline } from "../support/server.ts";
-
-async function setUp(more = {}) {
-  const data = dataFolder();
-  const mock = await mockCompatibleServer(obeyChat);
-  const choice = { BERTH_SANDBOX: "docker", BERTH_SANDBOX_IMAGE: IMAGE, ...dockerVariables() };
-  const env = { BERTH_DATA_DIR: data.path, ...choice, ...modelVariables(mock), ...more };
-  const servers = [];
-  onTestFinished(async () => {
-    for (const server of servers) await server.stop();
-    await Promise.all([mock.close(), data.remove()]);
-  });
-  return {
-    env,
-    start: async () => servers[servers.push(await serve({ env })) - 1],
-    containers: () => readdirSync(join(data.path, "sandboxes/docker/containers")),
-  };
-}
 
 const allContainers = () => docker("ps", "--all", "--format", "{{.Names}}");
 
@@ -52,7 +34,7 @@ async function startRepository() {
 }
 
 test("what `berth run` installs with apt is there for the next process, and no container stays", async () => {
-  const { env, containers } = await setUp({ BERTH_EGRESS_HOSTS: (await startRepository()).hosts.join() });
+  const { env, containers } = await dockerCommands({ BERTH_EGRESS_HOSTS: (await startRepository()).hosts.join() });
   const agent = fileTree({ "agent.yaml": "environment: { network: { allowlist: [apt.test] } }", "AGENTS.md": "Obey." });
   const install =
     "echo 'deb [trusted=yes] http://apt.test ./' >/etc/apt/sources.list; apt-get update && apt-get install -y tool";
@@ -64,16 +46,17 @@ test("what `berth run` installs with apt is there for the next process, and no c
 });
 
 test("`berth run --continue` on another image tells the model so", async () => {
-  const { env } = await setUp();
+  const { env, told } = await dockerCommands();
   const agent = fileTree({ "AGENTS.md": "Obey." });
   await berth(["run", agent, "$ echo kept >/note"], { env });
   const next = { ...env, BERTH_SANDBOX_IMAGE: await imageEdition(3) };
   const { stdout } = await berth(["run", agent, "--continue", "$ cat /note"], { env: next });
-  expect(stdout).toMatch(/^kept\n.*image has changed/s);
+  expect(stdout).toMatch(/^kept\n/);
+  expect(told()).toContain("image has changed");
 });
 
 test("files go in and out by the API's routes, and what was acknowledged outlives kill -9", async () => {
-  const { start } = await setUp();
+  const { start } = await dockerCommands();
   const first = await start();
   const { id } = await first.call("/environments", { body: { sources: [inline("/workspace/seed", "seed")] } });
   const body = randomBytes(3_000_000);
@@ -87,7 +70,7 @@ test("files go in and out by the API's routes, and what was acknowledged outlive
 });
 
 test("after kill -9 the container goes, and the adopted run has the files of its logged steps", async () => {
-  const { start, containers } = await setUp();
+  const { start, containers, told } = await dockerCommands();
   const first = await start();
   const steps = "$ echo one >>/lines\n$ echo two >>/lines; sleep 999\n$ cat /lines";
   const { id } = await first.run(steps, { background: true });
@@ -101,13 +84,12 @@ test("after kill -9 the container goes, and the adopted run has the files of its
   const run = await second.ended(id);
   const results = run.steps.filter(({ type }) => type === "code_execution_result").map(({ result }) => result);
   expect(results[1]).toContain("interrupted");
-  const { answer } = await second.run("$ cat /lines", { environment: run.environment_id });
-  expect(answer).toMatch(/^one(\n\n.*)?$/);
-  expect([...results, answer].join()).toContain("The sandbox was cut off");
+  expect(results[2]).toBe("one\n");
+  expect(told()).toContain("The sandbox was cut off");
 });
 
 test("a container that was frozen when Berth died is removed at the next start, and a living one is not", async () => {
-  const { start, containers } = await setUp();
+  const { start, containers } = await dockerCommands();
   const [doomed, living] = [await start(), await start()];
   await doomed.run("$ true");
   const [frozen] = containers();
@@ -121,30 +103,33 @@ test("a container that was frozen when Berth died is removed at the next start, 
   expect(await allContainers()).toContain(alive);
 });
 
-test("doctor starts a container, setup installs nothing, and backup refuses", async () => {
-  const { env, start } = await setUp();
+test("doctor starts a container, and setup installs nothing", async () => {
+  const { env } = await dockerCommands();
   const { code, stdout } = await berth(["doctor"], { env });
   expect(stdout).toMatch(/ok +sandbox +started with Docker .* and runc, on localhost.*ok +memory limit.*ok +basics/s);
   expect(code).toBe(0);
   expect((await berth(["setup"], { env })).stderr).toContain("come from its image");
-  await (await start()).stop();
-  for (const command of ["backup", "restore"]) {
-    const refused = await berth([command, join(env.BERTH_DATA_DIR, "backup.tgz")], { env });
-    expect(refused).toMatchObject({ code: 2, stderr: expect.stringContaining("only the local driver's") });
-  }
 });
 
-test("backup refuses a folder with Docker's environments in a shell that lacks BERTH_SANDBOX", async () => {
-  const { env, start } = await setUp();
-  const server = await start();
-  const { environment_id } = await server.run("$ true");
-  const file = join(env.BERTH_DATA_DIR, "backup.tgz");
-  const backUp = () => berth(["backup", file], { env: { BERTH_DATA_DIR: env.BERTH_DATA_DIR } });
-  expect(await backUp()).toMatchObject({ code: 2, stderr: expect.stringContaining("has some of the Docker driver's") });
-  expect(existsSync(file)).toBe(false);
-  await server.call(`/environments/${environment_id}`, { method: "DELETE" });
-  await server.stop();
-  expect(await backUp()).toMatchObject({ code: 0 });
+test("a backup during a run, from a shell that lacks BERTH_SANDBOX, restores with its files and checkpoints", async () => {
+  const { env, start } = await dockerCommands();
+  const server = checkpointClient(await start());
+  const look = "cat /note; md5sum </big; stat -c %U /big; type -t yes || true";
+  const steps = `$ echo 1 >/note; head -c 3M /dev/urandom >/big; chown bin /big\n$ echo 2 >/note; rm /usr/bin/yes; ${look}`;
+  const { id, environment_id } = await server.run(`${steps}\n$ echo 3 >/note; sleep 999`, { background: true });
+  await server.until(id, ({ type, call }) => type === "tool_started" && call.arguments.code.includes("sleep"));
+  const [, seen] = await server.outputs(id);
+
+  const [file, restored] = ["backup.tgz", "restored"].map((name) => join(env.BERTH_DATA_DIR, name));
+  expect(await berth(["backup", file], { env: { BERTH_DATA_DIR: env.BERTH_DATA_DIR } })).toMatchObject({ code: 0 });
+  await server.stop("SIGKILL");
+  const report = await berth(["restore", file, "--data-dir", restored], { env });
+  expect(report).toMatchObject({ code: 0, stdout: expect.stringMatching(/disks: 1.*cancelled: 1/s) });
+
+  const second = checkpointClient(await start({ BERTH_DATA_DIR: restored }));
+  expect(await second.sh(environment_id, look)).toBe(seen.trim());
+  await second.undo(id, 1);
+  expect(await second.sh(environment_id, look)).toBe(`1${seen.slice(1)}file`);
 });
 
 test.each([
@@ -158,7 +143,7 @@ test.each([
   ["runtime", () => ({ BERTH_SANDBOX_RUNTIME: "absent" }), /Unknown runtime absent.*\n.*daemon\.json/],
   ["driver for a runtime", () => ({ BERTH_SANDBOX: "local", BERTH_SANDBOX_RUNTIME: "runsc" }), /BERTH_SANDBOX=docker/],
 ])("a missing %s is named, with the fix", async (_, change, message) => {
-  const { env } = await setUp();
+  const { env } = await dockerCommands();
   const { code, stderr } = await berth(["run", fileTree({ "AGENTS.md": "Obey." }), "hello"], {
     env: { ...env, ...change(env) },
   });

@@ -4,15 +4,11 @@ import * as fs from "node:fs";
 import { tmpdir } from "node:os";
 import { join } from "node:path";
 import { gzipSync } from "node:zlib";
-import { buildSync } from "esbuild";
 import { afterAll, describe, expect, onTestFinished, test } from "vitest";
-import { Disks } from "../../src/disks/disks.ts";
-import { FLATTEN_ABOVE } from "../../src/sandbox/drivers/local/flatten.ts";
 import { removeTree, SANDBOX_ID } from "../../src/sandbox/drivers/local/host/system.ts";
-import { LocalDriver } from "../../src/sandbox/drivers/local/local-driver.ts";
-import { packagePath } from "../../src/settings/package-path.ts";
+import { bundleDisks } from "../support/bundled-disks.ts";
 import { imageArchive, testRootfs } from "../support/images.ts";
-import { runOn, started, TEST_LIMITS, type TestDiskOptions } from "../support/sandbox.ts";
+import { runOn, TEST_LIMITS, type TestDiskOptions, testDisks } from "../support/sandbox.ts";
 import { describeClients } from "../support/sandbox-clients-suite.ts";
 import { describeExclusive } from "../support/sandbox-exclusive-suite.ts";
 import { describeNetwork } from "../support/sandbox-network-suite.ts";
@@ -24,15 +20,10 @@ const CHANGED = [expect.stringContaining("base image has changed")];
 
 const rootfs = await testRootfs();
 const home = fs.mkdtempSync(join(tmpdir(), "berth-images-"));
-const [guestPath, program, sharedBases] = ["guest.cjs", "disks.cjs", "bases"].map((name) => join(home, name));
+const { program, guestPath } = bundleDisks(home);
+const sharedBases = join(home, "bases");
 fs.chmodSync(home, 0o711);
 fs.mkdirSync(sharedBases);
-for (const [outfile, entry] of Object.entries({
-  [guestPath]: "src/guest/main.ts",
-  [program]: "test/support/sandbox-process.ts",
-})) {
-  buildSync({ entryPoints: [packagePath(entry)], outfile, bundle: true, platform: "node" });
-}
 
 /** The test system with a layer that takes away Node and the C++ library that Node needs. */
 const withoutNode = await imageArchive(rootfs, "localhost/without-node:1", {
@@ -49,23 +40,22 @@ const withoutNode = await imageArchive(rootfs, "localhost/without-node:1", {
 });
 afterAll(() => Promise.all([home, withoutNode].map(removeTree)));
 
-function poolOn(image: string | undefined, options: TestDiskOptions = {}) {
-  const { limits, idleMs = 60_000, maxAlive = 16, folder = fs.mkdtempSync(join(home, "sandboxes-")) } = options;
-  if (!options.folder) fs.symlinkSync(sharedBases, join(folder, "bases"));
-  const driver = new LocalDriver({ folder, guestPath, image, limits: { ...TEST_LIMITS, ...limits } });
-  const disks = new Disks(driver, { idleMs, maxAlive });
-  return { disks, driver, folder, guestPath, dispose: () => disks.close() };
+/** A folder like the `home` of test disks. Unless it `sharesBases`, its image is unpacked anew. */
+function newHome(sharesBases = false) {
+  const made = fs.mkdtempSync(join(home, "own-"));
+  fs.chmodSync(made, 0o711);
+  fs.mkdirSync(join(made, "sandboxes"));
+  if (sharesBases) fs.symlinkSync(sharedBases, join(made, "sandboxes/bases"));
+  return made;
 }
 
-function open(image: string | undefined, folder?: string) {
-  const made = poolOn(image, { folder });
+const disksOn = (image: string, options: TestDiskOptions = {}) =>
+  testDisks({ ...options, image, home: options.home ?? newHome(true) });
+
+async function open(image: string, home?: string) {
+  const made = await disksOn(image, { home });
   onTestFinished(made.dispose);
-  async function notices(disk: string) {
-    const lease = await started(made.disks, disk);
-    const taken = lease.takeNotices();
-    lease.release();
-    return taken;
-  }
+  const notices = (disk: string) => made.disks.withLease(disk, (lease) => lease.takeNotices());
   return { ...made, notices, run: (disk: string, script: string) => runOn(made.disks, disk, script) };
 }
 
@@ -79,7 +69,7 @@ function tinyRootfs(version: string) {
 }
 
 for (const suite of [describeDriver, describeNetwork, describeClients, describeExclusive]) {
-  suite("local driver on an image", (options) => poolOn(rootfs, options));
+  suite("local driver on an image", (options) => disksOn(rootfs, options));
 }
 
 const INSTALL = `mkdir -p /tmp/repo /tmp/tool/DEBIAN /tmp/tool/usr/bin /tmp/tool/var/lib/tool; cd /tmp/tool; chmod -R 755 .
@@ -94,7 +84,7 @@ const INSTALL = `mkdir -p /tmp/repo /tmp/tool/DEBIAN /tmp/tool/usr/bin /tmp/tool
 
 describe("an image", () => {
   test("takes the place of the host's system, with files that can be edited in place", async () => {
-    const { disks, run, driver } = open(rootfs);
+    const { disks, run, driver } = await open(rootfs);
     await disks.create("a");
     expect(await run("a", "echo >>/usr/bin/yes; ls /usr/bin/bwrap || echo absent; env | grep -c ^LD_ || :")).toBe(
       "absent\n0",
@@ -108,8 +98,9 @@ describe("an image", () => {
     ["root", undefined],
     ["an ordinary user", ORDINARY_ID],
   ])("without Node is unpacked once by processes of %s, and keeps what apt installs", async (_, uid) => {
-    const folder = fs.mkdtempSync(join(home, "own-"));
-    if (uid) fs.chownSync(folder, uid, uid);
+    const own = newHome();
+    const folder = join(own, "sandboxes");
+    for (const path of uid ? [own, folder] : []) fs.chownSync(path, uid, uid);
     const options = JSON.stringify({ folder, guestPath, image: withoutNode, limits: TEST_LIMITS });
     const [first, second] = [1, 2].map(() => {
       const child = spawn("sh", ["-c", 'umask 077; exec "$@"', "sh", process.execPath, program, options], {
@@ -127,6 +118,8 @@ describe("an image", () => {
       };
     });
     await first("create", "a");
+    fs.mkdirSync(join(folder, "bases"), { recursive: true });
+    if (uid) fs.chownSync(join(folder, "bases"), uid, uid);
     const drafts = new Set();
     const watcher = fs.watch(join(folder, "bases"), (_event, name) => name?.startsWith("draft-") && drafts.add(name));
     await Promise.all([first("check"), second("check")]).finally(() => watcher.close());
@@ -162,7 +155,7 @@ describe("an image", () => {
     ["no /bin/bash", () => fs.mkdtempSync(join(home, "empty-"))],
     ["data folder is inside it", () => home],
   ])("is refused, and nothing is left: %s", async (reason, image) => {
-    const { driver, folder } = open(image(), fs.mkdtempSync(join(home, "own-")));
+    const { driver, folder } = await open(image(), newHome());
     const message = expect.stringMatching(`${reason}.*\n.*docker save`);
     await expect(driver.check()).rejects.toMatchObject({ code: "failed_precondition", message });
     expect(fs.readdirSync(join(folder, "bases"))).toEqual([]);
@@ -174,18 +167,18 @@ describe("after the image has changed", () => {
 
   async function upgraded() {
     const image = tinyRootfs("old");
-    const before = open(image, fs.mkdtempSync(join(home, "own-")));
+    const before = await open(image, newHome());
     for (const [disk, file] of Object.entries({ plain: "/workspace/note", installed: "/usr/tool" })) {
       await before.disks.create(disk);
       await before.run(disk, `echo kept >${file}`);
     }
-    await before.disks.close();
-    const { base } = JSON.parse(fs.readFileSync(join(before.folder, "disks/plain/manifest.json"), "utf8"));
-    const oldBase = join(before.folder, "bases", base);
+    const oldBase = join(before.folder, "bases", (await before.stateOf("plain")).image);
+    await before.close();
     fs.utimesSync(oldBase, 0, 0);
     fs.writeFileSync(join(image, "version"), "new");
-    const after = open(image, before.folder);
+    const after = await open(image, before.home);
     await after.disks.check();
+    await after.disks.sweep();
     return { ...after, oldBase };
   }
 
@@ -212,19 +205,13 @@ describe("after the image has changed", () => {
     expect(await run("installed", `${VERSION} "$(</usr/tool)"`)).toBe("new kept");
   });
 
-  test("a deletion survives the merging of layers on the old base", async () => {
-    const before = open(rootfs);
+  test("a deletion survives when the layers are made again on the old base", async () => {
+    const before = await open(rootfs);
     await before.disks.create("a");
     await before.run("a", "rm /usr/bin/yes /etc/debian_version");
-    await before.disks.close();
-    const { disks, run, folder } = open(tinyRootfs("new"), before.folder);
-    const manifest = () => JSON.parse(fs.readFileSync(join(folder, "disks/a/manifest.json"), "utf8"));
-    for (let index = 0; index < FLATTEN_ABOVE + 2; index++) {
-      fs.writeFileSync(join(folder, "layers", manifest().writable, "root", `file-${index}`), "x".repeat(20_000));
-      execFileSync("chown", ["-R", `${SANDBOX_ID}:${SANDBOX_ID}`, join(folder, "layers", manifest().writable, "root")]);
-      await disks.pin("a");
-    }
-    expect(manifest().frozen.length).toBeLessThan(FLATTEN_ABOVE);
+    await before.close();
+    await removeTree(join(before.folder, "layers"));
+    const { run } = await open(tinyRootfs("new"), before.home);
     expect(await run("a", "ls /usr/bin/yes /etc/debian_version /usr/bin/git || :")).toBe("/usr/bin/git");
   });
 });

@@ -4,7 +4,7 @@ import { beforeAll, expect, onTestFinished, test } from "vitest";
 import { dockerDisks, loadImage } from "../support/docker.ts";
 import { imageArchive, testRootfs } from "../support/images.ts";
 import { startOrigin } from "../support/origin.ts";
-import { bash, runOn } from "../support/sandbox.ts";
+import { bash, runOn, started } from "../support/sandbox.ts";
 import { connectToEgress } from "../support/sandbox-egress.ts";
 import { downloaded } from "../support/sandbox-suite.ts";
 import { tarOf } from "../support/tar-archive.ts";
@@ -13,7 +13,7 @@ import { tarOf } from "../support/tar-archive.ts";
 
 const image = "localhost/small:1";
 
-// Under gVisor, looking at every file of an image is slow, so this one has few.
+// Without its overlay, gVisor has every checkpoint look at all of the image, so this one has few files.
 beforeAll(async () => {
   const rootfs = await testRootfs();
   const whiteouts = (folder, pattern) =>
@@ -31,7 +31,7 @@ beforeAll(async () => {
 });
 
 async function open(limits = {}) {
-  const { disks, dispose } = await dockerDisks({ image, runtime: "runsc", limits });
+  const { disks, dispose } = await dockerDisks({ image, runtime: "runsc-without-overlay", limits });
   onTestFinished(dispose);
   await disks.create("a");
   return disks;
@@ -39,12 +39,12 @@ async function open(limits = {}) {
 
 test("under gVisor, files and deletions last through a fork and into a download", async () => {
   const disks = await open();
-  expect(await runOn(disks, "a", "dmesg; echo kept >/tmp/file; ln -s tmp/file /link; rm /usr/bin/yes")).toMatch(
+  expect(await runOn(disks, "a", "dmesg; echo kept >/tmp/file; mkfifo /tmp/pipe; ln -s tmp/file /link; rm /usr/bin/yes")).toMatch(
     /gVisor/,
   );
   await disks.create("b", ["a"]);
   await disks.remove("a");
-  expect(await runOn(disks, "b", "cat /link; test ! -e /usr/bin/yes")).toBe("kept");
+  expect(await runOn(disks, "b", "cat /link; test -p /tmp/pipe; test ! -e /usr/bin/yes")).toBe("kept");
   expect(await downloaded(disks, "b")).toEqual(["./link -> tmp/file", "./tmp/file"]);
 });
 
@@ -53,7 +53,7 @@ test("under gVisor, the proxy is the way out, exclusive commands run alone, and 
     response.end(request.headers["x-key"]),
   );
   onTestFinished(origin.close);
-  const lease = await (await open()).lease("a");
+  const lease = await started(await open(), "a");
   const allowlist = [{ domain: "site.test", transform: { "x-key": "added" } }];
   onTestFinished(await connectToEgress(lease, origin.hosts, { allowlist }));
   const requests = "curl -sS https://site.test; curl -sS --noproxy '*' https://site.test; curl -fsS https://other.test";
@@ -71,8 +71,10 @@ test("under gVisor, the proxy is the way out, exclusive commands run alone, and 
 });
 
 test("under gVisor, the memory limit restarts the sandbox, with its files", async () => {
-  const { sandbox } = await (await open({ memoryMb: 400 })).lease("a");
+  const lease = await started(await open({ memoryMb: 400 }), "a");
+  const { sandbox } = lease;
   await sandbox.write("/file", "kept");
+  await lease.checkpoint();
   await expect(bash(sandbox, "node -e 'Buffer.alloc(8e8, 1)'", 200_000)).rejects.toThrow(/restarted/);
   expect((await bash(sandbox, "cat /file")).stdout).toBe("kept");
 });

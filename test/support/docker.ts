@@ -1,14 +1,12 @@
 import { execFile } from "node:child_process";
-import { existsSync, mkdtempSync, readdirSync, rmSync, writeFileSync } from "node:fs";
+import { mkdtempSync, rmSync, writeFileSync } from "node:fs";
 import { tmpdir } from "node:os";
 import { join } from "node:path";
-import { setTimeout as pause } from "node:timers/promises";
 import { promisify } from "node:util";
 import { DockerDriver } from "../../src/sandbox/drivers/docker/docker-driver.ts";
 import { sandboxArchive } from "./images.ts";
 import { startInPrivateNamespaces } from "./private-namespaces.ts";
 import { type TestDiskOptions, testDisks } from "./sandbox.ts";
-import { startServer } from "./server.ts";
 
 export const IMAGE = "localhost/sandbox:1";
 
@@ -56,6 +54,10 @@ export function dockerVariables() {
   return { DOCKER_HOST, DOCKER_CONFIG };
 }
 
+export function dockerChoice() {
+  return { BERTH_SANDBOX: "docker", BERTH_SANDBOX_IMAGE: IMAGE, ...dockerVariables() };
+}
+
 export async function docker(...args: string[]) {
   const env = { PATH: process.env.PATH, ...dockerVariables() };
   return (await promisify(execFile)("docker", args, { env })).stdout.trim();
@@ -83,22 +85,3 @@ export function dockerDisks({
   return testDisks(options, (own) => new DockerDriver({ ...own, image, runtime }));
 }
 
-/** Like `startServer`, with containers. */
-export async function dockerServer(flags = {}) {
-  dockerVariables();
-  const server = await startServer({ sandbox: "docker", sandboxImage: IMAGE, ...flags });
-  async function containerWith(path: string) {
-    for (; ; await pause(200)) {
-      for (const name of containersOf(server.dataDir)) {
-        const isThere = await docker("exec", name, "find", path).catch(() => false);
-        if (isThere) return () => docker("kill", name).then(() => docker("wait", name).catch(() => {}));
-      }
-    }
-  }
-  return { ...server, containerWith };
-}
-
-export function containersOf(dataDir: string) {
-  const folder = join(dataDir, "sandboxes/docker/containers");
-  return existsSync(folder) ? readdirSync(folder) : [];
-}
