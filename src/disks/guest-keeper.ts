@@ -24,6 +24,8 @@ export class GuestKeeper {
   previousGone: Promise<unknown> = Promise.resolve();
   /** Changes had to be thrown away for this reason, which the lease's next checkpoint throws. */
   failure?: DiskFullError;
+  /** The changes of a call that had ended went with the guest, and the model has not been told yet. */
+  hasLostCall = false;
   private isIdle = false;
 
   constructor(
@@ -122,10 +124,11 @@ export class GuestKeeper {
     return running;
   }
 
-  /** A call that is under way reports the loss itself. Otherwise the next command is told. */
-  lose(running: RunningGuest, isReported = running.calls > 0): void {
+  /** A change that is under way reports the loss itself. A read may not be the model's, so then the next command is told. */
+  lose(running: RunningGuest, isReported = running.changingCalls > 0): void {
     if (this.running !== running) return;
     this.running = undefined;
+    this.hasLostCall = !isReported && !this.canRecover && running.hasUnsavedCall;
     const notices = isReported ? [] : [NOTICES.restarted(this.canRecover || !running.mayHaveChanged)];
     const note = (state: DiskState): Partial<DiskState> => ({
       isMidTurn: undefined,

@@ -32,14 +32,15 @@ const COUNTED_NOTES = [
 /** One guest, from its start to its end, and the snapshot that its files are compared with. */
 export class RunningGuest {
   readonly tracker: GuestTracker;
-  /** The calls that are under way. */
+  /** The calls that are under way, and those of them that may change a file. */
   calls = 0;
+  changingCalls = 0;
   /** What the last scan found. */
   summary: ScanSummary = { processes: [], isAlone: true, canRestart: true, entries: 0, room: 0 };
   /** It rises before and after each call that may change a file. */
   private changeCount = 0;
-  /** The count at which all was saved and no process was left. */
-  private settledAt?: number;
+  /** The count at which all was last saved. */
+  private savedAt?: number;
   private told?: Usage;
   private confirming?: Promise<void>;
 
@@ -64,18 +65,24 @@ export class RunningGuest {
     return running;
   }
 
+  get hasUnsavedCall(): boolean {
+    return this.savedAt !== this.changeCount;
+  }
+
   get mayHaveChanged(): boolean {
-    return this.settledAt !== this.changeCount;
+    return this.hasUnsavedCall || !this.summary.isAlone;
   }
 
   async call<T>(purpose: "read" | "change", action: (guest: GuestConnection) => Promise<T>): Promise<T> {
     const change = purpose === "change" ? 1 : 0;
     this.calls++;
+    this.changingCalls += change;
     this.changeCount += change;
     try {
       return await action(this.connection);
     } finally {
       this.calls--;
+      this.changingCalls -= change;
       this.changeCount += change;
     }
   }
@@ -91,9 +98,9 @@ export class RunningGuest {
   async accept(snapshot: string): Promise<void> {
     await this.confirming;
     const room = await this.tracker.accept({ usedBytes: (await this.parts.snapshots.totals(snapshot)).room });
-    this.summary = { ...this.summary, room };
+    this.summary = { ...this.summary, room, isAlone: true };
     this.snapshot = snapshot;
-    this.settledAt = this.changeCount;
+    this.savedAt = this.changeCount;
   }
 
   /** Makes a snapshot of the files as they are now. `keep` must have it held. */
@@ -119,7 +126,7 @@ export class RunningGuest {
       [this.snapshot, this.summary] = [snapshot, summary];
       return room;
     });
-    this.settledAt = this.summary.isAlone ? changeCount : undefined;
+    this.savedAt = changeCount;
     // The snapshot is safe. If the guest is lost now, its next call finds that out.
     this.confirming = this.tracker.confirm({ usedBytes }).catch(() => {});
   }

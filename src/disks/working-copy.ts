@@ -60,6 +60,7 @@ export class WorkingCopy implements GuestAccess {
   async takeNotices(): Promise<string[]> {
     const { notices } = this.disk.state;
     if (notices.length === 0) return [];
+    this.keeper.hasLostCall = false;
     await this.disk.save((state) => ({ notices: state.notices.filter((notice) => !notices.includes(notice)) }));
     return notices;
   }
@@ -165,10 +166,11 @@ export class WorkingCopy implements GuestAccess {
       const isStuck = error instanceof SandboxError && error.code === "EAGAIN";
       if (!isStuck && !isGuestLost(error)) throw error;
       if (!this.isAwake) throw stopped();
-      this.keeper.lose(running);
+      const isChange = call[0] === "change";
+      this.keeper.lose(running, isChange);
       await this.keeper.previousGone;
       const event = isStuck ? "ran out of processes" : "stopped during this call";
-      const causes = [...(await this.takeNotices()), ...running.takeNotes()];
+      const causes = [...(isChange ? await this.takeNotices() : []), ...running.takeNotes()];
       const message = [`The sandbox ${event} and was restarted.`, aftermath(this.keeper.canRecover), ...causes].join(
         " ",
       );

@@ -4,14 +4,20 @@ import { tmpdir } from "node:os";
 import { join } from "node:path";
 import { promisify } from "node:util";
 import { DockerDriver } from "../../src/sandbox/drivers/docker/docker-driver.ts";
-import { imageArchive, testRootfs } from "./images.ts";
+import { sandboxArchive } from "./images.ts";
 import { startInPrivateNamespaces } from "./private-namespaces.ts";
 import { type TestDiskOptions, testDisks } from "./sandbox.ts";
 
 export const IMAGE = "localhost/sandbox:1";
 
+/** Newer releases of gVisor have the overlay by default. */
+const RUNTIMES = {
+  runsc: { path: "runsc", runtimeArgs: ["--network=none", "--overlay2=root:memory"] },
+  "runsc-without-overlay": { path: "runsc", runtimeArgs: ["--network=none"] },
+};
+
 const DAEMON = `for program in dockerd runsc; do command -v $program || { echo "Install $program: see CONTRIBUTING.md."; exit 1; }; done
-echo '{"runtimes": {"runsc": {"path": "'$(command -v runsc)'", "runtimeArgs": ["--network=none"]}}}' >$FOLDER/daemon.json
+echo '${JSON.stringify({ runtimes: RUNTIMES })}' >$FOLDER/daemon.json
 dockerd --config-file $FOLDER/daemon.json --data-root $FOLDER/data --host $DOCKER_HOST --group root \\
   --exec-opt native.cgroupdriver=cgroupfs --iptables=false --ip-forward=false --ip-masq=false --bridge=none`;
 
@@ -33,7 +39,7 @@ export async function startDocker() {
   };
   try {
     await namespaces.until(() => docker("version"));
-    await loadImage(await imageArchive(await testRootfs(), IMAGE));
+    await loadImage(await sandboxArchive(IMAGE));
   } catch (error) {
     await stop();
     throw error;
@@ -48,16 +54,20 @@ export function dockerVariables() {
   return { DOCKER_HOST, DOCKER_CONFIG };
 }
 
+export function dockerChoice() {
+  return { BERTH_SANDBOX: "docker", BERTH_SANDBOX_IMAGE: IMAGE, ...dockerVariables() };
+}
+
 export async function docker(...args: string[]) {
   const env = { PATH: process.env.PATH, ...dockerVariables() };
   return (await promisify(execFile)("docker", args, { env })).stdout.trim();
 }
 
-/** Makes an image that differs from `IMAGE` only in having `EDITION` set, and returns its name. */
-export async function imageEdition(edition: number) {
+/** Makes an image that differs from `IMAGE` by one line of a Dockerfile, and returns its name. */
+export async function imageEdition(edition: number, line = `ENV EDITION=${edition}`) {
   const [draft, name] = [`edition-${edition}`, `localhost/sandbox:${edition}`];
   await docker("create", "--name", draft, IMAGE, "true");
-  await docker("commit", "--change", `ENV EDITION=${edition}`, draft, name).finally(() => docker("rm", draft));
+  await docker("commit", "--change", line, draft, name).finally(() => docker("rm", draft));
   return name;
 }
 
@@ -74,3 +84,4 @@ export function dockerDisks({
   dockerVariables();
   return testDisks(options, (own) => new DockerDriver({ ...own, image, runtime }));
 }
+
