@@ -16,11 +16,13 @@ import { contentOf, type DiskState, lostDisk } from "./disk-state.ts";
 import { layersToKeep, stackLayers } from "./layer-plan.ts";
 import { type Lease, sandboxUntil } from "./lease.ts";
 import { Leases, type WaitOptions } from "./leases.ts";
-import { watchSpace } from "./space-watch.ts";
+import { SpaceWatch } from "./space-watch.ts";
 
 /** The layers of a disk that nobody has used for this long are deleted. Its snapshot has all the files. */
 export const IDLE_LAYER_DAYS = 2;
 const SWEEP_MS = 24 * 3_600_000;
+/** A backup removes the stamp, to have what was deleted meanwhile swept up. */
+const LOOK_MS = 60_000;
 
 export interface DiskOptions {
   driver: Driver;
@@ -52,8 +54,8 @@ export class Disks {
   readonly snapshots: Snapshots;
   private readonly leases: Leases;
   private readonly baseFiles: BaseFiles;
-  private readonly stopWatching: () => void;
-  private readonly sweeper = setInterval(() => this.sweepIfDue(), SWEEP_MS / 4).unref();
+  private readonly space: SpaceWatch;
+  private readonly sweeper = setInterval(() => this.sweepIfDue(), LOOK_MS).unref();
   private checked?: Promise<void>;
   private sweeping?: Promise<void>;
 
@@ -63,8 +65,9 @@ export class Disks {
     this.snapshots = new Snapshots(objects);
     this.baseFiles = new BaseFiles(driver);
     const locks = new DiskLocks(store.disks, objects, owners);
-    this.leases = new Leases({ driver, snapshots: this.snapshots, limits }, locks, options);
-    this.stopWatching = watchSpace(driver.layers, () => this.leases.running);
+    this.space = new SpaceWatch(driver.layers, () => this.leases.running.map(({ keeper }) => keeper));
+    const { makeRoom } = this.space;
+    this.leases = new Leases({ driver, snapshots: this.snapshots, limits, makeRoom }, locks, options);
   }
 
   /** Counts the sandboxes that run, idle ones included. */
@@ -179,17 +182,18 @@ export class Disks {
   async sweep(): Promise<void> {
     const images = new Set<string>();
     const idleSince = Date.now() - IDLE_LAYER_DAYS * 24 * 3_600_000;
+    const living = await this.options.owners.living();
     for (const { name, state, owner, used_at } of await this.options.store.disks.all()) {
       const { image = "", layers, upper }: DiskState = JSON.parse(state);
       images.add(image);
-      if (used_at < idleSince && !owner && (layers.length > 0 || upper)) await this.dropLayers(name);
+      if (used_at < idleSince && !living.has(owner ?? "") && (layers.length > 0 || upper)) await this.dropLayers(name);
     }
     await Promise.all([this.snapshots.sweep(), this.options.driver.sweep(images)]);
   }
 
   /** Stops every sandbox, leased ones too. */
   async close(): Promise<void> {
-    this.stopWatching();
+    this.space.close();
     clearInterval(this.sweeper);
     await this.sweeping;
     await Promise.all([this.leases.close(), this.baseFiles.close()]);
@@ -211,7 +215,9 @@ export class Disks {
       await writeFile(sweepStamp, "");
       await this.sweep();
     };
-    this.sweeping = sweep().catch(() => {});
+    this.sweeping = Promise.resolve(this.sweeping)
+      .then(sweep)
+      .catch(() => {});
   }
 
   private async stateOf(name: string): Promise<DiskState> {

@@ -9,6 +9,7 @@ import { type DiskState, type Layer, recoverable } from "./disk-state.ts";
 import { isLarge, layersToKeep, layersToMount, roomOf, topOf } from "./layer-plan.ts";
 import { NOTICES, withNotices } from "./notices.ts";
 import { type CaptureOptions, RunningGuest, type SandboxParts } from "./running-guest.ts";
+import { requireRoom } from "./space-watch.ts";
 
 export interface CheckpointOptions extends CaptureOptions {
   /** No call follows in this turn. */
@@ -66,14 +67,19 @@ export class GuestKeeper {
     const { layers: all, head } = this.disk.state;
     const layers = driver.layers ? await layersToMount(snapshots, driver.layers, all, head) : [];
     // An agent can delete what the guest needs to start. Without layers, the guest starts before the files arrive.
-    return this.bootOn(layers).catch((error) => (layers.length > 0 ? this.bootOn([]) : Promise.reject(error)));
+    const booting = this.bootOn(layers).catch((error) => (layers.length > 0 ? this.bootOn([]) : Promise.reject(error)));
+    return booting.catch((error) => {
+      // A full disk makes a start fail in many ways, and few of them say so.
+      if (!(error instanceof DiskFullError) && (driver.layers?.spareBytes() ?? 0) >= 0) throw error;
+      this.failure = new DiskFullError();
+      throw this.failure;
+    });
   }
 
   private async bootOn(all: Layer[]): Promise<RunningGuest> {
     const { snapshots, driver } = this.parts;
     const { head } = this.disk.state;
-    const missing = (await snapshots.totals(head)).room - roomOf(all);
-    if (driver.layers && missing > MB && missing > driver.layers.spareBytes()) throw new DiskFullError();
+    requireRoom(driver.layers, (await snapshots.totals(head)).room - roomOf(all));
     const reopened = all.find(({ canReopen }) => canReopen);
     const layers = all.filter((layer) => layer !== reopened);
     const upper = reopened?.id ?? (driver.layers && (await snapshots.objects.addLayer()));
@@ -161,14 +167,26 @@ export class GuestKeeper {
   /** Resolves with false if the changes cannot be kept, and have been thrown away to free their room. */
   private async captureOrDrop(running: RunningGuest, options: CheckpointOptions): Promise<boolean> {
     try {
-      await this.capture(running, options);
+      await this.capture(running, options).catch(async (error) => {
+        // Another guest may be the one that has filled the disk.
+        if (!(error instanceof DiskFullError && this.parts.makeRoom)) throw error;
+        await this.parts.makeRoom();
+        if (this.running !== running) throw error;
+        await this.capture(running, options);
+      });
       return true;
     } catch (error) {
       if (!(error instanceof TooLargeError || error instanceof DiskFullError)) throw error;
-      if (error instanceof DiskFullError) this.failure = error;
-      await this.abandon(running, NOTICES.changesDropped(error.message));
+      await this.drop(running, error);
       return false;
     }
+  }
+
+  /** Throws away what a guest has changed since its last checkpoint, unless it has ended already. */
+  async drop(running: RunningGuest | undefined, cause: TooLargeError | DiskFullError): Promise<void> {
+    if (!running || this.running !== running) return void (await this.previousGone);
+    if (cause instanceof DiskFullError) this.failure = cause;
+    await this.abandon(running, NOTICES.changesDropped(cause.message));
   }
 
   capture(running: RunningGuest, options: CheckpointOptions): Promise<void> {

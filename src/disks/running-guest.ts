@@ -14,6 +14,8 @@ export interface SandboxParts {
   driver: Driver;
   snapshots: Snapshots;
   limits: Limits;
+  /** Ends the guests that have filled the disk. */
+  makeRoom?(): Promise<void>;
 }
 
 export interface CaptureOptions {

@@ -73,10 +73,6 @@ export class WorkingCopy implements GuestAccess {
     return head;
   }
 
-  checkpointUnlessBusy(): void {
-    if (!this.queue.isLocked()) this.checkpoint().catch(() => {});
-  }
-
   /** Keeps all that `work` changes, or nothing. If it fails, the sandbox's processes end. */
   async transaction(work: (sandbox: Sandbox) => Promise<void>, options: CheckpointOptions): Promise<void> {
     await this.queue.runExclusive(async () => {

@@ -101,6 +101,8 @@ export interface Requests {
   /** The download is a `ScanSummary`, and then what has changed since the last `accept` or `confirm`, as frames. */
   changes: { endsProcesses: boolean };
   confirm: { usedBytes: number };
+  /** Answers with the room that the files have gained since then. */
+  growth: Record<string, never>;
 }
 
 /** The folders through which a set of layers is read. A sandbox has one overlay for /usr, and one for the rest. */

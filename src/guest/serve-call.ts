@@ -60,6 +60,7 @@ const HANDLERS: { [Name in Operation]: Handler<Requests[Name]> } = {
   accept: async (request) => json(await tracking().accept(request)),
   changes: (request) => tracking().changes(request),
   confirm: async (request) => json(tracking().confirm(request)),
+  growth: async () => json(await tracking().growth()),
 };
 
 export async function serveCall(stream: ServerHttp2Stream, headers: IncomingHttpHeaders): Promise<void> {

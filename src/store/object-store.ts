@@ -40,6 +40,8 @@ export class ObjectStore {
       }
       await insertLinks(db, links);
     });
+    // No sweep would find content whose row a power cut had taken.
+    if (objects.some(({ place }) => place !== "row")) await flush(this.db);
   }
 
   async read(id: string): Promise<{ place: ObjectPlace; body?: Buffer } | undefined> {
@@ -72,18 +74,24 @@ export class ObjectStore {
 
   /** Deletes those that nothing holds, and then whatever only they held. */
   async collect(candidates: string[], removeContent: (id: string, place: ObjectPlace) => Promise<void>): Promise<void> {
+    let canRemove = true;
     for (const waiting = [...candidates]; waiting.length > 0; ) {
       const batch = waiting.splice(-BATCH);
       const query = this.db.selectFrom("objects").select("id").where("id", "in", batch).where(isUnheld);
       if (!(await query.executeTakeFirst())) continue;
       const { released, doomed } = await this.transaction((db) => deleteUnheld(db, batch));
       for (const id of released) waiting.push(id);
-      if (doomed.length === 0) continue;
-      // A power cut must not bring back a row whose content is gone.
-      await flush(this.db);
-      for (const { id, place } of doomed) await removeContent(id.replace(/^-+/, ""), place);
-      const ids = doomed.map(({ id }) => id);
-      await this.db.deleteFrom("objects").where("id", "in", ids).execute();
+      // After a failure the rest are still doomed, so that the next sweep takes them however new they are.
+      if (doomed.length === 0 || !canRemove) continue;
+      try {
+        // A power cut must not bring back a row whose content is gone.
+        await flush(this.db);
+        for (const { id, place } of doomed) await removeContent(id.replace(/^-+/, ""), place);
+        const ids = doomed.map(({ id }) => id);
+        await this.db.deleteFrom("objects").where("id", "in", ids).execute();
+      } catch {
+        canRemove = false;
+      }
     }
   }
 

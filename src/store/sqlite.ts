@@ -12,6 +12,7 @@ import {
 } from "kysely";
 import Libsql from "libsql";
 import { groupCommit } from "../durability/group-commit.ts";
+import { explainFullDisk } from "../durability/reserve.ts";
 import type { Flushable } from "./flush.ts";
 import { migrate } from "./migrations.ts";
 import type { Database, Tables } from "./tables.ts";
@@ -86,7 +87,7 @@ class SqliteFile implements SqliteDatabase, Flushable {
       return execute();
     } catch (error) {
       if ((error as NodeJS.ErrnoException).code?.startsWith("SQLITE_BUSY")) this.disconnect();
-      throw error;
+      return explainFullDisk(error);
     }
   }
 

@@ -225,7 +225,8 @@ class Scanner implements Scan {
 function nodeOf(location: Location, stats: Stats): Node {
   const state = stateOf(location, stats);
   if (state.type === "removal") return { ...REMOVED };
-  const room = roomFor(stats.isFile() ? stats.size - holesOf(stats) : 0);
+  // A file can have room set aside beyond its end.
+  const room = roomFor(stats.isFile() ? Math.max(stats.size - holesOf(stats), stats.blocks * 512) : 0);
   return { state, room, children: state.type === "folder" ? new Map() : undefined };
 }
 

@@ -31,7 +31,7 @@ export class Tracker {
 
   constructor(private readonly options: Requests["track"]) {
     this.ledger = new Ledger(options.views, new Set([...KERNEL_FOLDERS, "/run", ...mountedFiles()]));
-    const count = async (): Promise<number> => this.savedBytes + (await this.ledger.scan()).growth + deletedOpenBytes();
+    const count = async (): Promise<number> => this.savedBytes + (await this.growth());
     this.guard = new DiskGuard("/", options.limitBytes, count, () => {
       if (others().length > 0) this.diskKills++;
       void killOthers();
@@ -74,6 +74,10 @@ export class Tracker {
     this.unconfirmed = undefined;
     this.savedBytes = usedBytes;
     this.guard.record(usedBytes);
+  }
+
+  async growth(): Promise<number> {
+    return (await this.ledger.scan()).growth + deletedOpenBytes();
   }
 
   /** Watches for as long as any process could write. */

@@ -50,6 +50,10 @@ export class GuestTracker {
     }
   }
 
+  growth(): Promise<number> {
+    return new GuestCall(this.connection, "growth", {}).endRequest().json(z.int(), MAX_NUMBER_BYTES);
+  }
+
   confirm(request: Requests["confirm"]): Promise<void> {
     return acknowledged(new GuestCall(this.connection, "confirm", request).endRequest());
   }

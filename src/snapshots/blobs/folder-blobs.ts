@@ -3,7 +3,7 @@ import { mkdir, readFile, rm, writeFile } from "node:fs/promises";
 import { dirname, join } from "node:path";
 import { type ProcessLock, tryLock, waitForLock } from "../../concurrency/process-lock.ts";
 import { flushPaths } from "../../durability/flush-paths.ts";
-import { DiskFullError, spareBytes } from "../../durability/reserve.ts";
+import { DiskFullError, explainFullDisk, spareBytes } from "../../durability/reserve.ts";
 import type { BlobStore } from "./blob-store.ts";
 
 /** Blobs as files that only this user can read. None is read before its `put` has resolved, so it needs no draft. */
@@ -21,8 +21,8 @@ export class FolderBlobs implements BlobStore {
     this.requireSpace();
     const path = join(this.root, key);
     const folder = dirname(path);
-    const isNewFolder = await mkdir(folder, { recursive: true, mode: 0o700 });
-    await writeFile(path, content, { mode: 0o600 });
+    const isNewFolder = await mkdir(folder, { recursive: true, mode: 0o700 }).catch(explainFullDisk);
+    await writeFile(path, content, { mode: 0o600 }).catch(explainFullDisk);
     await flushPaths(path, folder, ...(isNewFolder ? [dirname(folder), this.root, dirname(this.root)] : []));
   }
 

@@ -30,6 +30,7 @@ export async function stageArchive(
   bytes: AsyncIterable<Uint8Array>,
   size: number,
   diskBytes: number,
+  onExpanded: (bytes: number) => void,
 ): Promise<Staged> {
   let [read, expanded] = [0, 0];
   const requireRoom = (count: number): void => {
@@ -42,6 +43,7 @@ export async function stageArchive(
     for await (const piece of pieces) {
       expanded += piece.length;
       requireRoom(expanded - MAX_MEMBERS * MEMBER_OVERHEAD_BYTES);
+      onExpanded(expanded);
       yield piece;
     }
   }

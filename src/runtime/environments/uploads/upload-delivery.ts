@@ -2,6 +2,7 @@ import { posix } from "node:path";
 import { Readable } from "node:stream";
 import { buffer } from "node:stream/consumers";
 import { isBundlePath } from "../../../bundle/parse-bundle.ts";
+import { requireRoom } from "../../../disks/space-watch.ts";
 import type { EnvironmentFile } from "../../../protocol/environment-files.ts";
 import { BerthError } from "../../../protocol/errors.ts";
 import { parentOf, pathOfText, textOfPath } from "../../../protocol/file-state.ts";
@@ -42,6 +43,11 @@ export interface Content {
   stored?: Entry;
 }
 
+/** What is staged must also fit in a layer. Asking as it arrives keeps an upload from ever filling the disk. */
+export function requireRoomToPlace({ environments }: UploadParts, bytes: number): void {
+  requireRoom(environments.disks.options.driver.layers, bytes);
+}
+
 /** Puts an upload into the environment: all of it, or nothing. It is read first, so that a slow one holds up no run. */
 export function deliver(
   parts: UploadParts,
@@ -53,7 +59,9 @@ export function deliver(
   return environments.disks.snapshots.draft(EMPTY, async (draft) => {
     draft.reuse(content.stored);
     const staged = target.extract
-      ? await stageArchive(draft, content.bytes, content.size ?? 0, maxBytes)
+      ? await stageArchive(draft, content.bytes, content.size ?? 0, maxBytes, (bytes) =>
+          requireRoomToPlace(parts, bytes),
+        )
       : await stageFile(draft, posix.basename(target.path), content.bytes);
     await draft.finish();
     const environment = { project: target.project, id: target.environment };

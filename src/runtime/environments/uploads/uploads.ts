@@ -11,7 +11,7 @@ import type { LooseDisk, LooseDiskStore } from "../../../store/loose-disk-store.
 import { sandboxPath, statIfAny } from "../files/file-entries.ts";
 import { LOOSE_DISK_MS } from "../loose-disks.ts";
 import { attributesOf } from "./stage-archive.ts";
-import { deliver, type UploadParts, type UploadTarget } from "./upload-delivery.ts";
+import { deliver, requireRoomToPlace, type UploadParts, type UploadTarget } from "./upload-delivery.ts";
 
 const NOT_ON_DISK = /^\/(dev|proc|run|sys)(\/|$)/;
 /** An upload's own disk has the bytes that came in this file. */
@@ -183,6 +183,7 @@ export class Uploads {
       const message = `The upload is over an environment's ${this.parts.maxBytes / MB} MB. Raise BERTH_SANDBOX_DISK_MB.`;
       throw new BerthError("payload_too_large", message);
     }
+    requireRoomToPlace(this.parts, size);
   }
 }
 
