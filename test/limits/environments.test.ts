@@ -1,22 +1,8 @@
-import { setTimeout as sleep } from "node:timers/promises";
 import { gzipSync } from "node:zlib";
 import { beforeAll, expect, test } from "vitest";
+import { membersOf } from "../support/tar.ts";
 import { tarOf } from "../support/tar-archive.ts";
-import {
-  base,
-  fill,
-  inFolder,
-  limits,
-  list,
-  lowered,
-  MIB,
-  PAST_ONLY,
-  pathOf,
-  python,
-  serverForFile,
-  serverForTest,
-  text,
-} from "./capped.ts";
+import { base, fill, limits, lowered, MIB, PAST_ONLY, pathOf, python, serverForFile, text } from "./capped.ts";
 
 const server = serverForFile();
 let environment;
@@ -24,6 +10,7 @@ beforeAll(async () => {
   environment = (await server.run("$ true")).environment_id;
 });
 
+const downloadOf = async (id) => membersOf(await server.send(`/files/environment-${id}:download?alt=media`));
 const shell = (more) => [`/berth/v1/environments/${environment}/shells`, { command: ["true"], ...more }];
 const extraction = (tar) => [
   `/upload/v1beta/environments/${environment}/files/unpacked?extract=true`,
@@ -116,26 +103,24 @@ lowered("Sandboxes alive", { variable: "BERTH_MAX_SANDBOXES", byDefault: 256, lo
   expect([await look(1), await look(0)]).toEqual(["/dev/shm/alive\n/kept", "/kept"]);
 });
 
-test("A path in a backup", async () => {
+test("A path in a snapshot", async () => {
   const most = 4000;
-  const own = await serverForTest();
-  const withPath = async (n) => (await own.run(`$ mkdir -p /${pathOf(n - 1)}`)).environment_id;
-  const [within, past] = [await withPath(most), await withPath(most + 1)];
-  const printed = await inFolder(["backup", "backup.tgz", "--data-dir", own.dataDir]);
-  expect(printed).toContain(`over ${most} bytes in ${past}`);
-  expect(printed).not.toContain(within);
+  const withPath = async (n) => {
+    const { answer, environment_id } = await server.run(`$ mkdir -p /${pathOf(n - 1)}\n$ echo next`);
+    return { answer, leftOut: (await downloadOf(environment_id))["./berth-left-out.txt"] };
+  };
+  expect(await withPath(most)).toEqual({ answer: expect.not.stringContaining("bytes"), leftOut: undefined });
+  expect(await withPath(most + 1)).toEqual({
+    answer: expect.stringContaining(`has over ${most} bytes`),
+    leftOut: expect.stringContaining("its path is too long"),
+  });
 });
 
-test("Downloads of environments at once", async () => {
-  const most = 16;
-  // More than the buffers on the way hold, so that a download that is not read stays open.
-  const { environment_id } = await server.run(`$ ${fill(64 * MIB)} >/large`);
-  const download = () => server.send(`/files/environment-${environment_id}:download?alt=media`);
-  const open = await Promise.all(list(most, download));
-  const next = download();
-  expect(await Promise.race([next, sleep(3000, "waits")])).toBe("waits");
-  await open.pop().body.cancel();
-  open.push(await next);
-  expect(open.map(({ status }) => status)).toEqual(list(most, () => 200));
-  await Promise.all(open.map(({ body }) => body.cancel()));
+test("Holes of sparse files in one download", async () => {
+  const most = 256 * MIB;
+  const { environment_id } = await server.run(`$ truncate -s ${most + 1} /past; truncate -s ${MIB} /within`);
+  expect(await downloadOf(environment_id)).toMatchObject({
+    "./within": "\0".repeat(MIB),
+    "./berth-left-out.txt": expect.stringMatching(/^"past": it is a huge sparse file.*\n$/),
+  });
 });

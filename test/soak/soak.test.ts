@@ -1,17 +1,17 @@
-import { readdirSync } from "node:fs";
 import { join } from "node:path";
 import { setTimeout as sleep } from "node:timers/promises";
 import fc from "fast-check";
 import { expect, onTestFinished, test, vi } from "vitest";
 import { modelVariables, serve } from "../support/cli.ts";
-import { descriptorsOf, mountsBelow, processesOf, smallDisk } from "../support/host.ts";
+import { descriptorsOf, fillUp, memoryDisk, mountsBelow, processesOf, TWO_DAYS_LATER } from "../support/host.ts";
+import { shareBaseImages } from "../support/sandbox.ts";
 import { frames } from "../support/server.ts";
+import { NOTHING, storedIn } from "../support/stored.ts";
 import { unreliableProvider } from "./unreliable-provider.ts";
 
 const SEEDS = (process.env.SOAK_SEEDS ?? "1,2,3").split(",").map(Number);
 const ROUNDS = 4;
 const CLIENTS = 4;
-const TWO_DAYS_LATER = "const { now } = Date; Date.now = () => now() + 2 * 86400000;";
 
 /** The seed fixes each stream of choices, though not how they interleave. */
 function randomOf(seed) {
@@ -68,7 +68,8 @@ function client(id, random, current, noted) {
 
 test.each(SEEDS)("under faults with the seed %i, nothing is lost, repeated or leaked", async (seed) => {
   const random = randomOf(seed);
-  const disk = smallDisk();
+  const disk = memoryDisk(300);
+  shareBaseImages(join(disk.path, "sandboxes"));
   const provider = await unreliableProvider(randomOf(seed + 1000));
   const start = (more = {}) =>
     serve({
@@ -101,9 +102,9 @@ test.each(SEEDS)("under faults with the seed %i, nothing is lost, repeated or le
       }
     },
     async () => {
-      disk.fill();
+      const free = fillUp(disk.path);
       await sleep(1000 + random(3000));
-      disk.free();
+      free();
       expect((await server.call("/agents")).http, "the server outlives a full disk").toBe(200);
     },
   ];
@@ -148,11 +149,6 @@ test.each(SEEDS)("under faults with the seed %i, nothing is lost, repeated or le
   await expect.poll(() => descriptorsOf(server.child.pid)).toBeLessThan(baseline + 10);
   await server.stop();
 
-  // What a crash left half made is swept after a day.
-  server = await start({ NODE_OPTIONS: `--import=data:text/javascript,${encodeURIComponent(TWO_DAYS_LATER)}` });
-  const left = () =>
-    ["disks", "layers", "pins", "scratch"].flatMap((name) =>
-      readdirSync(join(disk.path, "sandboxes", name)).map((each) => `${name}/${each}`),
-    );
-  await expect.poll(left).toEqual([]);
+  server = await start(TWO_DAYS_LATER);
+  await expect.poll(() => storedIn(disk.path)).toEqual(NOTHING);
 });

@@ -7,7 +7,6 @@ import { gunzipSync, gzipSync } from "node:zlib";
 import { afterAll, beforeAll, describe, expect, onTestFinished, test } from "vitest";
 import { writeMembers } from "../../src/runtime/data/backup/archive.ts";
 import { IS_ROOT, removeTree } from "../../src/sandbox/drivers/local/host/system.ts";
-import { packagePath } from "../../src/settings/package-path.ts";
 import { openSqlite } from "../../src/store/sqlite.ts";
 import { berth, modelVariables, serve, spawnBerth } from "../support/cli.ts";
 import { mockCompatibleServer } from "../support/mock-provider.ts";
@@ -15,11 +14,11 @@ import { obeyChat } from "../support/obedient-model.ts";
 import { startOrigin, testAuthority } from "../support/origin.ts";
 import { shareBaseImages } from "../support/sandbox.ts";
 import { API_KEY } from "../support/server.ts";
+import { NOTHING, storedIn } from "../support/stored.ts";
+import { homeOf, ORDINARY_USER } from "../support/users.ts";
 
-const ORDINARY_ID = 61_235;
 const home = fs.mkdtempSync(join(tmpdir(), "berth-backup-"));
 const at = (...names) => join(home, ...names);
-const layersIn = (dataDir) => fs.readdirSync(join(dataDir, "sandboxes/layers"));
 
 const FIRST_TURN = [
   "cd /workspace; echo kept >notes; echo doomed >doomed; mkdir old; touch old/a",
@@ -32,13 +31,16 @@ const FIRST_TURN = [
 /** Deletes from a frozen layer: a file, and a folder that is then made anew. */
 const FORK_TURN = "cd /workspace; rm doomed; rm -r old; mkdir old; touch old/b";
 const LOOK = [
-  "cd /workspace; find . -mindepth 1 -printf '%p %y %m %U %T@ %l\\n' ! -type d -printf '%p %s %n\\n' | sort | cat -v",
+  // A snapshot keeps times to about a microsecond.
+  "cd /workspace; find . -mindepth 1 -printf '%p %y %m %U %.14T@ %l\\n' ! -type d -printf '%p %s %n\\n' | sort | cat -v",
   "cat notes closed/file /usr/local/bin/mine; sha256sum big; ls /usr/bin/tac /etc/hosts 2>&1; true",
 ].join("; ");
 
 let model;
 let api;
 let original;
+/** The responses to requests for /gate, which the test ends. */
+const gates = [];
 /** What the original server showed just before the backup. */
 let made;
 
@@ -79,7 +81,9 @@ beforeAll(async () => {
   fs.writeFileSync(at("ca.pem"), (await testAuthority()).certificate);
   fs.writeFileSync(at("host-secret"), "only-on-the-host");
   model = await mockCompatibleServer(obeyChat);
-  api = await startOrigin(["api.test"], (_, response) => response.end("reached"));
+  api = await startOrigin(["api.test"], ({ url }, response) =>
+    url === "/gate" ? gates.push(response) : response.end("reached"),
+  );
   original = await start(at("original"));
   await original.call("/credentials", { body: { id: "token", type: "bearer_token", token: "planted-token" } });
   const network = { allowlist: [{ domain: "api.test", credential: "token" }] };
@@ -104,8 +108,8 @@ test("a backup of a running server, restored elsewhere, continues a conversation
   expect(made.forkLook).not.toMatch(/doomed|old\/a/);
 
   await succeed(["restore", at("backup.tgz"), "--data-dir", at("far/away")]);
-  expect(fs.readdirSync(at("far/away"))).toEqual(["private", "sandboxes"]);
-  expect(layersIn(at("far/away"))).toHaveLength(layersIn(at("original")).length);
+  expect(fs.readdirSync(at("far/away"))).toEqual(["private", "snapshots"]);
+  expect(storedIn(at("far/away"))).toMatchObject({ disks: storedIn(at("original")).disks, layers: [] });
   await expectIntact(await startForTest(at("far/away")));
   await expectIntact(original);
 }, 120_000);
@@ -119,85 +123,79 @@ test("the archive is private, has shared files once, and nothing that a link poi
   const names = execFileSync("tar", ["-tzf", at("backup.tgz")], { encoding: "utf8" });
   expect(names).toContain("private/encryption-key");
   expect(names).not.toContain("bases");
-  expect(fs.readdirSync(at("original/sandboxes/pins"))).toEqual([]);
-  expect(fs.readdirSync(at("original/private")).join()).not.toContain("partial");
+  expect(names).not.toContain("layers");
+  expect([at(), at("original/private")].flatMap((folder) => fs.readdirSync(folder)).join()).not.toContain("partial");
 });
 
-// Only root can play both parts, and CI runs as root.
-test.runIf(IS_ROOT)(
-  "a backup moves from root to an ordinary user and back",
-  async () => {
-    const inside = (name) => at("user", name);
-    fs.mkdirSync(inside("berth"), { recursive: true });
-    fs.copyFileSync(at("backup.tgz"), inside("from-root.tgz"));
-    for (const name of ["", "from-root.tgz"]) fs.chownSync(inside(name), ORDINARY_ID, ORDINARY_ID);
-    // The checkout may be in a home that is closed to the user, so a private mount shows it elsewhere.
-    const drop = `mount --bind "$0" "$1" && shift && exec setpriv --reuid=${ORDINARY_ID} --regid=${ORDINARY_ID} --clear-groups "$@"`;
-    const wrapper = ["unshare", "--mount", "sh", "-c", drop, packagePath(""), inside("berth")];
-    const user = { wrapper, env: { HOME: at("user") }, bin: inside("berth/bin/berth.js") };
+test.runIf(IS_ROOT)("a backup moves from root to an ordinary user and back", async () => {
+  const user = homeOf(ORDINARY_USER);
+  onTestFinished(user.remove);
+  const [fromRoot, fromUser] = ["from-root.tgz", "from-user.tgz"].map((name) => join(user.home, name));
+  fs.copyFileSync(at("backup.tgz"), fromRoot);
+  user.give(fromRoot);
 
-    await succeed(["restore", inside("from-root.tgz"), "--data-dir", inside("data")], user);
-    expect(fs.statSync(inside("data/private")).uid).toBe(ORDINARY_ID);
-    await expectIntact(await startForTest(inside("data"), user));
-    await succeed(["backup", inside("from-user.tgz"), "--data-dir", inside("data")], user);
-    await succeed(["restore", inside("from-user.tgz"), "--data-dir", at("back")]);
-    await expectIntact(await startForTest(at("back")));
-  },
-  240_000,
-);
+  await succeed(["restore", fromRoot, "--data-dir", user.dataDir], user.options);
+  expect(fs.statSync(join(user.dataDir, "private")).uid).not.toBe(0);
+  user.shareBases(user.dataDir);
+  await expectIntact(await startForTest(user.dataDir, user.options));
+  await succeed(["backup", fromUser, "--data-dir", user.dataDir], user.options);
+  await succeed(["restore", fromUser, "--data-dir", at("back")]);
+  await expectIntact(await startForTest(at("back")));
+});
 
-test("a backup waits for a run under way, and one that begins meanwhile is restored as cancelled", async () => {
+test("a backup waits for no run or shell and ends no daemon, and has each run as of its last checkpoint", async () => {
   const dataDir = at("busy");
-  const gates = new Map();
-  const origin = await startOrigin(["gate.test"], ({ url }, response) => gates.set(url, () => response.end()));
-  onTestFinished(() => origin.close());
-  const server = await startForTest(dataDir, { env: { BERTH_EGRESS_HOSTS: origin.hosts.join() } });
-  const begin = async (name) => {
-    const run = await server.run(`$ curl -s https://gate.test/${name}; echo ${name} >>/log`, { background: true });
-    await expect.poll(() => gates.has(`/${name}`), { timeout: 30_000 }).toBe(true);
-    return run;
-  };
-  const early = await begin("early");
-  const backup = spawnBerth(["backup", at("busy.tgz"), "--data-dir", dataDir]);
-  await backup.printed(new RegExp(`Waiting for the run ${early.id} in environment ${early.environment_id}`));
-  const late = await begin("late");
-  gates.get("/early")();
-  await backup.printed(new RegExp(`Waiting for .*${late.environment_id}`));
-  gates.get("/late")();
-  expect((await backup.ended).code).toBe(0);
-  expect((await server.ended(late.id)).status).toBe("completed");
-
-  expect((await succeed(["restore", at("busy.tgz"), "--data-dir", at("calm")])).stdout).toContain("cancelled: 1");
-  const restored = await startForTest(at("calm"));
-  expect((await restored.ended(early.id)).status).toBe("completed");
-  expect((await restored.ended(late.id)).status).toBe("cancelled");
-  const turn = { previous_interaction_id: late.id, environment: late.environment_id };
-  expect((await restored.run("$ cat /log", turn)).answer).toBe("late");
-}, 120_000);
-
-test("a backup names the shell that it waits for and the daemon that it ends, and the next run is told too", async () => {
-  const dataDir = at("in-use");
   const server = await startForTest(dataDir);
-  const { environment_id: environment } = await server.run("$ echo kept >/file; sleep 4242 >/dev/null &");
+  const { environment_id: idle } = await server.run("$ echo kept >/file; sleep 4242 >/dev/null &");
   const { id: visited } = await server.call("/environments", { body: {} });
   const env = { BERTH_SERVER: server.url, BERTH_API_KEY: API_KEY };
   const shell = spawnBerth(["envs", "shell", visited, "--", "sh", "-c", "echo opened; cat >/typed"], { env });
-  await shell.printed(/opened/);
-  // A run that waits behind the shell is not what the backup waits for.
-  await server.run("hi", { background: true, environment: visited });
+  const gate = "echo second >>/log; curl -s https://api.test/gate; echo third >>/log";
+  const run = await server.run(`$ echo first >>/log\n$ ${gate}`, { background: true });
+  await Promise.all([shell.printed(/opened/), expect.poll(() => gates).toHaveLength(1)]);
 
-  const backup = spawnBerth(["backup", at("in-use.tgz"), "--data-dir", dataDir]);
-  await backup.printed(new RegExp(`Waiting for a shell or upload in environment ${visited}`));
+  await succeed(["backup", at("busy.tgz"), "--data-dir", dataDir]);
+  gates.pop().end();
   shell.child.stdin.end("typed");
-  const { code, stderr } = await backup.ended;
-  expect(code).toBe(0);
-  expect(stderr).toMatch(new RegExp(`Ended background processes in environment ${environment}.*\\n  sleep 4242\\n`));
-  await server.run("go on", { environment });
-  expect(JSON.stringify(model.requests.at(-1).messages)).toMatch(/ended these background processes.*sleep 4242/);
+  expect((await shell.ended).code).toBe(0);
+  expect((await server.ended(run.id)).status).toBe("completed");
+  expect((await server.run("$ pgrep -a sleep", { environment: idle })).answer).toContain("sleep 4242");
 
-  await succeed(["restore", at("in-use.tgz"), "--data-dir", at("unused")]);
-  const restored = await startForTest(at("unused"));
-  expect((await restored.run("$ cat /typed", { environment: visited })).answer).toBe("typed");
+  expect((await succeed(["restore", at("busy.tgz"), "--data-dir", at("calm")])).stdout).toContain("cancelled: 1");
+  const restored = await startForTest(at("calm"));
+  expect((await restored.ended(run.id)).status).toBe("cancelled");
+  const turn = { previous_interaction_id: run.id, environment: run.environment_id };
+  expect((await restored.run("$ cat /log", turn)).answer).toBe("first");
+  expect(JSON.stringify(model.requests.at(-1).messages)).toContain("intact as of the last checkpoint");
+  expect((await restored.run("$ cat /file", { environment: idle })).answer).toBe("kept");
+  expect(JSON.stringify(model.requests.at(-1).messages)).toMatch(/ended these background processes.*sleep 4242/);
+  await restored.call(`/berth/v1/interactions/${run.id}:undo`, { body: {} });
+  expect((await restored.run("$ test -e /log || echo undone", turn)).answer).toBe("undone");
+});
+
+test("an environment that is deleted during a backup is whole in it, and its room is freed afterwards", async () => {
+  const dataDir = at("shrinking");
+  const server = await startForTest(dataDir);
+  const { environment_id: environment, answer } = await server.run("$ head -c 30M /dev/urandom | tee /big | sha1sum");
+  const backup = spawnBerth(["backup", at("shrinking.tgz"), "--data-dir", dataDir]);
+  onTestFinished(() => backup.child.kill("SIGKILL"));
+  const written = () =>
+    fs
+      .readdirSync(home)
+      .filter((name) => name.startsWith("shrinking.tgz."))
+      .map((name) => Number.parseInt(execFileSync("du", ["-sm", at(name)], { encoding: "utf8" }), 10))[0];
+  await expect.poll(written, { interval: 5 }).toBeGreaterThan(2);
+  backup.child.kill("SIGSTOP");
+  expect(await server.call(`/environments/${environment}`, { method: "DELETE" })).toEqual({ http: 200 });
+  backup.child.kill("SIGCONT");
+  expect(await backup.ended).toMatchObject({ code: 0, stderr: "" });
+  // A server looks once a minute, and at its start.
+  await server.stop();
+  await startForTest(dataDir);
+  await expect.poll(() => storedIn(dataDir)).toEqual(NOTHING);
+
+  await succeed(["restore", at("shrinking.tgz"), "--data-dir", at("whole")]);
+  expect((await (await startForTest(at("whole"))).run("$ sha1sum </big", { environment })).answer).toBe(answer);
 });
 
 test("a key from BERTH_ENCRYPTION_KEY stays out, and a path too long to unpack spoils nothing else", async () => {
@@ -205,9 +203,8 @@ test("a key from BERTH_ENCRYPTION_KEY stays out, and a path too long to unpack s
   const server = await startForTest(at("keyed"), { env });
   const deep = "echo near >/near; for i in {1..30}; do d=$(printf %0200d $i); mkdir $d; cd $d; done";
   const { environment_id: environment } = await server.run(`$ ${deep}`);
-  const { stdout, stderr } = await succeed(["backup", at("keyed.tgz"), "--data-dir", at("keyed")], { env });
+  const { stdout } = await succeed(["backup", at("keyed.tgz"), "--data-dir", at("keyed")], { env });
   expect(stdout).toContain("Keep BERTH_ENCRYPTION_KEY");
-  expect(stderr).toContain(`over 4000 bytes in ${environment}`);
   expect(gunzipSync(fs.readFileSync(at("keyed.tgz"))).includes(env.BERTH_ENCRYPTION_KEY)).toBe(false);
 
   const restore = ["restore", at("keyed.tgz"), "--data-dir", at("rekeyed")];
@@ -216,6 +213,7 @@ test("a key from BERTH_ENCRYPTION_KEY stays out, and a path too long to unpack s
   }
   await succeed(restore, { env });
   expect((await (await startForTest(at("rekeyed"), { env })).run("$ cat /near", { environment })).answer).toBe("near");
+  expect(JSON.stringify(model.requests.at(-1).messages)).toContain("has over 4000 bytes");
 }, 120_000);
 
 test("the time that a backup lay on the shelf expires no environment", async () => {
@@ -242,7 +240,7 @@ test("the time that a backup lay on the shelf expires no environment", async () 
 
 describe("a restore leaves nothing behind when the archive is", () => {
   const flipped = (bytes, position) => bytes.with(position, bytes.at(position) ^ 1);
-  const newer = () => buffer(writeMembers([{ name: "backup.json", bytes: [Buffer.from('{"format":2}')] }]));
+  const newer = () => buffer(writeMembers([{ name: "backup.json", bytes: [Buffer.from('{"format":3}')] }]));
   test.each([
     ["cut in half", (bytes) => bytes.subarray(0, bytes.length >> 1), "cut short"],
     ["cut by one byte", (bytes) => bytes.subarray(0, -1), "cut short"],

@@ -10,7 +10,7 @@ import { IS_ROOT, removeTree } from "../../src/sandbox/drivers/local/host/system
 import { cgroupParents } from "../../src/sandbox/drivers/local/limits/cgroups.ts";
 import { packagePath } from "../../src/settings/package-path.ts";
 import { nodeLibraries } from "../support/node-libraries.ts";
-import { shareBaseImages, TEST_LIMITS } from "../support/sandbox.ts";
+import { GUEST_PATH, shareBaseImages, TEST_LIMITS } from "../support/sandbox.ts";
 import type { Calls } from "../support/sandbox-process.ts";
 
 const ORDINARY_ID = 65520;
@@ -19,11 +19,20 @@ const ORDINARY_ID = 65520;
 function makeHome({ ownNode = false, uid }: { ownNode?: boolean; uid?: number } = {}) {
   const home = fs.mkdtempSync(join(tmpdir(), "berth-home-"));
   onTestFinished(() => removeTree(home));
-  const [program, guestPath, folder] = ["pool.cjs", "guest.cjs", "data/sandboxes"].map((name) => join(home, name));
-  const bundle = (entry: string, outfile?: string) =>
-    buildSync({ entryPoints: [packagePath(entry)], outfile, bundle: true, platform: "node" });
-  bundle("test/support/sandbox-process.ts", program);
-  bundle("src/guest/main.ts", guestPath);
+  const [program, guestPath, folder] = ["disks.mjs", "guest.cjs", "data/sandboxes"].map((name) => join(home, name));
+  buildSync({
+    entryPoints: [packagePath("test/support/sandbox-process.ts")],
+    outfile: program,
+    bundle: true,
+    platform: "node",
+    format: "esm",
+    // SQLite has a native part, which cannot be bundled.
+    external: ["libsql"],
+  });
+  for (const name of ["libsql", "@libsql", "@neon-rs", "detect-libc"])
+    fs.cpSync(packagePath(`node_modules/${name}`), join(home, "node_modules", name), { recursive: true });
+  fs.copyFileSync(GUEST_PATH, guestPath);
+  fs.mkdirSync(dirname(folder));
   const node = ownNode ? join(home, "nvm/bin/node") : process.execPath;
   if (ownNode) {
     fs.cpSync(process.execPath, node);

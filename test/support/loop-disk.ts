@@ -1,5 +1,5 @@
 import { execFile, execFileSync } from "node:child_process";
-import { chmodSync, mkdirSync, mkdtempSync, rmSync, truncateSync, writeFileSync } from "node:fs";
+import { chmodSync, mkdtempSync, rmdirSync, rmSync, truncateSync, writeFileSync } from "node:fs";
 import { tmpdir } from "node:os";
 import { join } from "node:path";
 import { setTimeout as sleep } from "node:timers/promises";
@@ -12,21 +12,22 @@ const SHUT_DOWN = `import fcntl, os, struct, sys
 fcntl.ioctl(os.open(sys.argv[1], os.O_RDONLY), 0x8004587D, struct.pack("I", 2))`;
 
 /** An ext4 filesystem in a file, which can lose its power. It needs root. */
-export function loopDisk(megabytes: number) {
+export function loopDisk(megabytes: number, ...mkfsOptions: string[]) {
   const home = mkdtempSync(join(tmpdir(), "berth-loop-"));
   const [image, path] = [join(home, "image"), join(home, "mount")];
   chmodSync(home, 0o711);
-  mkdirSync(path);
   writeFileSync(image, "");
   truncateSync(image, megabytes * 2 ** 20);
-  execFileSync("mkfs.ext4", ["-q", "-m", "0", image]);
+  execFileSync("mkfs.ext4", ["-q", "-m", "0", ...mkfsOptions, image]);
   // By default ext4 flushes for programs that forget to, and commits every five seconds. Either would hide a fault.
-  const mount = () => execFileSync("mount", ["-o", "loop,noauto_da_alloc,commit=600", image, path]);
+  const mount = () => execFileSync("mount", ["--mkdir", "-o", "loop,noauto_da_alloc,commit=600", image, path]);
   mount();
 
   /** The sandboxes of a killed server take a moment to let go, in mount namespaces of their own too. */
   async function unmount() {
     await run("umount", ["--lazy", path]);
+    // This also ends the mount's copies in the namespaces that other tests have made meanwhile.
+    rmdirSync(path);
     while ((await run("losetup", ["--associated", image])).stdout) await sleep(25);
   }
   return {
