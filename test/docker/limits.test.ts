@@ -22,7 +22,9 @@ test("after 1,100 background processes the model is told, and its next command r
 test.each(["runc", "runsc"])("%s: a process that writes on after the run is stopped at the limit", async (runtime) => {
   const berth = await open({ sandboxDiskMb: 16, sandboxRuntime: runtime });
   const writer = "for n in $(seq 200); do head -c 1M /dev/urandom >/workspace/$n; sleep 0.1; done";
-  const { environment_id: id } = await berth.run(`$ (until [ -e /run/go ]; do sleep 0.1; done; ${writer}) &>/dev/null & echo $! >/run/pid`);
+  const { environment_id: id } = await berth.run(
+    `$ (until [ -e /run/go ]; do sleep 0.1; done; ${writer}) &>/dev/null & echo $! >/run/pid`,
+  );
   const wait = "touch /run/go; while [ -e /proc/$(</run/pid) ]; do sleep 0.1; done";
   // The guest kills this process too.
   await docker("exec", containersOf(berth.dataDir)[0], "bash", "-c", wait).catch(() => {});

@@ -39,9 +39,9 @@ async function open(limits = {}) {
 
 test("under gVisor, files and deletions last through a fork and into a download", async () => {
   const disks = await open();
-  expect(await runOn(disks, "a", "dmesg; echo kept >/tmp/file; mkfifo /tmp/pipe; ln -s tmp/file /link; rm /usr/bin/yes")).toMatch(
-    /gVisor/,
-  );
+  expect(
+    await runOn(disks, "a", "dmesg; echo kept >/tmp/file; mkfifo /tmp/pipe; ln -s tmp/file /link; rm /usr/bin/yes"),
+  ).toMatch(/gVisor/);
   await disks.create("b", ["a"]);
   await disks.remove("a");
   expect(await runOn(disks, "b", "cat /link; test -p /tmp/pipe; test ! -e /usr/bin/yes")).toBe("kept");

@@ -84,4 +84,3 @@ export function dockerDisks({
   dockerVariables();
   return testDisks(options, (own) => new DockerDriver({ ...own, image, runtime }));
 }
-

@@ -117,7 +117,7 @@ class Scanner implements Scan {
       folder.isUntouched &&= node?.isUntouched;
       // A snapshot has every folder on the way to a change.
       const hasChanges = this.removed.length + this.written.length > count;
-      if (hasChanges && node === known) this.written.push({ path: child, before: node.state, node });
+      if (hasChanges && node && node === known) this.written.push({ path: child, before: node.state, node });
     }
   }
 
