@@ -1,4 +1,4 @@
-import { readFileSync } from "node:fs";
+import { readFileSync, readlinkSync } from "node:fs";
 import { unlessThrown } from "../protocol/errors.ts";
 
 export function kill(pid: number, signal: NodeJS.Signals = "SIGKILL"): void {
@@ -15,4 +15,16 @@ export function readKernelFile(path: string): string {
 export function statFields(folder: string): string[] {
   const stat = readKernelFile(`${folder}/stat`);
   return stat.slice(stat.lastIndexOf(")") + 2).split(" ");
+}
+
+/** Process ids mean the same within one boot and one namespace. Undefined where there is no /proc. */
+export function placeOfThisProcess(): string | undefined {
+  if (process.platform !== "linux") return undefined;
+  return `${readFileSync("/proc/sys/kernel/random/boot_id", "utf8").trim()} ${readlinkSync("/proc/self/ns/pid")}`;
+}
+
+/** A living process's start time, which tells it from a later one with the same id. */
+export function startOf(pid: number): string | undefined {
+  const fields = statFields(`/proc/${pid}`);
+  return fields[0] === "Z" ? undefined : fields[19];
 }

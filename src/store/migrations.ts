@@ -1,5 +1,6 @@
 import { type CreateTableBuilder, type RawBuilder, sql } from "kysely";
 import { BerthError } from "../protocol/errors.ts";
+import { isAlive, OwnerStore } from "./owner-store.ts";
 import { type Database, DEFAULT_PROJECT } from "./tables.ts";
 
 /** Append only: a released migration never changes. The schema's version is the number applied. */
@@ -19,6 +20,7 @@ export async function migrate(database: Database, lock?: RawBuilder<unknown>): P
     if (applied > MIGRATIONS.length) {
       throw new BerthError("failed_precondition", "A newer Berth wrote this database. Upgrade Berth to open it.");
     }
+    if (applied > 0 && applied < MIGRATIONS.length) await requireNoOlderProcess(db);
     for (const [index, migration] of MIGRATIONS.entries()) {
       if (index < applied) continue;
       await migration(db);
@@ -28,6 +30,14 @@ export async function migrate(database: Database, lock?: RawBuilder<unknown>): P
         .execute();
     }
   });
+}
+
+/** It would go on writing in the old format, where the upgrade no longer looks. */
+async function requireNoOlderProcess(db: Database): Promise<void> {
+  const older = (await new OwnerStore(db).all()).find((owner) => isAlive(owner));
+  if (!older) return;
+  const message = `An earlier release of Berth is using this database, as the process ${older.pid}. Stop it, and try again.`;
+  throw new BerthError("failed_precondition", message);
 }
 
 type ColumnType = "text" | "integer" | "bigint";

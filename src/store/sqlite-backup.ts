@@ -44,10 +44,10 @@ export function isSealedBy(path: string, sealer: Sealer): boolean {
  * original went on with them, so to resume them would repeat what their tools did.
  */
 export async function adoptSqlite(path: string, sealer: Sealer): Promise<number> {
+  withFile(path, (file) => file.exec("delete from owners"));
   const db = await openSqlite(path);
   try {
     const { inbox } = await openStore(db, sealer);
-    await db.deleteFrom("owners").execute();
     // Otherwise a server would at once expire every environment of a backup that is a week old.
     await db.updateTable("environments").set({ used_at: Date.now() }).where("expired_at", "is", null).execute();
     const runs = await db.selectFrom("interactions").select("id").where("status", "=", "in_progress").execute();

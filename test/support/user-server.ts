@@ -16,6 +16,7 @@ export async function userServer(user: string, given: { dataDir?: string; env?: 
     ...place,
     ...(await serve(options())),
     dataDir,
+    env,
     /** All that the model was last sent. */
     lastPrompt: () => JSON.stringify(model.requests.at(-1).messages),
     berth: (args, more?) => berth(args, options(more)),

@@ -3,8 +3,8 @@ import { readdir, rmdir } from "node:fs/promises";
 import { join } from "node:path";
 import { BerthError } from "../../protocol/errors.ts";
 import { removeTree } from "../../sandbox/drivers/local/host/system.ts";
+import { isAlive } from "../../store/owner-store.ts";
 import { ownersIn } from "../../store/sqlite-backup.ts";
-import { isRunningHere } from "../runs/ownership.ts";
 import { DataFolder, RESTORING } from "./data-folder.ts";
 
 /** All that Berth makes in a data folder. The database goes last, so that a purge that is cut short can be repeated. */
@@ -16,7 +16,7 @@ export async function requireDataFolder(root: string): Promise<void> {
   if (![database, join(secrets, "api-key"), join(root, RESTORING), join(root, "sandboxes", "bases")].some(existsSync)) {
     throw new BerthError("not_found", `${root} holds no data of Berth's. Check BERTH_DATA_DIR, and the user.`);
   }
-  const pid = existsSync(database) ? ownersIn(database).find(isRunningHere)?.pid : undefined;
+  const pid = existsSync(database) ? ownersIn(database).find((owner) => isAlive(owner))?.pid : undefined;
   if (pid) throw new BerthError("failed_precondition", `The process ${pid} is using ${root}. Stop it first.`);
 }
 

@@ -1,11 +1,9 @@
 import { randomUUID } from "node:crypto";
-import { readFileSync, readlinkSync } from "node:fs";
-import { statFields } from "../../concurrency/processes.ts";
-import type { OwnerRecord, OwnerStore } from "../../store/owner-store.ts";
+import { placeOfThisProcess, startOf } from "../../concurrency/processes.ts";
+import { isAlive, type OwnerRecord, type OwnerStore } from "../../store/owner-store.ts";
 import type { Log } from "../log.ts";
 
 const HEARTBEAT_MS = 3000;
-const SILENCE_MS = 20_000;
 
 /** This process as an owner of runs, and the judge of whether other owners are gone. */
 export class Ownership {
@@ -47,12 +45,8 @@ export class Ownership {
     if (now - (this.lookedAt ?? now) > 2 * HEARTBEAT_MS) this.lenientUntil = now + 2 * HEARTBEAT_MS;
     this.lookedAt = now;
     for (const owner of owners) {
-      // Where the process can be seen, that decides: one that is suspended still holds its sandbox's lock.
-      const isAlive =
-        owner.place === this.self.place
-          ? startOf(owner.pid) === owner.started
-          : now - owner.seen_at < SILENCE_MS || now < this.lenientUntil;
-      if (isAlive) living.add(owner.id);
+      const isExcused = now < this.lenientUntil && owner.place !== this.self.place;
+      if (isExcused || isAlive(owner, this.self.place)) living.add(owner.id);
       else if (owner.id !== this.id) await this.store.delete(owner.id);
     }
     return living;
@@ -63,20 +57,4 @@ export class Ownership {
     clearInterval(this.heartbeat);
     await this.store.delete(this.id);
   }
-}
-
-export function isRunningHere({ place, pid, started }: OwnerRecord): boolean {
-  return place === placeOfThisProcess() && startOf(pid) === started;
-}
-
-/** Process ids mean the same within one boot and one namespace. Undefined where there is no /proc. */
-function placeOfThisProcess(): string | undefined {
-  if (process.platform !== "linux") return undefined;
-  return `${readFileSync("/proc/sys/kernel/random/boot_id", "utf8").trim()} ${readlinkSync("/proc/self/ns/pid")}`;
-}
-
-/** A living process's start time, which tells it from a later one with the same id. */
-function startOf(pid: number): string | undefined {
-  const fields = statFields(`/proc/${pid}`);
-  return fields[0] === "Z" ? undefined : fields[19];
 }
