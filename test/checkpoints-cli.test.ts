@@ -1,3 +1,5 @@
+import { writeFileSync } from "node:fs";
+import { join } from "node:path";
 import { afterAll, expect, onTestFinished, test } from "vitest";
 import { berth, modelVariables } from "./support/cli.ts";
 import { dataFolder } from "./support/data-folder.ts";
@@ -60,6 +62,29 @@ test("in a chat, /diff shows the last turn that changed a file, each /undo goes 
   expect([code, stdout]).toEqual([0, expect.stringMatching(/@@ -1 \+1,2 @@\n 1\n\+2\n1\n$/)]);
   expect(stderr).toMatch(/modified \/f.*deleted {2}\/f.*No turn has changed.*added {4}\/f.*no undo to take back/s);
   expect(JSON.stringify(model.requests.at(-1).messages)).toMatch(/as it was at the start of the task.{1,6}echo 2/);
+});
+
+test("a chat that is taken up again knows which turns are undone", async () => {
+  const berth = terminal();
+  await berth(["chat"], { stdin: "$ touch /a\n$ touch /b\n$ touch /c\n/undo\n/undo" });
+  const { stderr } = await berth(["chat", "--continue"], { stdin: "/undo" });
+  expect(stderr).toMatch(/Files: 1 deleted\n {2}deleted {2}\/a\n/);
+});
+
+test("after an undo, the agent keeps its earlier edits to its own files, and gets the folder's later ones again", async () => {
+  const folder = fileTree({
+    "AGENTS.md": "Obey.",
+    "skills/s/SKILL.md": "Notes.",
+    "skills/s/memory": "0",
+    "skills/s/tool": "old",
+  });
+  const berth = terminal();
+  const turn = async (task, ...flags) => JSON.parse((await berth(["run", folder, task, "--json", ...flags])).stdout);
+  const first = await turn("$ printf 1 >>/skills/s/memory\n$ printf 2 >>/skills/s/memory");
+  writeFileSync(join(folder, "skills/s/tool"), "newer");
+  await turn("$ touch /junk", "--continue");
+  await berth(["runs", "undo", first.id, "--step", "1"]);
+  expect((await turn("$ cat /skills/s/{memory,tool}", "--continue")).output_text).toBe("01newer");
 });
 
 test("on a server, a branch can be left to run, and a refusal has the exit code 2", async () => {

@@ -185,6 +185,32 @@ $ curl -sk https://tls.test/`,
     ]);
   });
 
+  test("is told to the undone conversation, also if another ran first, and once", async () => {
+    const { id, environment_id: environment } = await berth.run("$ touch /a");
+    await berth.undo(id);
+    await berth.run("hi", { environment });
+    const model = berth.use(obedientModel());
+    const next = await berth.run("hi", { environment, previous_interaction_id: id });
+    await berth.run("hi", { environment, previous_interaction_id: next.id });
+    expect(said(model).match(/An undo has put every file back/g)).toHaveLength(1);
+  });
+
+  test("counts the later runs that are deleted or were never stored", async () => {
+    const { id, environment_id: environment } = await berth.run("$ touch /a");
+    await berth.call(`/interactions/${(await berth.run("$ touch /b", { environment })).id}`, { method: "DELETE" });
+    await berth.run("$ touch /c", { environment, store: false });
+    const undo = await berth.undo(id);
+    expect(undo).toMatchObject({ later_interaction_ids: [], later_deleted_runs: 2, changes: { deleted: 3 } });
+  });
+
+  test("does not wait for a shell to end, only to take its work", async () => {
+    const { id, environment_id } = await berth.run("$ touch /a");
+    const shell = await berth.runtime.environments.open({ project: "default", id: environment_id });
+    expect((await berth.undo(id)).error.message).toContain("Wait for it to end");
+    await shell.release();
+    expect((await berth.undo(id)).http).toBe(200);
+  });
+
   test("is refused while a run uses the environment, and works on one that was cancelled", async () => {
     const run = await berth.run("$ touch /a\n$ touch /b; sleep 99", { background: true });
     await expect.poll(() => berth.call(`/environments/${run.environment_id}/files/b`)).toMatchObject({ http: 200 });
@@ -225,6 +251,7 @@ describe("a branch", () => {
     expect([branch.environment_id === environment, await berth.outputs(branch.id)]).toEqual([false, ["1\n"]]);
     const results = model.requests[0].messages.flatMap(({ result }) => (result ? textOf(result.content) : []));
     expect(results).toEqual(["EARLIER\n", "ONE\n", expect.stringContaining("was not run")]);
+    expect(said(model)).toContain("no background process");
 
     // The branch's history stays cut when it is followed up, even once the original is deleted.
     expect(await berth.call(`/interactions/${run.id}`)).toEqual(before);
@@ -285,6 +312,15 @@ describe("space", () => {
     expect(await server.outputs(branch.id)).toEqual(["4\n"]);
     await server.undo(id);
     expect(await server.sh(environment, "cat /f")).toBe("start");
+  });
+
+  test("the latest undo can be undone, however small the limit", async () => {
+    const server = await own({ checkpointMb: 1 });
+    const { id, environment_id: environment } = await server.run("$ head -c 2M /dev/urandom >/f");
+    const undo = await server.undo(id);
+    await server.run("$ touch /other", { environment });
+    await server.undo(undo.id);
+    expect(await server.sh(environment, "wc -c </f")).toBe(`${2 * 2 ** 20}`);
   });
 
   test("only what changed is stored, and deleting runs and environments gives all of it back", async () => {

@@ -171,11 +171,20 @@ describe("layers", () => {
     await expect(sandbox.stat("/lib")).rejects.toMatchObject({ code: "ENOENT" });
   });
 
-  test("a step that writes thousands of files leaves them below the next, unless a process would end", async () => {
+  test("a turn that writes thousands of files leaves them below the next, unless a process would end", async () => {
     const { disks, run, stateOf } = await open();
     await disks.create("b");
     const many = "mkdir /many; cd /many; seq 2500 | xargs touch";
-    await run("a", many);
+    await disks.withLease("a", async (lease) => {
+      await lease.start();
+      const exec = (script) =>
+        lease.sandbox.exec({ argv: ["bash", "-c", script], timeoutMs: 60_000, maxOutputBytes: 999 });
+      await exec(many.replaceAll("/many", "/early"));
+      await lease.checkpoint();
+      // Within the turn, the folder can still be renamed in one call.
+      expect((await exec(`python3 -c 'import os; os.rename("/early", "/many")'`)).stderr).toBe("");
+      await lease.checkpoint({ endsTurn: true });
+    });
     await run("b", `${many}; setsid sleep 999 >/dev/null 2>&1 &`);
     expect([await run("a", "ls /many | wc -l"), await run("b", "pgrep -cx sleep")]).toEqual(["2500", "1"]);
     expect([(await stateOf("a")).layers.length, (await stateOf("b")).layers.length]).toEqual([1, 0]);

@@ -37,6 +37,14 @@ export function showUndo(undo: Undo, redo: string): void {
   showChanges(undo.changes);
   const later = undo.later_interaction_ids;
   if (later.length > 0) tell(`This also undid what later runs changed: ${plain(later.join(", "))}`);
+  if (undo.later_deleted_runs) {
+    tell(
+      paint(
+        "yellow",
+        `It also undid runs that are not stored (${undo.later_deleted_runs}). What they sent is not known.`,
+      ),
+    );
+  }
   if (undo.requests.length > 0) tell(paint("yellow", "These left the sandbox, and stay done:"));
   for (const { step, method, host, path = "", count } of undo.requests) {
     const what =

@@ -6,8 +6,7 @@ const COMMAND = /^\s*\/(diff|undo|redo)\s*$/;
 
 /** The commands of a chat that work on files. Each `/undo` goes one turn further back, and `/redo` forward again. */
 export class ChatCommands {
-  private undos: { id: string; of: string }[] = [];
-  private readonly undone = new Set<string>();
+  private undos: string[] = [];
   /** These are turns of this conversation. */
   private readonly own = new Set<string>();
 
@@ -33,8 +32,7 @@ export class ChatCommands {
     const id = await this.lastChange();
     if (!id) return;
     const undo = await runtime.undo(environment.project, id, 0);
-    this.undos.push({ id: undo.id, of: id });
-    this.undone.add(id);
+    this.undos.push(undo.id);
     showUndo({ ...undo, later_interaction_ids: undo.later_interaction_ids.filter((id) => !this.own.has(id)) }, "/redo");
   }
 
@@ -42,19 +40,19 @@ export class ChatCommands {
     const { runtime, environment } = this.session;
     const last = this.undos.at(-1);
     if (!last) return tell("There is no undo to take back.");
-    showUndo(await runtime.undo(environment.project, last.id, 0), "/undo");
+    showUndo(await runtime.undo(environment.project, last, 0), "/undo");
     this.undos.pop();
-    this.undone.delete(last.of);
   }
 
   /** Finds the latest turn that changed a file, and is not undone. */
   private async lastChange(): Promise<string | undefined> {
     const { runtime, environment } = this.session;
+    const standing = await runtime.checkpoints.notUndone(environment.id);
     for (let id = this.session.lastRunId; id; ) {
       const run = await runtime.interactions.find(environment.project, id);
       if (run.environmentId !== environment.id) break;
       this.own.add(id);
-      if (!this.undone.has(id) && (await runtime.checkpoints.summary(environment.project, id))?.first.length) return id;
+      if (standing.has(id) && (await runtime.checkpoints.summary(environment.project, id))?.first.length) return id;
       id = run.parentId ?? undefined;
     }
     tell("No turn has changed a file that is not undone already.");

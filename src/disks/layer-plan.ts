@@ -14,6 +14,9 @@ const WASTE = { share: 0.25, bytes: 16 * MB };
 /** A checkpoint looks at every path of the upper layer, and a branch copies all its content. */
 export const LARGE_UPPER = { entries: 2000, room: 64 * MB };
 
+/** Programs cannot rename a frozen layer's folders, so within a turn only a far larger layer is frozen. */
+export const MAX_ENTRIES_IN_TURN = 100_000;
+
 export function isLarge({ entries, room }: { entries: number; room: number }): boolean {
   return entries > LARGE_UPPER.entries || room > LARGE_UPPER.room;
 }

@@ -9,7 +9,7 @@ import type { Alongside } from "../store/disk-store.ts";
 import type { LockedDisk } from "./disk-locks.ts";
 import { type DiskState, recoverable } from "./disk-state.ts";
 import { type CheckpointOptions, GuestKeeper } from "./guest-keeper.ts";
-import { isLarge, LARGE_UPPER, topOf } from "./layer-plan.ts";
+import { isLarge, LARGE_UPPER, MAX_ENTRIES_IN_TURN, topOf } from "./layer-plan.ts";
 import { aftermath, NOTICES, withNotices } from "./notices.ts";
 import type { RunningGuest, SandboxParts } from "./running-guest.ts";
 
@@ -70,7 +70,7 @@ export class WorkingCopy implements GuestAccess {
     // A guest that still boots has changed nothing, and is not waited for.
     if (!this.keeper.running && !this.keeper.canRecover) return this.keeper.saveChanges(options);
     const head = await this.queue.runExclusive(() => this.keeper.saveChanges(options));
-    if (this.shouldRestart) this.queue.runExclusive(() => this.restart()).catch(() => {});
+    this.restartIfOver(options.endsTurn ? LARGE_UPPER.entries : MAX_ENTRIES_IN_TURN);
     return head;
   }
 
@@ -88,7 +88,7 @@ export class WorkingCopy implements GuestAccess {
         throw error;
       }
     });
-    if (this.shouldRestart) this.queue.runExclusive(() => this.restart()).catch(() => {});
+    this.restartIfOver(LARGE_UPPER.entries);
   }
 
   /** Ends every process, and makes the files those of a snapshot that is held. `record` gets the head before that. */
@@ -141,7 +141,7 @@ export class WorkingCopy implements GuestAccess {
     return this.queue.runExclusive(() => (disk.isLost ? keeper.end(keeper.running) : keeper.abandon(keeper.running)));
   }
 
-  /** Nobody could tell if the guest were restarted now. */
+  /** A restart would end no process, and lose nothing that is in memory. */
   private get isUndisturbed(): boolean {
     const { running } = this.keeper;
     return Boolean(
@@ -149,9 +149,16 @@ export class WorkingCopy implements GuestAccess {
     );
   }
 
-  private get shouldRestart(): boolean {
-    const entries = this.keeper.running?.summary.entries ?? 0;
-    return Boolean(this.parts.driver.layers) && entries > LARGE_UPPER.entries && this.isUndisturbed;
+  /** A restart freezes the upper layer, so that later checkpoints need not look at its paths. */
+  private restartIfOver(entries: number): void {
+    const isDue = (): boolean =>
+      Boolean(this.parts.driver.layers) && (this.keeper.running?.summary.entries ?? 0) > entries && this.isUndisturbed;
+    const restart = async (): Promise<void> => {
+      if (!isDue()) return;
+      await this.keeper.shutDown();
+      if (this.isAwake) await this.keeper.boot();
+    };
+    if (isDue()) this.queue.runExclusive(restart).catch(() => {});
   }
 
   private async callOn<T>(running: RunningGuest, ...call: Parameters<GuestAccess["call"]>): Promise<T> {
@@ -172,12 +179,6 @@ export class WorkingCopy implements GuestAccess {
       );
       throw new SandboxError("GUEST_LOST", message);
     }
-  }
-
-  private async restart(): Promise<void> {
-    if (!this.shouldRestart) return;
-    await this.keeper.shutDown();
-    if (this.isAwake) await this.keeper.boot();
   }
 }
 

@@ -66,6 +66,8 @@ export const UndoSchema = z.object({
   changes: ChangeSummarySchema,
   /** These ran in the environment afterwards, so their changes are undone too. */
   later_interaction_ids: z.array(z.string()),
+  /** So did this many that were deleted or never stored, and whose requests are not known. */
+  later_deleted_runs: count.optional(),
   requests: z.array(OutsideRequestSchema),
   /** There were more requests than are listed. */
   requests_cut: z.literal(true).optional(),

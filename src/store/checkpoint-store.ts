@@ -1,7 +1,12 @@
+import { randomUUID } from "node:crypto";
 import { replaceHolds } from "./object-store.ts";
 import type { Database, Tables } from "./tables.ts";
 
 export type CheckpointRow = Tables["checkpoints"];
+
+/** These start the ids of an undo, and of the empty row that shows where a deleted run was. */
+export const UNDO_PREFIX = "undo_";
+export const DELETED_PREFIX = "deleted_";
 
 /** The snapshots before and after each step that changed a file. A write resolves with the objects that it has let go. */
 export class CheckpointStore {
@@ -25,6 +30,17 @@ export class CheckpointStore {
     return query.orderBy("position", "desc").limit(1).executeTakeFirst();
   }
 
+  /** The latest comes first. */
+  all(environment_id: string): Promise<CheckpointRow[]> {
+    const query = this.db.selectFrom("checkpoints").selectAll().where("environment_id", "=", environment_id);
+    return query.orderBy("position", "desc").execute();
+  }
+
+  latestUndo(environment_id: string): Promise<CheckpointRow | undefined> {
+    const query = this.db.selectFrom("checkpoints").selectAll().where("environment_id", "=", environment_id);
+    return query.where("source_id", "like", `${UNDO_PREFIX}%`).orderBy("position", "desc").limit(1).executeTakeFirst();
+  }
+
   /** The runs that started in an environment after a position, in their order. */
   async runsAfter(environment_id: string, position: number): Promise<string[]> {
     const query = this.db
@@ -36,7 +52,7 @@ export class CheckpointStore {
     );
   }
 
-  /** Also drops the oldest of the environment's checkpoints that no longer fit, but never the start of its latest run. */
+  /** Also drops the oldest of the environment's checkpoints that no longer fit, but never its latest run's start or its latest undo. */
   static async put(db: Database, row: CheckpointRow, limitBytes: number): Promise<string[]> {
     const { environment_id, position, bytes } = row;
     await db
@@ -47,13 +63,18 @@ export class CheckpointStore {
     const released = await replaceHolds(db, holderOf(row), [row.before, row.after]);
     const oldestKept = Math.min(position + bytes - limitBytes, position);
     if (oldestKept <= 0) return released;
-    const start = await new CheckpointStore(db).latest(environment_id, 0);
+    const store = new CheckpointStore(db);
+    const spared = [await store.latest(environment_id, 0), await store.latestUndo(environment_id)];
     const dropped = await db
       .updateTable("checkpoints")
       .set({ dropped: 1 })
       .where((row) => row.and({ environment_id, dropped: 0 }))
       .where("position", "<", oldestKept)
-      .where("position", "!=", start?.position ?? -1)
+      .where(
+        "position",
+        "not in",
+        spared.map((kept) => kept?.position ?? -1),
+      )
       .returning(["source_id", "step"])
       .execute();
     return [...released, ...(await releaseAll(db, dropped))];
@@ -62,7 +83,16 @@ export class CheckpointStore {
   delete(owner: { source_id: string } | { environment_id: string }): Promise<string[]> {
     return this.db.transaction().execute(async (db) => {
       const deletion = db.deleteFrom("checkpoints").where((row) => row.and(owner));
-      return releaseAll(db, await deletion.returning(["source_id", "step"]).execute());
+      const rows = await deletion.returningAll().execute();
+      // An undo that goes back past a deleted run must say that its requests are not known.
+      const start = "source_id" in owner && rows.find(({ step }) => step === 0);
+      const trace = { source_id: DELETED_PREFIX + randomUUID(), before: "", after: "", dropped: 1 };
+      if (start)
+        await db
+          .insertInto("checkpoints")
+          .values({ ...start, ...trace })
+          .execute();
+      return releaseAll(db, rows);
     });
   }
 }

@@ -21,7 +21,7 @@ export interface EnvironmentRecord {
   seeded: boolean;
   /** A kept environment never expires, because it holds work from the terminal. */
   kept?: boolean;
-  /** Maps the path of each file copied from a local agent folder to its size, time and mode. */
+  /** Maps the path of each file copied from a local agent folder to a note of which version it is. */
   installed: Record<string, string>;
   /** Clients uploaded to these paths while a link such as /skills was on the way. */
   aliased?: string[];

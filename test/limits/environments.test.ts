@@ -38,6 +38,13 @@ limits(
       PAST_ONLY,
     ],
     [
+      "Paths of an uploaded archive, in all",
+      16 * MIB,
+      (n) => extraction(tarOf(Array(Math.ceil(n / 3000)).fill({ path: pathOf(2999) }))),
+      /^413 .*over 16 MB of paths/,
+      PAST_ONLY,
+    ],
+    [
       "Expansion of an uploaded archive",
       256 * MIB,
       (n) => extraction(tarOf([{ path: "a", size: n }])),

@@ -149,7 +149,7 @@ describe.each(USERS.flatMap((user) => Object.keys(DISKS).map((kind) => [user, ki
     await reached("stopped");
     free = fillUp(disk.path);
     expect((await server.stop()).code).toBe(0);
-    expect.soft((await server.berth(["envs", "rm", small])).stderr).toContain(FULL);
+    expect((await server.berth(["envs", "rm", small])).code).toBe(0);
     free();
     free = () => {};
     await server.start();

@@ -86,17 +86,17 @@ describe.each(USERS)("disks, as %s", (user) => {
 
   test("a huge sparse file and a path that is too long are named, and the rest arrives", async () => {
     const deep = "for i in {1..25}; do mkdir $(printf %0200d 0); cd $(printf %0200d 0); done; echo lost >deep";
-    const task = `$ cd /workspace; echo kept >notes; truncate -s 1T sparse; ${deep}`;
+    const task = `$ cd /workspace; echo kept >notes; truncate -s 60M sparse{1..5}; ${deep}`;
     const members = await membersOf(await server.download((await server.run(task)).environment_id));
     expect(members["./workspace/notes"]).toBe("kept\n");
-    expect(members["./berth-left-out.txt"]).toMatch(/its path is too long.*sparse": it is a huge sparse file/s);
+    expect(members["./berth-left-out.txt"]).toMatch(/its path is too long.*sparse5": it is a huge sparse file/s);
 
     const [agent, out] = ["agent", "out"].map((name) => join(server.home, name));
     fs.mkdirSync(agent);
     fs.writeFileSync(join(agent, "AGENTS.md"), "Obey.");
     const { code, stderr } = await server.berth(["run", agent, task, "--out", out]);
     expect(fs.readFileSync(join(out, "workspace/notes"), "utf8")).toBe("kept\n");
-    expect(fs.existsSync(join(out, "workspace/sparse"))).toBe(false);
+    expect(fs.existsSync(join(out, "workspace/sparse5"))).toBe(false);
     expect(stderr).toMatch(/too long.*huge sparse file/s);
     expect(code).not.toBe(0);
   });

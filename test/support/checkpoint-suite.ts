@@ -89,6 +89,14 @@ $ echo team:x:77: >>/etc/group; rm /usr/bin/yes`,
       expect(await berth.sh(environment_id, `${look}; tiny`)).toBe("file\n1\ntiny");
     });
 
+    test("a folder that takes the place of a twin from the same instant keeps its own files", async () => {
+      const berth = await open();
+      const twins = "mkdir -p /{cur,new}/{1..9}; touch /cur/{1..9}/old /new/{1..9}/new; sleep 0.1";
+      const { id } = await berth.run(`$ ${twins}\n$ rm -r /cur; mv /new /cur`);
+      const branch = await berth.ended((await berth.branch(id, { step: 2, input: "$ ls /cur/*/new | wc -l" })).id);
+      expect(await berth.outputs(branch.id)).toEqual(["9\n"]);
+    });
+
     test("a checkpoint stops no background process, and takes in what one has written, even through a memory map", async () => {
       const berth = await open();
       const writer = `import mmap, os, time; f = open('/mapped', 'r+b'); m = mmap.mmap(f.fileno(), 0); m[:1] = b'1'; open('/run/lock/a', 'w'); [time.sleep(0.01) for _ in iter(lambda: os.path.exists('/run/lock/b'), True)]; m[:1] = b'2'; open('/run/lock/c', 'w'); time.sleep(999)`;

@@ -25,6 +25,12 @@ export const action = fc.oneof(
   shell((to) => `rm -rf ${to}`, path),
   shell((to) => `rm -rf ${to}; mkdir -p ${to}`, path),
   shell((from, to) => `mv -T ${from} ${to}`, path, own),
+  shell(
+    (one, other) => `rm -rf ${one} ${other}; mkdir -p {${one},${other}}/d; touch ${one}/d/a ${other}/d/b`,
+    own,
+    own,
+  ),
+  shell((from, to) => `rm -rf ${to}; mv -T ${from} ${to}`, own, own),
   shell((from, to) => `cp -aT ${from} ${to}`, own, path),
   shell((mode, to) => `[ -L ${to} ] || chmod ${mode} ${to}`, fc.constantFrom("0", "600", "755", "4755", "1777"), path),
   shell((target, to) => `ln -sfT ${target} ${to}`, fc.constantFrom("a", "d", "/w/d", "/nowhere", "$'\\xff'"), own),

@@ -72,6 +72,7 @@ export const environments: Row[] = [
   ["Holes of sparse files in one download", size(writeTar.MAX_HOLE_BYTES), "The file is left out, and named"],
   ["One upload", setting("sandboxDiskMb", "MiB"), 413],
   ["Members of an uploaded archive", upload.MAX_MEMBERS, 413],
+  ["Paths of an uploaded archive, in all", size(upload.MAX_NAMES_BYTES), 413],
   [
     "Expansion of an uploaded archive",
     `${size(upload.EXPANSION.bytes)}, or ${amount(upload.EXPANSION.times)} times its size if that is more`,

@@ -162,7 +162,7 @@ class Scanner implements Scan {
     const stats = statsOf(location);
     if (!stats) return void this.remove(path, known);
     const isMapped = this.mapped.size > 0 && this.mapped.has(path);
-    if (known?.signature && matches(known.signature, stats) && !isMapped) return known;
+    if (known?.signature && matches(known.signature, stats, known.isUntouched) && !isMapped) return known;
 
     const { ctimeMs, mtimeMs, mode, size, ino } = stats;
     const signature = { ctimeMs, mtimeMs, mode, size, ino };
@@ -238,8 +238,11 @@ function nodeOf(location: Location, stats: Stats): Node {
   return { state, room, children: state.type === "folder" ? new Map() : undefined };
 }
 
-/** A folder's inode number does not last on every filesystem. */
-function matches({ ctimeMs, mtimeMs, mode, size, ino }: Signature, now: Stats): boolean {
-  const isSameFile = (size === now.size && ino === now.ino) || now.isDirectory();
+/**
+ * Only the inode tells apart two folders that were made in one tick, if one takes the other's place. A container's
+ * overlay renumbers folders at will, which costs a new listing, and those of the image can have no such twin.
+ */
+function matches({ ctimeMs, mtimeMs, mode, size, ino }: Signature, now: Stats, isUntouched = false): boolean {
+  const isSameFile = (size === now.size && ino === now.ino) || (isUntouched && now.isDirectory());
   return ctimeMs === now.ctimeMs && mtimeMs === now.mtimeMs && mode === now.mode && isSameFile;
 }

@@ -1,5 +1,6 @@
 import type { BranchRequest } from "../../protocol/checkpoint.ts";
 import { BerthError } from "../../protocol/errors.ts";
+import { UNDO_PREFIX } from "../../store/checkpoint-store.ts";
 import type { InteractionRecord } from "../../store/interaction-store.ts";
 import { followUp } from "../runs/follow-up.ts";
 import type { CheckpointParts, Checkpoints } from "./checkpoints.ts";
@@ -13,6 +14,9 @@ export async function branch(
 ): Promise<InteractionRecord> {
   if (input.results.length > 0) {
     throw new BerthError("invalid_request", "A branch takes a message, and no function results. Send text.");
+  }
+  if (id.startsWith(UNDO_PREFIX)) {
+    throw new BerthError("invalid_request", "An undo has no conversation to branch. Give the id of a run.");
   }
   const original = await interactions.find(project, id);
   const lastOpened = await store.events.lastSeq(id, ["tool_proposed", "tool_started"]);
@@ -28,7 +32,9 @@ export async function branch(
     throw new BerthError("failed_precondition", message);
   }
 
-  const environment = await environments.fork(project, original.environmentId, { snapshot });
+  const environment = await environments.fork(project, original.environmentId, {
+    past: { snapshot, position: timeline.position },
+  });
   try {
     return await followUp(interactions, original, { input, environment: environment.id }, { step, seq, model });
   } catch (error) {

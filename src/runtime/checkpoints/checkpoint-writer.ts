@@ -1,6 +1,7 @@
 import { MB } from "../../sandbox/driver.ts";
 import type { Settings } from "../../settings/settings.ts";
 import type { Snapshots } from "../../snapshots/snapshots.ts";
+import { EMPTY } from "../../snapshots/tree.ts";
 import { type CheckpointRow, CheckpointStore } from "../../store/checkpoint-store.ts";
 import type { Alongside } from "../../store/disk-store.ts";
 
@@ -32,6 +33,13 @@ export class CheckpointWriter {
     if (last.source_id !== key.source_id || last.step !== key.step)
       return this.write(key, last, { before: last.after, after: head });
     return this.write(key, { ...last, after: last.before, bytes: 0 }, { before: last.before, after: head });
+  }
+
+  async trace(key: Key): Promise<Alongside> {
+    const last = await this.store.latest(key.environment_id);
+    const position = last ? last.position + last.bytes : 0;
+    const row = { ...key, before: EMPTY, after: EMPTY, bytes: 1, position, dropped: 1 };
+    return (db) => CheckpointStore.put(db, row, this.limitBytes);
   }
 
   async ofUndo(key: Key, before: string, after: string): Promise<Alongside> {

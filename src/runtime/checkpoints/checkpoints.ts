@@ -5,6 +5,7 @@ import { BerthError } from "../../protocol/errors.ts";
 import { pathOfText } from "../../protocol/file-state.ts";
 import type { Page, PageQuery } from "../../protocol/paging.ts";
 import type { Change, Snapshots } from "../../snapshots/snapshots.ts";
+import { UNDO_PREFIX } from "../../store/checkpoint-store.ts";
 import type { Store } from "../../store/store.ts";
 import type { Environments } from "../environments/environments.ts";
 import { isAtOrBelow } from "../environments/files/aliased-paths.ts";
@@ -16,7 +17,6 @@ import { Timeline } from "./timeline.ts";
 
 /** A step with more changes goes on in the next page. */
 export const MAX_PAGE_CHANGES = 10_000;
-export const UNDO_PREFIX = "undo_";
 
 export interface CheckpointParts {
   store: Store;
@@ -61,7 +61,9 @@ export class Checkpoints {
     }
     const items: Checkpoint[] = [];
     let room = MAX_PAGE_CHANGES;
-    for (const { step, before, after, dropped } of (await this.timeline(project, id)).rows) {
+    const { rows, environmentId } = await this.timeline(project, id);
+    if (rows.length === 0) await this.parts.environments.get(project, environmentId);
+    for (const { step, before, after, dropped } of rows) {
       if (step < first) continue;
       if (items.length === page_size || room === 0) return { items, next_page_token: `${step}-0` };
       const checkpoint: Checkpoint = { step, changes: [], dropped: dropped ? true : undefined };
@@ -82,6 +84,19 @@ export class Checkpoints {
     const timeline = await this.timeline(project, id);
     if (timeline.rows.length === 0) return undefined;
     return summariseChanges(this.snapshots, timeline.at(0), timeline.at(timeline.lastStep));
+  }
+
+  /** The runs whose changes an environment still has, in part at least, since no undo has gone back past them. */
+  async notUndone(environmentId: string): Promise<Set<string>> {
+    const ids = new Set<string>();
+    let undoneTo: string | undefined;
+    for (const { source_id, step, before, after } of await this.parts.store.checkpoints.all(environmentId)) {
+      if (undoneTo === after) undoneTo = undefined;
+      if (undoneTo !== undefined) undoneTo = undoneTo === before ? undefined : undoneTo;
+      else if (source_id.startsWith(UNDO_PREFIX)) undoneTo = after;
+      else if (step > 0) ids.add(source_id);
+    }
+    return ids;
   }
 
   /** Git-style text. Read or destroy it. */

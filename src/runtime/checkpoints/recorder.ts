@@ -15,8 +15,9 @@ export class Recorder implements StepWatcher {
     private readonly run: InteractionRecord,
     private readonly environment: OpenEnvironment,
     events: EventLog,
+    ready: Promise<unknown>,
   ) {
-    this.taking = this.start(events);
+    this.taking = ready.then(() => this.start(events));
     this.taking.catch(() => {});
   }
 
@@ -51,10 +52,11 @@ export class Recorder implements StepWatcher {
     return this.environment.lease.checkpoint({ record: this.record });
   }
 
-  /** A run that is not to be stored leaves no checkpoints either. */
+  /** A run that is not to be stored leaves no checkpoints either, only the trace that it ran. */
   private readonly record: CheckpointOptions["record"] = async (head) => {
     const { project, environmentId: environment_id, id: source_id, request } = this.run;
-    if (request.store === false) return undefined;
-    return this.writer.afterStep({ project, environment_id, source_id, step: this.step }, head);
+    const key = { project, environment_id, source_id, step: this.step };
+    if (request.store === false) return this.step === 0 ? this.writer.trace(key) : undefined;
+    return this.writer.afterStep(key, head);
   };
 }

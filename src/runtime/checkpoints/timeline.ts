@@ -14,6 +14,11 @@ export class Timeline {
     readonly title?: string,
   ) {}
 
+  /** Its place among the checkpoints of its environment. */
+  get position(): number {
+    return this.rows[0]?.position ?? 0;
+  }
+
   get lastStep(): number {
     return Math.max(this.stepEnds.length, this.rows.at(-1)?.step ?? 0);
   }

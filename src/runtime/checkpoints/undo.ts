@@ -1,10 +1,12 @@
 import { randomBytes } from "node:crypto";
 import type { ChangeSummary, Undo } from "../../protocol/checkpoint.ts";
 import { BerthError } from "../../protocol/errors.ts";
-import { outdated } from "../environments/environments.ts";
+import { DELETED_PREFIX, UNDO_PREFIX } from "../../store/checkpoint-store.ts";
+import { installedAt } from "../environments/installed-files.ts";
 import { summariseChanges } from "./changes.ts";
 import type { CheckpointWriter } from "./checkpoint-writer.ts";
-import { type CheckpointParts, type Checkpoints, UNDO_PREFIX } from "./checkpoints.ts";
+import type { CheckpointParts, Checkpoints } from "./checkpoints.ts";
+import { UNDO_NOTICE } from "./opening-notices.ts";
 import { outsideRequests } from "./outside-requests.ts";
 import type { Timeline } from "./timeline.ts";
 
@@ -30,11 +32,18 @@ export async function undo(
   await requireNoRun(parts, project, environment_id);
   const snapshot = timeline.at(step);
   const { disks } = environments;
+  const busy = new AbortController();
+  const onWait = (): void => {
+    const message = "A run, shell or upload is using the environment. Wait for it to end.";
+    if (environments.isOpen(environment_id)) busy.abort(new BerthError("failed_precondition", message));
+  };
 
   return disks.withLease(
     environment_id,
     async ({ copy }) => {
-      const later_interaction_ids = await store.checkpoints.runsAfter(environment_id, timeline.rows[0]?.position ?? 0);
+      const later = await store.checkpoints.runsAfter(environment_id, timeline.position);
+      const later_interaction_ids = later.filter((id) => !id.startsWith(DELETED_PREFIX));
+      const later_deleted_runs = later.length - later_interaction_ids.length || undefined;
       const runs = [{ id, afterStep: step }, ...later_interaction_ids.map((id) => ({ id, afterStep: 0 }))];
       const sent = await outsideRequests(store.events, runs);
       const source_id = UNDO_PREFIX + randomBytes(12).toString("hex");
@@ -49,13 +58,15 @@ export async function undo(
         return {
           notice: noticeOf(momentOf(timeline, step), changes, sent.requests),
           alongside: (db) =>
-            store.environments.update(environment_id, { installed: outdated(installed) }, db).then(() => write(db)),
+            store.environments
+              .update(environment_id, { installed: installedAt(installed, timeline.position) }, db)
+              .then(() => write(db)),
         };
       });
       await store.environments.touch(project, environment_id);
-      return { id: source_id, environment_id, step, changes, later_interaction_ids, ...sent };
+      return { id: source_id, environment_id, step, changes, later_interaction_ids, later_deleted_runs, ...sent };
     },
-    { signal },
+    { onWait, signal: AbortSignal.any([busy.signal, ...(signal ? [signal] : [])]) },
   );
 }
 
@@ -88,7 +99,7 @@ function noticeOf(
     .slice(0, MAX_TOLD)
     .map(({ method, host, path = "" }) => `${method} ${host} ${path.slice(0, 200)}`.trim());
   return [
-    `An undo has put every file back as it was ${moment}, whatever the conversation says.`,
+    `${UNDO_NOTICE} as it was ${moment}, whatever the conversation says.`,
     `That added ${added}, modified ${modified} and deleted ${deleted} files${files.length > 0 ? `, among them: ${files.join(", ")}` : ""}.`,
     ...(sent.length > 0 ? [`What was sent to the network stays done, such as ${JSON.stringify(sent)}.`] : []),
   ].join(" ");

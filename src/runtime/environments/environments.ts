@@ -21,6 +21,7 @@ import { targetPath } from "../sources/target.ts";
 import { Builder } from "./builder.ts";
 import { checkReuse } from "./check-reuse.ts";
 import { tarOfSnapshot } from "./files/download.ts";
+import { inherited, installedAt, planInstall } from "./installed-files.ts";
 import { BASE_PREFIX, LooseDisks, newId } from "./loose-disks.ts";
 import { OpenEnvironment, type OpenOptions } from "./open-environment.ts";
 import { placeFiles } from "./place-files.ts";
@@ -29,6 +30,7 @@ import { Records } from "./records.ts";
 export class Environments {
   readonly loose: LooseDisks;
   private readonly store: EnvironmentStore;
+  private readonly checkpoints: Store["checkpoints"];
   private readonly builder: Builder;
   private readonly records: Records;
   private readonly opened = new Map<string, OpenEnvironment>();
@@ -41,6 +43,7 @@ export class Environments {
     remote: RemoteLayers,
   ) {
     this.store = store.environments;
+    this.checkpoints = store.checkpoints;
     this.records = new Records(this.store);
     this.loose = new LooseDisks(store, disks);
     this.builder = new Builder(bundles, this.loose, networks, remote);
@@ -59,22 +62,22 @@ export class Environments {
     return this.opened.has(id);
   }
 
-  /** A copy that shares the original's files and bundle. It waits for the original's lease, unless it is of a `snapshot`. */
+  /** A copy that shares the original's files and bundle. It waits for the original's lease, unless it is of the `past`. */
   async fork(
     project: string,
     from: string,
-    options: { network?: Network; snapshot?: string } = {},
+    options: { network?: Network; past?: { snapshot: string; position: number } } = {},
   ): Promise<EnvironmentRecord> {
-    const { network, snapshot } = options;
+    const { network, past } = options;
     await this.networks.check(project, { network });
     const original = await this.records.inUse(project, from);
     await this.requireSeeded(original);
     const id = newId();
-    await this.loose.create({ project, id }, snapshot === undefined ? [original.id] : { disk: original.id, snapshot });
+    await this.loose.create({ project, id }, past ? { disk: original.id, snapshot: past.snapshot } : [original.id]);
     const { config, bundleDigest, installed, aliased, kept } = await this.get(project, from);
     const now = Date.now();
     const same = { project, id, createdAt: now, updatedAt: now, usedAt: now, bundleDigest, aliased, seeded: true };
-    const own = snapshot === undefined ? { installed } : { installed: outdated(installed), kept };
+    const own = { installed: inherited(past ? installedAt(installed, past.position) : installed), kept: past && kept };
     return this.keep({ ...same, ...own, config: { ...config, network: network ?? config.network } });
   }
 
@@ -186,12 +189,12 @@ export class Environments {
    */
   async install(environment: EnvironmentRecord, folder: LocalFile[], inputs: ArchiveEntry[]): Promise<void> {
     await this.use(environment, async (open) => {
-      const { project, installed: before, bundleDigest: earlier } = open.record;
-      const installed = Object.fromEntries(
-        folder.map((file) => [file.path, `${file.size} ${file.modifiedMs} ${file.mode}`]),
+      const { id, project, installed: before, bundleDigest: earlier } = open.record;
+      const { installed, changed, removed } = planInstall(
+        before,
+        folder,
+        (await this.checkpoints.latest(id))?.position,
       );
-      const changed = folder.filter(({ path }) => installed[path] !== before[path]);
-      const removed = Object.keys(before).filter((path) => !installed[path]);
       const bundleDigest = await this.bundles.save(project, folder.map(readable), { earlier, removed });
       await open.transaction(async (sandbox) => {
         // The agent may have deleted one already.
@@ -249,11 +252,6 @@ export class Environments {
     await this.store.insert(environment);
     return environment;
   }
-}
-
-/** After the files have gone back in time, none of the agent's folder can be taken for current. */
-export function outdated(installed: EnvironmentRecord["installed"]): EnvironmentRecord["installed"] {
-  return Object.fromEntries(Object.keys(installed).map((path) => [path, "outdated"]));
 }
 
 function readable(file: LocalFile): BundleFile {

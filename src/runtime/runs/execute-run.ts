@@ -16,6 +16,7 @@ import type { Store } from "../../store/store.ts";
 import type { Bundles } from "../agents/bundles.ts";
 import type { McpServers } from "../agents/mcp-servers.ts";
 import type { CheckpointWriter } from "../checkpoints/checkpoint-writer.ts";
+import { openingNotices } from "../checkpoints/opening-notices.ts";
 import { Recorder } from "../checkpoints/recorder.ts";
 import type { Environments } from "../environments/environments.ts";
 import type { OpenEnvironment } from "../environments/open-environment.ts";
@@ -53,10 +54,12 @@ export async function executeRun(
       ...queue,
     },
   );
-  const recorder = new Recorder(parts.checkpointWriter, run, environment, parts.store.events);
+  // The first checkpoint marks the run as started, so it waits for these.
+  const notices = environment.lease.takeNotices().then((own) => openingNotices(parts.store.checkpoints, run, own));
+  const recorder = new Recorder(parts.checkpointWriter, run, environment, parts.store.events, notices);
   try {
     // These are given only once, so they are stored before anything can fail.
-    for (const message of await environment.lease.takeNotices()) {
+    for (const message of await notices) {
       await emit({ type: "notice", code: "sandbox", message });
       await emit(aside(message));
     }

@@ -11,6 +11,8 @@ import type { Draft } from "../../../snapshots/draft.ts";
 import type { Entry } from "../../../snapshots/entry.ts";
 
 export const MAX_MEMBERS = 100_000;
+/** All paths and link targets of an archive are kept in memory. */
+export const MAX_NAMES_BYTES = 16 * MB;
 /** An archive may grow to the larger of these. */
 export const EXPANSION = { bytes: 256 * MB, times: 200 };
 /** Room for a member's headers and padding. */
@@ -91,6 +93,7 @@ class Staging {
   private readonly links = new Map<string, string>();
   private count = 0;
   private bytes = 0;
+  private namesBytes = 0;
 
   constructor(
     private readonly draft: Draft,
@@ -160,8 +163,12 @@ class Staging {
     if (parent && this.members.get(parent)?.type !== "folder")
       throw leadsOutside(Buffer.from(path.slice(1), "latin1").toString());
     this.members.set(path, entry);
-    if (++this.count <= MAX_MEMBERS) return;
-    throw new BerthError("payload_too_large", `The archive has over ${MAX_MEMBERS} members. Send it in parts.`);
+    this.namesBytes += path.length + (entry.type === "link" ? entry.target.length : 0);
+    const excess =
+      ++this.count > MAX_MEMBERS
+        ? `${MAX_MEMBERS} members`
+        : this.namesBytes > MAX_NAMES_BYTES && `${MAX_NAMES_BYTES / MB} MB of paths`;
+    if (excess) throw new BerthError("payload_too_large", `The archive has over ${excess}. Send it in parts.`);
   }
 }
 
