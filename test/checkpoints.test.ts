@@ -192,7 +192,8 @@ $ curl -sk https://tls.test/`,
     const model = berth.use(obedientModel());
     const next = await berth.run("hi", { environment, previous_interaction_id: id });
     await berth.run("hi", { environment, previous_interaction_id: next.id });
-    expect(said(model).match(/An undo has put every file back/g)).toHaveLength(1);
+    const told = model.requests.at(-1).messages.filter(({ role }) => role === "user");
+    expect(JSON.stringify(told).match(/An undo has put every file back/g)).toHaveLength(1);
   });
 
   test("counts the later runs that are deleted or were never stored", async () => {

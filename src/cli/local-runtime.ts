@@ -5,6 +5,7 @@ import { openRuntime, type Runtime } from "../runtime/runtime.ts";
 import { configuredModels } from "../runtime/wiring/models.ts";
 import type { Settings, Variables } from "../settings/settings.ts";
 import { providerVariables } from "./provider-variables.ts";
+import { tell } from "./terminal.ts";
 
 /** `dotenv` is an agent's own, which may hold a provider's key. */
 export async function openLocalRuntime(
@@ -13,7 +14,8 @@ export async function openLocalRuntime(
 ): Promise<Runtime & { models: ModelCatalogue }> {
   const variables = await providerVariables(dotenv);
   const models = await configuredModels(settings, variables);
-  const runtime = await openRuntime(settings, { models, variables, log: ERRORS_ONLY });
+  const onUpgrade = (left: number): void => tell(`Upgrading the files that an earlier release stored: ${left} left.`);
+  const runtime = await openRuntime(settings, { models, variables, log: ERRORS_ONLY, onUpgrade });
   try {
     await runtime.keys.requireProject(settings.project);
     return { ...runtime, models };

@@ -55,6 +55,8 @@ export interface RuntimeOptions {
   wiring?: Wiring;
   metrics?: Metrics;
   traces?: Traces;
+  /** It is called before each disk of an earlier release is upgraded. */
+  onUpgrade?(left: number): void;
 }
 
 /** If a part fails to open, those before it are closed again. */
@@ -96,7 +98,7 @@ async function assemble(settings: Settings, options: RuntimeOptions, onClose: (c
   });
   onClose(() => disks.close());
   const oldDisks = await platform.findOldDisks(db);
-  if (oldDisks) await (await import("./data/upgrade/upgrade-disks.ts")).upgradeDisks(disks, oldDisks, store, log);
+  if (oldDisks) await (await import("./data/upgrade/upgrade-disks.ts")).upgradeDisks(disks, oldDisks, store, options);
 
   const credentials = new Credentials(store.credentials, egress.fetch);
   const networks = new Networks(egress, credentials, certificates);

@@ -4,7 +4,7 @@ import type { Database, Tables } from "./tables.ts";
 
 export type CheckpointRow = Tables["checkpoints"];
 
-/** These start the ids of an undo, and of the empty row that shows where a deleted run was. */
+/** These start the ids of an undo, and of the empty row that shows where a deleted or unstored run was. */
 export const UNDO_PREFIX = "undo_";
 export const DELETED_PREFIX = "deleted_";
 

@@ -73,12 +73,12 @@ describe.each(USERS)("disks, as %s", (user) => {
   });
 
   test("a background process that writes on after its run is held to the limit", async () => {
-    const writer = "(sleep 4244; while head -c 1M /dev/urandom >>/fill; do sleep 0.01; done) >/dev/null 2>&1 &";
+    const writer = "sh -c 'sleep 4244; while head -c 1M /dev/urandom >$(mktemp); do sleep 0.01; done' &>/dev/null &";
     const { environment_id: environment } = await server.run(`$ ${writer}`);
     const commands = () => processesOf(server.dataDir).filter(({ command }) => /sleep.4244/.test(command));
     process.kill(commands().find(({ command }) => command.startsWith("sleep")).pid);
     await expect.poll(commands).toEqual([]);
-    const { answer } = await server.run("$ stat -c size:%s /fill", { environment });
+    const { answer } = await server.run("$ echo size:$(cat /tmp/* | wc -c)", { environment });
     expect(Number(/size:(\d+)/.exec(answer)[1])).toBeLessThan(2 * LIMIT_MB * MB);
     expect(server.lastPrompt()).toContain(`${LIMIT_MB} MB`);
     await server.delete(environment);
@@ -141,8 +141,8 @@ describe.each(USERS)("disks, as %s", (user) => {
     await server.stop();
     await server.start(TWO_DAYS_LATER);
     await expect.poll(() => storedIn(server.dataDir)).toEqual(NOTHING);
-    const names = fs.readdirSync(server.dataDir, { recursive: true }).filter((name) => !name.includes("/bases/"));
-    expect(names.filter((name) => /partial|\.berth-/.test(name))).toEqual([]);
+    const drafts = ["-name", "*partial*", "-o", "-name", ".berth-*"];
+    expect(execFileSync("find", [server.dataDir, ...drafts], { encoding: "utf8" })).toBe("");
   });
 
   test("`berth purge` removes the data folder once no server uses it, whatever modes an agent has left", async () => {

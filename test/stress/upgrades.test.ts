@@ -18,27 +18,28 @@ const oldDisks = ({ dataDir }) => join(dataDir, "sandboxes/disks");
 describe.each(USERS)("the upgrade of a data folder of 0.1, as %s", (user) => {
   test("loses nothing, however often it is killed", async () => {
     const place = await unpackFor(user, RELEASE);
-    const total = fs.readdirSync(oldDisks(place)).length;
-    const delays = fc.sample(fc.noBias(fc.nat(120)), { seed: 1, numRuns: 200 });
-    const reached = new Set();
-    for (let kills = 0; fs.existsSync(oldDisks(place)); kills++) {
+    const delays = fc.sample(fc.noBias(fc.nat(80)), { seed: 1, numRuns: 6 });
+    const upgradedAtKills = [];
+    // The fixture has three disks. Each is met twice.
+    for (const left of [3, 3, 2, 2, 1, 1]) {
       const { child, printed, ended } = spawnBerth(["serve", "--port", "0"], optionsOf(place));
-      const [, left] = await printed(/"left":(\d+)|listening/);
-      reached.add(Number(left));
-      // Each try gets longer, so that the upgrade ends on a slow machine too.
-      await sleep(delays[kills] + 25 * kills);
+      await printed(new RegExp(`"left":[1-${left}]|listening`));
+      await sleep(delays.pop());
       child.kill("SIGKILL");
       await ended;
+      const upgraded = storedIn(place.dataDir).disks.filter((name) => !name.startsWith("upgrade"));
+      if (fs.existsSync(oldDisks(place))) upgradedAtKills.push(upgraded.length);
     }
-    expect([...reached].filter((left) => left < total).length, "kills that came midway").toBeGreaterThan(0);
+    expect(new Set(upgradedAtKills).size, "the stages at which it was killed").toBeGreaterThan(1);
     await expectWhole(place, made);
   }, 300_000);
 });
 
 test("two processes that start together upgrade once", async () => {
   const place = await unpackFor(THIS_USER, RELEASE);
-  const results = await Promise.all([1, 2].map(() => berth(["envs", "ls"], optionsOf(place))));
+  const results = await Promise.all([1, 2].map(() => berth(["envs", "list"], optionsOf(place))));
   expect(results).toMatchObject([{ code: 0 }, { code: 0 }]);
+  expect(results.flatMap(({ stderr }) => stderr.match(/Upgrading .*/g) ?? [])).toHaveLength(3);
   await expectWhole(place, made);
 });
 
@@ -46,8 +47,8 @@ test("nothing is upgraded under a process of the earlier release", async () => {
   const place = await unpackFor(THIS_USER, RELEASE);
   const owner = ["old", placeOfThisProcess(), process.pid, startOf(process.pid), 0];
   query(place.dataDir, "insert into owners values (?, ?, ?, ?, ?)", ...owner);
-  expect(await berth(["envs", "ls"], optionsOf(place))).toMatchObject({
-    code: 1,
+  expect(await berth(["envs", "list"], optionsOf(place))).toMatchObject({
+    code: 2,
     stderr: expect.stringContaining(`as the process ${process.pid}. Stop it`),
   });
   expect(query(place.dataDir, "select * from schema_version")).toHaveLength(1);
@@ -58,8 +59,8 @@ test("a disk that had lost a layer is set aside and named, and the others are up
   const place = await unpackFor(THIS_USER, RELEASE);
   const lost = made.fork.environment_id;
   const { frozen, writable } = JSON.parse(fs.readFileSync(join(oldDisks(place), lost, "manifest.json"), "utf8"));
-  await removeTree(...[frozen.at(-1), writable ?? []].flat().map((id) => join(place.dataDir, "sandboxes/layers", id)));
-  expect(await berth(["envs", "ls"], optionsOf(place))).toMatchObject({
+  await removeTree(join(place.dataDir, "sandboxes/layers", writable ?? frozen.at(-1)));
+  expect(await berth(["envs", "list"], optionsOf(place))).toMatchObject({
     code: 0,
     stderr: expect.stringContaining(lost),
   });

@@ -2,7 +2,7 @@ import { MB } from "../../sandbox/driver.ts";
 import type { Settings } from "../../settings/settings.ts";
 import type { Snapshots } from "../../snapshots/snapshots.ts";
 import { EMPTY } from "../../snapshots/tree.ts";
-import { type CheckpointRow, CheckpointStore } from "../../store/checkpoint-store.ts";
+import { type CheckpointRow, CheckpointStore, DELETED_PREFIX } from "../../store/checkpoint-store.ts";
 import type { Alongside } from "../../store/disk-store.ts";
 
 /** Besides content, a checkpoint keeps about this much of a snapshot's pages, and this much more for each path. */
@@ -38,7 +38,15 @@ export class CheckpointWriter {
   async trace(key: Key): Promise<Alongside> {
     const last = await this.store.latest(key.environment_id);
     const position = last ? last.position + last.bytes : 0;
-    const row = { ...key, before: EMPTY, after: EMPTY, bytes: 1, position, dropped: 1 };
+    const row = {
+      ...key,
+      source_id: DELETED_PREFIX + key.source_id,
+      before: EMPTY,
+      after: EMPTY,
+      bytes: 1,
+      position,
+      dropped: 1,
+    };
     return (db) => CheckpointStore.put(db, row, this.limitBytes);
   }
 

@@ -28,7 +28,7 @@ export class OldLocalDisks implements OldDisks {
   }
 
   async list(): Promise<OldDisk[]> {
-    return (await fs.promises.readdir(this.folder).catch(() => [])).flatMap((name) => {
+    return (fs.existsSync(this.folder) ? fs.readdirSync(this.folder) : []).flatMap((name) => {
       const { base: image, frozen = [], writable } = this.manifestOf(name) ?? {};
       const layers = [...frozen, ...(writable ? [writable] : [])].filter((layer) => !this.isEmpty(layer));
       return image ? { name, image, layers } : [];

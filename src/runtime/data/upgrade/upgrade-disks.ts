@@ -37,7 +37,7 @@ export async function upgradeDisks(
   disks: Disks,
   old: OldDisks,
   store: { flush(): Promise<void> },
-  log: Log,
+  { log, onUpgrade }: { log: Log; onUpgrade?(left: number): void },
 ): Promise<void> {
   const { snapshots } = disks;
   await disks.create(UPGRADE).catch(() => {});
@@ -47,6 +47,7 @@ export async function upgradeDisks(
     for (const [index, disk] of all.entries()) {
       if (await disks.options.store.disks.find(disk.name)) continue;
       log.info({ disk: disk.name, left: all.length - index }, "upgrading a disk");
+      onUpgrade?.(all.length - index);
       await upgradeDisk(disks, old, disk).catch((cause: unknown) => {
         // The storage had lost part of it already, and it stays as unusable as it was.
         if (cause instanceof BerthError && cause.code === "not_found") return lost.push(disk);
@@ -54,7 +55,7 @@ export async function upgradeDisks(
         throw new BerthError("failed_precondition", message, { cause });
       });
     }
-    for (const { name } of lost) log.warn({ disk: name }, "a disk was not upgraded, because part of it is missing");
+    for (const { name } of lost) log.error({ disk: name }, "a disk was not upgraded, because part of it is missing");
     await store.flush();
     for (const holder of await snapshots.objects.rows.holders(UPGRADE, `${UPGRADE}~`)) await snapshots.hold(holder, []);
     await old.remove(
