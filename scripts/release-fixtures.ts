@@ -1,5 +1,6 @@
 // Keeps what this release stores, for test/stored-formats.test.ts to open in every later one.
 // It adds only what is missing: node scripts/run-ts.js scripts/release-fixtures.ts [BUILT_CHECKOUT_OF_THE_RELEASE]
+// The Docker driver's folder needs `with_docker_tools`, of .ci/tools.sh, before that command.
 import { execFileSync } from "node:child_process";
 import { existsSync, mkdirSync, mkdtempSync, readFileSync, writeFileSync } from "node:fs";
 import { cp } from "node:fs/promises";
@@ -9,6 +10,7 @@ import { removeTree } from "../src/sandbox/drivers/local/host/system.ts";
 import { packagePath } from "../src/settings/package-path.ts";
 import { berth, modelVariables, serve } from "../test/support/cli.ts";
 import { dataFolder } from "../test/support/data-folder.ts";
+import { dockerChoice, imageEdition, startDocker } from "../test/support/docker.ts";
 import { mockCompatibleServer } from "../test/support/mock-provider.ts";
 import { obeyChat } from "../test/support/obedient-model.ts";
 import { startOrigin } from "../test/support/origin.ts";
@@ -20,6 +22,23 @@ const release = JSON.parse(readFileSync(join(checkout, "package.json"), "utf8"))
 const target = packagePath(`test/fixtures/release-${release}`);
 
 const skill = (name: string, more = ""): string => `---\nname: ${name}\ndescription: The ${name} skill.\n${more}---\n`;
+
+/** What only a container can have or only its layers can get wrong. Each list runs in a fork of the one before. */
+const CONTAINER_STEPS = [
+  [
+    "mkdir -p /d/{empty,moved/deep,replaced}; cd /d; echo text >file; ln file hard; ln -s /nowhere link; touch $'\\xff\\n' é",
+    "cd /d; chown -h 12:34 file link empty; chmod 6751 file; chmod 0 empty; touch -d 1960-01-01 é moved/deep/a replaced/b",
+    "echo EDITED >>/usr/lib/os-release; rm -r /usr/share/base-files; yes | head -c 1500k >/d/large",
+  ],
+  [
+    "cd /d; echo more >>hard; mv moved there",
+    "cd /d; rm -r replaced; ln -s there replaced; mkdir /usr/share/base-files",
+  ],
+  // So many layers are merged.
+  Array.from({ length: 14 }, (_, index) => `cd /d; rm -f count*; echo ${index} >count${index}`),
+];
+const SURVEY =
+  "exec 2>/dev/null; find /d -printf '%p %y %m %U:%G %l %Ts\\n' | LC_ALL=C sort | cat -v; cd /d; stat -c %h file; cat file count*; md5sum large; tail -1 /usr/lib/os-release; find /usr/share/base-files; echo end";
 
 async function succeed(args: string[], options: object): Promise<string> {
   const { code, stdout, stderr } = await berth(args, { ...options, bin });
@@ -35,7 +54,7 @@ function write(folder: string, files: Record<string, string>): void {
 }
 
 /** Uses the API as a client would. Returns what only that client knows, and what it was shown. */
-async function populate(url: string, key: string): Promise<object> {
+async function populate(url: string, key: string, inContainer: boolean): Promise<object> {
   const api = client(url, key);
   const send = async (path: string, body?: object, method?: string) => {
     const { http, ...answer } = await api.call(path, { body, method });
@@ -76,6 +95,15 @@ async function populate(url: string, key: string): Promise<object> {
   await send(`/interactions/${deleted.id}`, undefined, "DELETE");
   await send(`/environments/${deleted.environment_id}`, undefined, "DELETE");
 
+  const surveys = [];
+  for (const steps of inContainer ? CONTAINER_STEPS : []) {
+    const original = surveys.at(-1)?.environment;
+    const { id: environment } = await send("/environments", { from_environment: original });
+    await run(steps.map((step) => `$ ${step}`).join("\n"), { environment });
+    const { steps: done } = await run(`$ ${SURVEY}`, { environment });
+    surveys.push({ environment, command: SURVEY, output: done.at(-1).content[0].text });
+  }
+
   const interaction = { agent: "saved", input: "$ cat /workspace/notes" };
   const trigger = await send("/triggers", { schedule: "0 9 1 1 *", time_zone: "Europe/Paris", interaction });
   // Or what it does on opening would depend on the date.
@@ -90,19 +118,24 @@ async function populate(url: string, key: string): Promise<object> {
   const ids = ({ id, environment_id }: Record<string, string>) => ({ id, environment_id });
   return {
     ...{ key, token, signingSecret: webhook.new_signing_secret, trigger: trigger.id },
-    ...{ second: ids(second), fork: ids(fork), deleted: ids(deleted), shown },
+    ...{ second: ids(second), fork: ids(fork), deleted: ids(deleted), surveys, shown },
   };
 }
 
-async function keepDataFolder(out: string): Promise<void> {
+async function keepDataFolder(out: string, docker?: object): Promise<void> {
   const data = dataFolder();
   const model = await mockCompatibleServer(obeyChat);
   const receiver = await startOrigin(["hooks.test"], (_, response) => response.end(), { tls: false });
-  const env = { BERTH_DATA_DIR: data.path, BERTH_EGRESS_HOSTS: receiver.hosts.join(), ...modelVariables(model) };
+  const env = {
+    BERTH_DATA_DIR: data.path,
+    BERTH_EGRESS_HOSTS: receiver.hosts.join(),
+    ...modelVariables(model),
+    ...docker,
+  };
   try {
     const key = await succeed(["keys", "create", "fixture", "--project", "team"], { env });
     const server = await serve({ env, bin });
-    const made = await populate(server.url, key).finally(server.stop);
+    const made = await populate(server.url, key, Boolean(docker)).finally(server.stop);
     writeFileSync(join(out, "made.json"), `${JSON.stringify(made, null, 2)}\n`);
     // An archive, since git holds neither the devices nor the attributes that mark deletions. A base is the host's own.
     const options = ["--xattrs", "--xattrs-include=user.*", "--owner=0", "--group=0", "--numeric-owner"];
@@ -117,9 +150,21 @@ async function keepDataFolder(out: string): Promise<void> {
       "private",
       "sandboxes",
     ]);
-    await succeed(["backup", join(out, "backup.tar.gz")], { env });
+    // Release 0.1 made no backup of Docker's environments.
+    if (!docker || release !== "0.1") await succeed(["backup", join(out, "backup.tar.gz")], { env });
   } finally {
     await Promise.all([model.close(), receiver.close(), data.remove()]);
+  }
+}
+
+async function keepDockerFolder(out: string): Promise<void> {
+  mkdirSync(out);
+  const stopDocker = await startDocker();
+  try {
+    // No test has this image, so the folder opens on a changed one on every machine.
+    await keepDataFolder(out, { ...dockerChoice(), BERTH_SANDBOX_IMAGE: await imageEdition(0) });
+  } finally {
+    await stopDocker();
   }
 }
 
@@ -177,6 +222,7 @@ try {
   // What a release stored is never made again.
   const lacks = (name: string): boolean => !existsSync(join(target, name));
   if (lacks("data.tar.gz")) await keepDataFolder(out);
+  if (lacks("docker")) await keepDockerFolder(join(out, "docker"));
   if (lacks("agent")) await keepLock(out, scratch);
   if (lacks("recorded")) await keepRecordings(out);
   await cp(out, target, { recursive: true });
