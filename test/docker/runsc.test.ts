@@ -1,34 +1,16 @@
-import { readdirSync } from "node:fs";
-import { join } from "node:path";
 import { beforeAll, expect, onTestFinished, test } from "vitest";
-import { dockerDisks, loadImage } from "../support/docker.ts";
-import { imageArchive, testRootfs } from "../support/images.ts";
+import { dockerDisks, imageWithout, SMALL_IMAGE } from "../support/docker.ts";
 import { startOrigin } from "../support/origin.ts";
 import { bash, runOn, started } from "../support/sandbox.ts";
 import { connectToEgress } from "../support/sandbox-egress.ts";
 import { downloaded } from "../support/sandbox-suite.ts";
-import { tarOf } from "../support/tar-archive.ts";
 
 // The shared suites use `ls`, which fails under Debian 12's runsc. docs/docker.md lists what else differs.
 
-const image = "localhost/small:1";
+const image = "localhost/smallest:1";
 
-// Without its overlay, gVisor has every checkpoint look at all of the image, so this one has few files.
-beforeAll(async () => {
-  const rootfs = await testRootfs();
-  const whiteouts = (folder, pattern) =>
-    readdirSync(join(rootfs, folder)).flatMap((name) => (pattern.test(name) ? [`${folder}/.wh.${name}`] : []));
-  const libraries = readdirSync(join(rootfs, "usr/lib")).find((name) => name.endsWith("-linux-gnu"));
-  const gone = [
-    ...whiteouts("usr", /^(share|include|sbin)$/),
-    ...whiteouts("usr/local", /^lib$/),
-    ...whiteouts("usr/lib", /^(python|git-core|apt|systemd|terminfo)/),
-    ...whiteouts(`usr/lib/${libraries}`, /^(perl|gconv|security)/),
-    ...whiteouts("etc", /^(?!passwd|group|nsswitch|ld\.so|host|resolv)/),
-    ...whiteouts("var", /^lib$/),
-  ];
-  await loadImage(await imageArchive(rootfs, image, { layers: [tarOf(gone.map((path) => ({ path })))] }));
-});
+// Without its overlay, gVisor has every checkpoint look at all of the image, so this one has still fewer files.
+beforeAll(() => imageWithout("/usr/local/lib /usr/lib/python*", SMALL_IMAGE, image));
 
 async function open(limits = {}) {
   const { disks, dispose } = await dockerDisks({ image, runtime: "runsc-without-overlay", limits });

@@ -4,7 +4,7 @@ import { setTimeout as pause } from "node:timers/promises";
 import { onTestFinished } from "vitest";
 import { modelVariables, serve } from "./cli.ts";
 import { dataFolder } from "./data-folder.ts";
-import { docker, dockerChoice, dockerVariables, IMAGE } from "./docker.ts";
+import { docker, dockerChoice, dockerVariables, IMAGE, SMALL_IMAGE } from "./docker.ts";
 import { mockCompatibleServer } from "./mock-provider.ts";
 import { obeyChat } from "./obedient-model.ts";
 import { startServer } from "./server.ts";
@@ -12,7 +12,8 @@ import { startServer } from "./server.ts";
 /** Like `startServer`, with containers. */
 export async function dockerServer(flags = {}) {
   dockerVariables();
-  const server = await startServer({ sandbox: "docker", sandboxImage: IMAGE, ...flags });
+  const sandboxImage = flags.sandboxRuntime === "runsc" ? SMALL_IMAGE : IMAGE;
+  const server = await startServer({ sandbox: "docker", sandboxImage, ...flags });
   async function containerWith(path: string) {
     for (; ; await pause(200)) {
       for (const name of containersOf(server.dataDir)) {

@@ -9,6 +9,11 @@ import { startInPrivateNamespaces } from "./private-namespaces.ts";
 import { type TestDiskOptions, testDisks } from "./sandbox.ts";
 
 export const IMAGE = "localhost/sandbox:1";
+/** gVisor is slow to look at a file, so its tests start from this part of `IMAGE`. */
+export const SMALL_IMAGE = "localhost/small:1";
+const NOT_IN_SMALL_IMAGE = `/usr/{include,sbin,share/!(base-files),lib/{python3,git-core,apt,systemd,terminfo,*/{perl*,gconv,security}}}
+  /usr/lib/python3.*/{asyncio,config-*,distutils,email,lib2to3,multiprocessing,test,unittest,xml*} /var/lib
+  /usr/local/lib/node_modules/npm/{docs,man,node_modules/node-gyp/gyp} /etc/!(passwd|group|nsswitch*|ld.so*|host*|resolv*)`;
 
 /** Newer releases of gVisor have the overlay by default. */
 const RUNTIMES = {
@@ -40,6 +45,7 @@ export async function startDocker() {
   try {
     await namespaces.until(() => docker("version"));
     await loadImage(await sandboxArchive(IMAGE));
+    await imageWithout(NOT_IN_SMALL_IMAGE, IMAGE, SMALL_IMAGE);
   } catch (error) {
     await stop();
     throw error;
@@ -69,6 +75,14 @@ export async function imageEdition(edition: number, line = `ENV EDITION=${editio
   await docker("create", "--name", draft, IMAGE, "true");
   await docker("commit", "--change", line, draft, name).finally(() => docker("rm", draft));
   return name;
+}
+
+/** Makes the image `name` by deleting what these patterns of bash match from another. */
+export async function imageWithout(patterns: string, from: string, name: string) {
+  const draft = name.replace(/\W/g, "-");
+  const remove = ["bash", "-O", "extglob", "-c", `rm -rf ${patterns.replaceAll("\n", " ")}`];
+  await docker("run", "--name", draft, "--network=none", from, ...remove);
+  await docker("commit", draft, name).finally(() => docker("rm", draft));
 }
 
 export async function loadImage(archive: string) {
