@@ -36,7 +36,7 @@ export async function backUp(settings: Settings, file: string, signal: AbortSign
   }
   if ([data.sandboxes, data.docker].some((folder) => existsSync(join(folder, "disks")))) {
     const fix =
-      "Back it up with that release. Or stop its server, and run `berth envs ls` with its BERTH_SANDBOX to upgrade it";
+      "Back it up with that release. Or stop its server, and run `berth envs list` with its BERTH_SANDBOX to upgrade it";
     throw new BerthError("failed_precondition", `${settings.dataDir} still has environments of Berth 0.1. ${fix}.`);
   }
   if (existsSync(file)) throw new BerthError("already_exists", `${file} exists already. Choose another name.`);
