@@ -54,7 +54,7 @@ export async function upgradeDisks(
         throw new BerthError("failed_precondition", message, { cause });
       });
     }
-    for (const { name } of lost) log.warn({ disk: name }, "a disk was not upgraded, because part of it is missing");
+    for (const { name } of lost) log.error({ disk: name }, "a disk was not upgraded, because part of it is missing");
     await store.flush();
     for (const holder of await snapshots.objects.rows.holders(UPGRADE, `${UPGRADE}~`)) await snapshots.hold(holder, []);
     await old.remove(
