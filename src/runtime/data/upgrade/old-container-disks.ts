@@ -1,4 +1,4 @@
-import { createReadStream, existsSync } from "node:fs";
+import { createReadStream, existsSync, statSync } from "node:fs";
 import { readdir, readFile, rename, rm } from "node:fs/promises";
 import { basename, join } from "node:path";
 import { sql } from "kysely";
@@ -45,7 +45,7 @@ abstract class OldContainerDisks implements OldDisks {
     start: number,
     snapshotBelow: () => string,
   ): AsyncGenerator<RunningGuest> {
-    const running = await RunningGuest.start(parts, {}, snapshotBelow());
+    const running = await RunningGuest.start(parts, { isInspection: true }, snapshotBelow());
     try {
       for (const [index, layer] of disk.layers.entries()) {
         if (index === start) await running.accept(snapshotBelow());
@@ -65,23 +65,25 @@ export class OldDockerDisks extends OldContainerDisks {
 
   protected async manifests(): Promise<{ name: string; manifest: string }[]> {
     const folder = join(this.folder, "disks");
-    const files = (await readdir(folder).catch(() => [])).filter((file) => file.endsWith(".json"));
+    // Another process may have finished meanwhile.
+    if (!existsSync(folder)) return [];
+    const files = (await readdir(folder)).filter((file) => file.endsWith(".json"));
     const manifests = [];
     for (const file of files)
       manifests.push({ name: basename(file, ".json"), manifest: await readFile(join(folder, file), "utf8") });
     return manifests;
   }
 
-  protected async *read(disk: string, layer: string): AsyncGenerator<Buffer> {
+  protected async *read(disk: string, layer: string, size: number): AsyncGenerator<Buffer> {
     const path = join(this.folder, "layers", layer);
-    if (!existsSync(path)) throw lostDisk(disk);
+    if (statSync(path, { throwIfNoEntry: false })?.size !== size) throw lostDisk(disk);
     yield* createReadStream(path, { highWaterMark: 256 * 1024 });
   }
 
   async remove(_: OldDisk[], lost: OldDisk[]): Promise<void> {
     if (lost.length > 0) return rename(join(this.folder, "disks"), join(this.folder, "lost-disks"));
-    for (const name of ["layers", "uses", "drafts", "disks"])
-      await rm(join(this.folder, name), { recursive: true, force: true });
+    const shared = existsSync(join(this.folder, "lost-disks")) ? [] : ["layers", "uses", "drafts"];
+    for (const name of [...shared, "disks"]) await rm(join(this.folder, name), { recursive: true, force: true });
   }
 }
 
