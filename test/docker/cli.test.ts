@@ -55,6 +55,16 @@ test("`berth run --continue` on another image tells the model so", async () => {
   expect(told()).toContain("image has changed");
 });
 
+test("an environment moves to the local driver and back, with its files and their owners", async () => {
+  const { env } = await dockerCommands();
+  const local = { ...env, BERTH_SANDBOX: "local", BERTH_SANDBOX_IMAGE: "" };
+  const agent = fileTree({ "AGENTS.md": "Obey." });
+  await berth(["run", agent, "$ echo one >/first; chown bin /first"], { env });
+  await berth(["run", agent, "--continue", "$ cp /first /second"], { env: local });
+  const { stdout } = await berth(["run", agent, "--continue", "$ cat /second; stat -c %U /first"], { env });
+  expect(stdout).toMatch(/^one\nbin\n/);
+});
+
 test("files go in and out by the API's routes, and what was acknowledged outlives kill -9", async () => {
   const { start } = await dockerCommands();
   const first = await start();

@@ -33,6 +33,15 @@ test.each(["runc", "runsc"])("%s: a process that writes on after the run is stop
   expect(Number.parseInt(told, 10)).toSatisfy((files) => files >= 16 && files < 48);
 });
 
+test("a step that ends far over the limit is thrown away, and the model is told", async () => {
+  const berth = await open({ sandboxDiskMb: 16 });
+  // Room is set aside faster than the guest can count it.
+  const fill =
+    "import os; [os.posix_fallocate(os.open(f'/big{n}', os.O_CREAT | os.O_RDWR), 0, 15 << 20) for n in range(9)]";
+  const { id } = await berth.run(`$ echo kept >/note\n$ python -c "${fill}"\n$ cat /note; echo /big*`);
+  expect((await berth.outputs(id))[2]).toMatch(/^kept\n\/big\*\n.*far over the environment's disk limit/s);
+});
+
 test("a sparse file stays sparse, and a download names it and a path that is too long, and has the rest", async () => {
   const berth = await open();
   const deep = `python -c "import os; [(os.mkdir('d' * 200), os.chdir('d' * 200)) for _ in range(25)]"`;
