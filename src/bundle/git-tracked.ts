@@ -1,6 +1,6 @@
-import { type SpawnSyncReturns, spawnSync } from "node:child_process";
+import { type SpawnSyncOptions, type SpawnSyncReturns, spawnSync } from "node:child_process";
 import { existsSync, mkdirSync, readFileSync, writeFileSync } from "node:fs";
-import { dirname, join } from "node:path";
+import { delimiter, dirname, isAbsolute, join } from "node:path";
 import { isFile } from "./folder-layout.ts";
 
 const ALL_TRACKED = ".git/berth-tracks-all";
@@ -71,17 +71,25 @@ function withFolders(top: string, names: string[]): Set<string> {
 }
 
 /**
- * A repository may be somebody else's, and its config can name programs. Commands that only read the index or the
- * config can start two of them, the file monitor and the transport of a partial clone, and both are turned off.
+ * A repository may be somebody else's, and its config can name programs. Commands that read no file of the working tree
+ * can start three kinds: the file monitor, hooks and the transport of a partial clone. All are turned off.
  */
-export function askGit(top: string, words: string[]): SpawnSyncReturns<string> {
+export function askGit(
+  top: string,
+  words: string[],
+  { env, ...options }: Pick<SpawnSyncOptions, "env" | "input" | "stdio" | "timeout"> = {},
+): SpawnSyncReturns<string> {
   const { PATH, HOME, XDG_CONFIG_HOME } = process.env;
-  return spawnSync("git", [`--git-dir=${join(top, ".git")}`, "--work-tree=.", "-c", "core.fsmonitor=", ...words], {
-    // A relative folder in PATH must not find a program in the repository.
-    cwd: "/",
-    env: { PATH, HOME, XDG_CONFIG_HOME, LC_ALL: "C", GIT_ALLOW_PROTOCOL: "", GIT_NO_LAZY_FETCH: "1" },
+  const place = ["-C", top, "--git-dir=.git", "--work-tree=."];
+  return spawnSync("git", [...place, "-c", "core.fsmonitor=", "-c", "core.hooksPath=/dev/null", ...words], {
+    env: {
+      // A relative folder in PATH must not find a program in the repository.
+      PATH: PATH?.split(delimiter).filter(isAbsolute).join(delimiter),
+      ...{ HOME, XDG_CONFIG_HOME, LC_ALL: "C", GIT_ALLOW_PROTOCOL: "", GIT_NO_LAZY_FETCH: "1", ...env },
+    },
     encoding: "utf8",
     maxBuffer: Number.POSITIVE_INFINITY,
     timeout: 60_000,
+    ...options,
   });
 }

@@ -1,5 +1,8 @@
 import type { AgentFolder } from "../bundle/agent-folder.ts";
 import { type Inputs, selectInputs } from "../bundle/inputs.ts";
+import { shorten } from "../bundle/text.ts";
+import { checkHostPattern } from "../egress/rules.ts";
+import type { Network } from "../protocol/environment.ts";
 import { BerthError, unlessMissing } from "../protocol/errors.ts";
 import { deniesCall, type RunEvent } from "../protocol/events.ts";
 import { CreateInteractionSchema, type Status } from "../protocol/interaction.ts";
@@ -13,6 +16,9 @@ import { loadRunnable } from "./fetched-agent.ts";
 import { type LeftOut, showLeftOut, summarise } from "./left-out.ts";
 import { openLocalRuntime } from "./local-runtime.ts";
 import { warn } from "./progress.ts";
+import type { HostTree } from "./repository/host-tree.ts";
+import { loadRepositoryAgent } from "./repository/repository-agent.ts";
+import { isAllowable, networkOf } from "./run-network.ts";
 import { paint, plain, tell } from "./terminal.ts";
 import type { TurnResult } from "./turn.ts";
 
@@ -20,6 +26,7 @@ export interface SessionOptions {
   file?: string[];
   continue?: boolean;
   grant?: string[];
+  allow?: string[];
 }
 
 /** The user gave up waiting. */
@@ -36,11 +43,24 @@ export class FolderSession {
     readonly environment: EnvironmentRecord,
     private readonly agent: AgentFolder,
     private previous: { id: string; status: Status } | undefined,
+    private readonly network: Network | undefined,
+    private readonly tree: HostTree | undefined,
   ) {}
 
   /** The session begins with the turn, and has it until `endTurn` or `close`. */
-  static async open(folder: string, options: SessionOptions, given: Settings): Promise<FolderSession> {
-    const { agent, settings } = await loadRunnable(folder, options.grant ?? [], given);
+  static async open(
+    folder: string | undefined,
+    options: SessionOptions,
+    given: Settings,
+    tree?: HostTree,
+  ): Promise<FolderSession> {
+    const { grant = [] } = options;
+    const { agent, settings } = await (tree && !folder
+      ? loadRepositoryAgent(tree, grant, given)
+      : loadRunnable(folder ?? ".", grant, given));
+    if (tree && agent.manifest.environment?.environment_id) {
+      throw new BerthError("invalid_request", "--repo needs a new environment. Remove environment_id from agent.yaml.");
+    }
     const select = (): Inputs => selectInputs(options.file ?? [], settings.dataDir);
     // A bad input must leave no new environment behind. In one that exists, an earlier turn may still change an input.
     const early = options.continue ? undefined : select();
@@ -53,8 +73,15 @@ export class FolderSession {
       tell(`${paint("bold", plain(agent.name))} ${paint("dim", plain(`(${source})`))}`);
 
       const ref = previous?.environmentId ?? agent.manifest.environment;
-      session = new FolderSession(runtime, await runtime.environments.resolve(settings.project, ref), agent, previous);
+      options.allow?.forEach(checkHostPattern);
+      const environment = await (tree && !previous
+        ? runtime.repositories.create(settings.project, ref, tree)
+        : runtime.environments.resolve(settings.project, ref));
+      const network = networkOf(agent.manifest, Boolean(tree ?? environment.config.repository), options.allow);
+      session = new FolderSession(runtime, environment, agent, previous, network, tree);
       await session.beginTurn();
+      if (tree) showLeftOut(summarise(tree.listing.leftOut));
+      if (previous) await session.updateRepository();
       if (!previous) showLeftOut(summarise(agent.leftOut));
       const inputs = early ?? select();
       session.inputsLeftOut = showInputs(inputs, "--file PATH");
@@ -87,6 +114,14 @@ export class FolderSession {
     }
   }
 
+  /** Brings the sandbox in step with the user's working tree. */
+  async updateRepository({ isQuiet } = { isQuiet: false }): Promise<void> {
+    if (!this.tree) return;
+    const { replaced } = await this.runtime.repositories.update(this.environment, this.tree);
+    const names = shorten(replaced.join(", "), 300);
+    if (names && !isQuiet) warn(`You and the agent both changed these, and the sandbox now has your version: ${names}`);
+  }
+
   endTurn(): void {
     this.endReservation?.();
     this.endReservation = undefined;
@@ -112,23 +147,19 @@ export class FolderSession {
       agent: name,
       input,
       // The rules in agent.yaml apply to every turn, so that an edit takes effect.
-      environment: {
-        environment_id: this.environment.id,
-        network:
-          manifest.environment?.network ??
-          (manifest.environment?.environment_id ? undefined : { allowlist: [{ domain: "*" }] }),
-      },
+      environment: { environment_id: this.environment.id, network: this.network },
       previous_interaction_id: this.previous?.id,
     });
     const definition = { system_instruction: manifest.instructions, tools: manifest.tools };
     const run = await interactions.create(this.environment.project, request, { local: { folder: root, definition } });
     this.previous = run;
     interactions.cancelOnAbort(run, signal, "The run was cancelled from the terminal.");
-    const seen: Omit<TurnResult, "interaction"> = { denials: [], waiting: [] };
+    const seen: Omit<TurnResult, "interaction"> = { denials: [], waiting: [], blocked: new Set() };
     for await (const event of interactions.follow(run)) {
       // Whoever cancels a call need not be told that it failed.
       if (!signal.aborted || event.type !== "tool_result") show(event);
       if (event.type === "tool_requested") seen.waiting.push(event.call);
+      if (event.type === "egress" && !event.allowed && isAllowable(event)) seen.blocked.add(event.host);
       if (deniesCall(event)) {
         const { call_id, tool, group, handler, reason, error } = event;
         seen.denials.push({ call_id, tool, group, handler, reason, error });

@@ -2,6 +2,7 @@ import { Readable } from "node:stream";
 import { DiskFullError } from "../durability/reserve.ts";
 import { MB } from "../sandbox/driver.ts";
 import { isGuestLost } from "../sandbox/sandbox.ts";
+import { baselineOf, setBaseline } from "../snapshots/baseline.ts";
 import { TooLargeError } from "../snapshots/receive-changes.ts";
 import type { Alongside } from "../store/disk-store.ts";
 import type { LockedDisk } from "./disk-locks.ts";
@@ -110,7 +111,11 @@ export class GuestKeeper {
       return this.disk.save((state) => ({ upper: undefined, notices: withNotices(state, NOTICES.cutOff()) }));
     const changes = this.parts.snapshots.compare(topOf(layers), head);
     try {
-      await this.captureOrDrop(this.adopt(running), { stored: Readable.from(changes).map(([, , entry]) => entry) });
+      const baseline = await baselineOf(this.parts.snapshots, head);
+      await this.captureOrDrop(this.adopt(running), {
+        stored: Readable.from(changes).map(([, , entry]) => entry),
+        amend: baseline ? (draft) => setBaseline(draft, baseline) : undefined,
+      });
     } catch (error) {
       await this.end(running);
       throw error;

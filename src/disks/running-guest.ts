@@ -5,6 +5,7 @@ import type { GuestConnection } from "../sandbox/client/guest-connection.ts";
 import { GuestTracker } from "../sandbox/client/guest-tracker.ts";
 import { type Driver, type Guest, hardDiskLimit, type Limits, MB, type StartOptions } from "../sandbox/driver.ts";
 import { LIMIT_NOTES } from "../sandbox/limit-notes.ts";
+import type { Draft } from "../snapshots/draft.ts";
 import type { Entry } from "../snapshots/entry.ts";
 import { receiveChanges, TooLargeError } from "../snapshots/receive-changes.ts";
 import { sendChanges } from "../snapshots/send-changes.ts";
@@ -22,6 +23,8 @@ export interface CaptureOptions {
   endsProcesses?: boolean;
   /** These files are stored already, so their content is not stored again. */
   stored?: AsyncIterable<Entry> | Iterable<Entry>;
+  /** Adds to the snapshot what is no file, once the changes are in it. */
+  amend?(draft: Draft, snapshot: string): Promise<void>;
 }
 
 const COUNTED_NOTES = [
@@ -120,6 +123,7 @@ export class RunningGuest {
       const summary = await this.tracker.changes({ endsProcesses }, (frames) =>
         receiveChanges(frames, draft, maxBytes),
       );
+      await options.amend?.(draft, await draft.finish());
       const snapshot = await draft.finish();
       const { room } = await snapshots.totals(snapshot);
       // A disk may be this large from the start, if the limit was lowered.

@@ -7,6 +7,8 @@ import type { Sandbox } from "../sandbox/sandbox.ts";
 export interface ToolContext {
   sandbox: Sandbox;
   signal: AbortSignal;
+  /** Commands start here, or else in `/`. */
+  workingFolder?: string;
   /** A tool that calls a model reports the tokens here. */
   meter?: Meter;
 }

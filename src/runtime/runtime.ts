@@ -22,6 +22,7 @@ import { Environments } from "./environments/environments.ts";
 import { environmentServices } from "./environments/services.ts";
 import type { Log } from "./log.ts";
 import { readiness } from "./readiness.ts";
+import { Repositories } from "./repositories/repositories.ts";
 import { Interactions } from "./runs/interactions.ts";
 import { Ownership } from "./runs/ownership.ts";
 import { Recovery } from "./runs/recovery.ts";
@@ -103,7 +104,8 @@ async function assemble(settings: Settings, options: RuntimeOptions, onClose: (c
   const credentials = new Credentials(store.credentials, egress.fetch);
   const networks = new Networks(egress, credentials, certificates);
   const bundles = new Bundles(store.bundles);
-  const remote = new RemoteLayers(new LayerCache(store.sourceCache, disks), disks, networks);
+  const layerCache = new LayerCache(store.sourceCache, disks);
+  const remote = new RemoteLayers(layerCache, disks, networks);
   const environments = new Environments(store, bundles, disks, networks, remote);
   const mcp = new McpServers(egress, credentials);
   const templates = new Templates(store, environments, mcp);
@@ -141,6 +143,7 @@ async function assemble(settings: Settings, options: RuntimeOptions, onClose: (c
     history,
     credentials,
     environments,
+    repositories: new Repositories(environments, bundles, layerCache),
     interactions,
     checkpoints,
     undo: undo.bind(null, checkpointParts),

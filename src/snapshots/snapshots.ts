@@ -23,8 +23,8 @@ export class Snapshots {
     return tree.find(this.objects.page, snapshot, path);
   }
 
-  entries(snapshot: string, from?: string): AsyncGenerator<[string, Entry]> {
-    return tree.entries(this.objects.page, snapshot, from);
+  async *entries(snapshot: string, from?: string): AsyncGenerator<[string, Entry]> {
+    for await (const item of tree.entries(this.objects.page, snapshot, from)) if (isPath(item[0])) yield item;
   }
 
   async totals(snapshot: string): Promise<Totals> {
@@ -34,7 +34,7 @@ export class Snapshots {
   /** In the order of their paths. It takes time in proportion to the changes, not to the snapshots. */
   async *compare(from: string, to: string): AsyncGenerator<Change> {
     for await (const [path, old, now] of tree.differences(this.objects.page, from, to)) {
-      yield [path, old ?? now?.base ?? ABSENT, now ?? old?.base ?? ABSENT];
+      if (isPath(path)) yield [path, old ?? now?.base ?? ABSENT, now ?? old?.base ?? ABSENT];
     }
   }
 
@@ -95,4 +95,9 @@ export class Snapshots {
     if (hashOf(bytes) !== hash) throw damaged(id);
     return bytes;
   }
+}
+
+/** The one other key names a baseline. */
+function isPath(key: string): boolean {
+  return key.startsWith("/");
 }

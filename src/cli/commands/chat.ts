@@ -37,7 +37,7 @@ export async function chat(folder: string, options: SessionOptions, settings: Se
   try {
     const isTyped = process.stdin.isTTY && process.stderr.isTTY;
     const code = await (isTyped ? converse(session, ask, stopped) : followScript(ask, stopped));
-    if (canContinue) tell(paint("dim", `Go on with: ${continueCommand("chat", folder, options.grant)}`));
+    if (canContinue) tell(paint("dim", `Go on with: ${continueCommand("chat", folder, options)}`));
     return stopped.aborted ? EXIT.cancelled : code;
   } catch (error) {
     if (!(error instanceof TurnCancelled)) throw error;

@@ -15,10 +15,13 @@ import { ExportRecord } from "../export-files-record.ts";
 import { FolderSession, type SessionOptions } from "../folder-session.ts";
 import { shellWord, stopSignal } from "../process.ts";
 import { progressPrinter } from "../progress.ts";
+import { checkHandBack, type HandBackOptions, handBack } from "../repository/hand-back.ts";
+import { HostTree } from "../repository/host-tree.ts";
 import { paint, plain, printJson, tell } from "../terminal.ts";
 import { continueCommand, showProblems, type TurnResult } from "../turn.ts";
 
-interface RunOptions extends SessionOptions {
+interface RunOptions extends SessionOptions, HandBackOptions {
+  repo?: string;
   out?: string;
   overwrite?: boolean;
   require?: string[];
@@ -31,9 +34,12 @@ export async function run(
   options: RunOptions,
   settings: Settings,
 ): Promise<number> {
-  const { folder, task } = await folderAndTask(first, second);
+  const { folder: named, task } = await folderAndTask(first, second);
+  const tree = options.repo === undefined ? undefined : new HostTree(options.repo, settings.dataDir);
+  const folder = named ?? (tree ? undefined : ".");
+  checkHandBack(tree, options);
   if (options.out) await checkExportFolder(options.out);
-  const session = await FolderSession.open(folder, options, settings);
+  const session = await FolderSession.open(folder, options, settings, tree);
   const { environments } = session.runtime;
   let before: Pinned | undefined;
   try {
@@ -50,7 +56,7 @@ export async function run(
       files = await exportFiles(await environments.download(project, id, before?.snapshot), options.out, {
         overwrite: options.overwrite ?? false,
         record: new ExportRecord(settings.dataDir, id),
-        agent: folder,
+        agent: folder ?? ".",
         required: {
           paths: options.require?.filter((path) => !missing.includes(path)) ?? [],
           fetch: async (path) => (await session.runtime.files.archive({ project, environment: id, path })).content,
@@ -63,20 +69,22 @@ export async function run(
       tell(`${paint("red", "missing:")} the run left no file at ${plain(posix.resolve("/", path))}.${hint}`);
     }
     const changes = await session.runtime.checkpoints.summary(settings.project, interaction.id);
-    if (changes) showRunChanges(interaction.id, changes);
-    showEnding(turn, continueCommand("run", folder, options.grant));
+    const repository = tree && (await handBack(session, tree, { run: interaction, task }, options));
+    if (changes && !tree) showRunChanges(interaction.id, changes);
+    showEnding(turn, continueCommand("run", folder, options));
     if (options.json)
       printJson({
         ...interaction,
         output_text: answer,
         inputs_left_out: session.inputsLeftOut,
         changes,
+        repository,
         files,
         denials,
         waiting: waiting.map(({ id, name, arguments: args }) => ({ id, name, arguments: args })),
         missing,
       });
-    const lacksFiles = missing.length > 0 || Boolean(files?.kept.length);
+    const lacksFiles = missing.length > 0 || Boolean(files?.kept.length || repository?.problems.length);
     return interaction.status === "completed" && lacksFiles ? EXIT.failed : exitCodeOf(turn);
   } finally {
     await before?.release();
@@ -84,8 +92,8 @@ export async function run(
   }
 }
 
-async function folderAndTask(first?: string, second?: string): Promise<{ folder: string; task: string }> {
-  const [folder = ".", task] = second === undefined ? [undefined, first] : [first, second];
+async function folderAndTask(first?: string, second?: string): Promise<{ folder?: string; task: string }> {
+  const [folder, task] = second === undefined ? [undefined, first] : [first, second];
   if (!task?.trim() || (second === undefined && (/^oci:\/\/\S+$/i.test(task) || existsSync(`${task}/.`)))) {
     throw new BerthError(
       "invalid_request",

@@ -36,6 +36,12 @@ export async function diffRun(
   await printDiff(Readable.from(body ?? [], { objectMode: false }));
 }
 
+export async function printPatch(api: Api, id: string, repository: string | undefined): Promise<undefined> {
+  const query = new URLSearchParams(repository ? { path: repository } : {});
+  const { body } = await api.send(`${path`/berth/v1/environments/${id}/patch`}?${query}`);
+  await printDiff(Readable.from(body ?? [], { objectMode: false }));
+}
+
 export async function undoRun(
   api: Api,
   id: string,

@@ -1,6 +1,8 @@
 import { type BerthCommand, collect, FLAGS } from "./declare.ts";
 import { grantOption } from "./grant-commands.ts";
 
+const ALLOW = "allow this host, besides those of agent.yaml or a repository's registries; may be repeated";
+
 export function declareAgentCommands(program: BerthCommand): void {
   program.commandsGroup("Work on an agent:");
 
@@ -17,6 +19,11 @@ export function declareAgentCommands(program: BerthCommand): void {
     .argument("[folder]", "the agent's folder, by default the current one; or oci://HOST/NAME:VERSION")
     .argument("[task]", "what to do; - reads it from standard input")
     .option("--file <path>", "copy a file or folder into /workspace; may be repeated", collect)
+    .option("--repo <place>", "work on a git repository: PATH or URL, with an optional #REF")
+    .option("--patch <file>", "write what the agent changed in the repository, for git apply")
+    .option("--apply", "merge it into your working tree")
+    .option("--branch <name>", "make a local branch with the agent's commits")
+    .option("--allow <host>", ALLOW, collect)
     .option("--out <dir>", "bring back the files that this run made or changed")
     .option("--overwrite", "let --out replace any file, not only this conversation's unedited output")
     .option("-c, --continue", "go on with this folder's last conversation and files")
@@ -35,6 +42,7 @@ export function declareAgentCommands(program: BerthCommand): void {
     .description("talk with an agent, in one sandbox")
     .argument("[folder]", "the agent's folder, or oci://HOST/NAME:VERSION", ".")
     .option("--file <path>", "copy a file or folder into /workspace; may be repeated", collect)
+    .option("--allow <host>", ALLOW, collect)
     .option("-c, --continue", "go on with this folder's last conversation and files")
     .addOption(grantOption())
     .addHelpText("after", "\nCtrl-C cancels a turn; Ctrl-D or /exit leaves. From a pipe, each line is one message.")

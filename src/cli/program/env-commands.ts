@@ -41,6 +41,10 @@ export function declareEnvCommands(program: BerthCommand): void {
     .option("--json", "print what was saved and left out as JSON")
     .manages(loadFiles, "pull");
   envs
+    .command("patch <id> [repository]")
+    .description("print all that has changed in its repository since it was supplied, for git apply")
+    .manages(() => import("../commands/runs-checkpoints.ts"), "printPatch");
+  envs
     .command("push <id> <source> [path]")
     .description("copy a file or a folder's content to a path (default: its name under /workspace)")
     .option("--overwrite", "replace files that exist")

@@ -29,10 +29,15 @@ export const codeExecution = defineTool({
       `Default ${DEFAULT_TIMEOUT_SECONDS}`,
     ),
   }),
-  async run({ code, language = "bash", timeout_seconds = DEFAULT_TIMEOUT_SECONDS }, { sandbox, signal }) {
+  async run(
+    { code, language = "bash", timeout_seconds = DEFAULT_TIMEOUT_SECONDS },
+    { sandbox, signal, workingFolder },
+  ) {
+    // The agent may have deleted the folder, and must still be able to act.
+    const start = workingFolder ? ["sh", "-c", 'cd -- "$0"; exec "$@"', workingFolder] : [];
     const result = await sandbox.exec(
       {
-        argv: INTERPRETERS[language],
+        argv: [...start, ...INTERPRETERS[language]],
         stdin: code,
         timeoutMs: timeout_seconds * 1000,
         maxOutputBytes: MAX_OUTPUT_BYTES,

@@ -28,7 +28,8 @@ export function defineFileTool<Arguments extends { path: string }>(
       } catch (error) {
         const explanation = error instanceof SandboxError && EXPLANATIONS[error.code];
         if (!explanation) throw error;
-        return failure(`${args.path || "An empty path"} ${explanation}`);
+        const text = explanation.replace("start at /.", () => `start at ${context.workingFolder ?? "/"}.`);
+        return failure(`${args.path || "An empty path"} ${text}`);
       }
     },
   };

@@ -24,33 +24,42 @@ export async function* gitDiff(changes: AsyncIterable<Change>, read: ReadContent
   }
 }
 
-async function* fileDiff(
+/** `binary` gives what follows the header of a file that is not text. By default it is only said to differ. */
+export async function* fileDiff(
   path: string,
   old: Blob | undefined,
   now: Blob | undefined,
   read: ReadContent,
+  binary?: () => AsyncIterable<Buffer>,
 ): AsyncGenerator<Buffer> {
-  const [a, b] = [quoted(`a${path}`), quoted(`b${path}`)];
-  const [oldName, newName] = [old ? a : "/dev/null", now ? b : "/dev/null"];
-  const lines = modeLines(old && modeOf(old), now && modeOf(now));
-  let body: Buffer[] = [];
+  const [oldName, newName] = [old ? quoted(`a${path}`) : "/dev/null", now ? quoted(`b${path}`) : "/dev/null"];
+  const lines = modeLines(old, now);
+  let body: AsyncIterable<Buffer> | Buffer[] | undefined;
   if (!(old && now && hasSameContent(old, now))) {
     const [before, after] = [await textOf(path, old, read), await textOf(path, now, read)];
     // Git marks the end of a name that has a space.
     const named = (name: string): string => (name.includes(" ") ? `${name}\t` : name);
-    if (before === undefined || after === undefined) lines.push(`Binary files ${oldName} and ${newName} differ`);
-    else body = hunks(before, after);
-    if (body.length > 0) lines.push(`--- ${named(oldName)}`, `+++ ${named(newName)}`);
+    if (!before || !after) body = binary?.() ?? [Buffer.from(`Binary files ${oldName} and ${newName} differ\n`)];
+    else if (!before.equals(after)) {
+      lines.push(`--- ${named(oldName)}`, `+++ ${named(newName)}`);
+      body = hunks(before, after);
+    }
   }
-  if (lines.length > 0) yield Buffer.from(`diff --git ${a} ${b}\n${lines.join("\n")}\n`, "latin1");
-  yield* body;
+  if (body || lines.length > 0) yield headerOf(path, path, lines);
+  yield* body ?? [];
 }
 
-function modeOf({ type, mode }: Blob): string {
-  return type === "link" ? "120000" : (0o100000 + mode).toString(8);
+export function headerOf(oldPath: string, newPath: string, lines: string[]): Buffer {
+  return Buffer.from(
+    [`diff --git ${quoted(`a${oldPath}`)} ${quoted(`b${newPath}`)}`, ...lines, ""].join("\n"),
+    "latin1",
+  );
 }
 
-function modeLines(old: string | undefined, now: string | undefined): string[] {
+export function modeLines(...blobs: [Blob | undefined, Blob | undefined]): string[] {
+  const [old, now] = blobs.map(
+    (blob) => blob && (blob.type === "link" ? "120000" : (0o100000 + blob.mode).toString(8)),
+  );
   if (old === now) return [];
   return old && now
     ? [`old mode ${old}`, `new mode ${now}`]
@@ -65,7 +74,7 @@ async function textOf(path: string, blob: Blob | undefined, read: ReadContent): 
 }
 
 /** Git writes an odd name as a C string. */
-function quoted(name: string): string {
+export function quoted(name: string): string {
   const escapes: Record<string, string> = { '"': '\\"', "\\": "\\\\", "\n": "\\n", "\t": "\\t", "\r": "\\r" };
   const escaped = name.replace(
     /[^ -~]|["\\]/g,

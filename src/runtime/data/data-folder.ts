@@ -19,6 +19,8 @@ export class DataFolder {
   readonly docker: string;
   /** It holds the content of snapshots. */
   readonly snapshots: string;
+  /** It holds the patches that could not be applied. */
+  readonly patches: string;
   readonly database: string;
   readonly sweepStamp: string;
   readonly apiKeyFile: string;
@@ -28,6 +30,7 @@ export class DataFolder {
     this.sandboxes = join(root, "sandboxes");
     this.docker = join(this.sandboxes, "docker");
     this.snapshots = join(root, "snapshots");
+    this.patches = join(root, "patches");
     this.secrets = join(root, "private");
     this.database = join(this.secrets, "berth.db");
     this.sweepStamp = join(this.secrets, ".swept");

@@ -8,7 +8,7 @@ import { ownersIn } from "../../store/sqlite-backup.ts";
 import { DataFolder, RESTORING } from "./data-folder.ts";
 
 /** All that Berth makes in a data folder. The database goes last, so that a purge that is cut short can be repeated. */
-const OWN = ["sandboxes", "snapshots", "scratch", "grants", RESTORING, "private"];
+const OWN = ["sandboxes", "snapshots", "scratch", "grants", "patches", RESTORING, "private"];
 
 /** Rejects unless the folder is a data folder that no process is using. */
 export async function requireDataFolder(root: string): Promise<void> {

@@ -20,6 +20,9 @@ import { openingNotices } from "../checkpoints/opening-notices.ts";
 import { Recorder } from "../checkpoints/recorder.ts";
 import type { Environments } from "../environments/environments.ts";
 import type { OpenEnvironment } from "../environments/open-environment.ts";
+import { markBaseline } from "../repositories/first-baseline.ts";
+import { type Guidance, ownInstructions, readGuidance, uniqueSkills } from "../repositories/guidance.ts";
+import { inRepository } from "../repositories/repository-tools.ts";
 import { checkNeeds } from "./check-needs.ts";
 import { egressEvents } from "./egress-events.ts";
 import { guardOf } from "./run-guard.ts";
@@ -56,14 +59,21 @@ export async function executeRun(
   );
   // The first checkpoint marks the run as started, so it waits for these.
   const notices = environment.lease.takeNotices().then((own) => openingNotices(parts.store.checkpoints, run, own));
-  const recorder = new Recorder(parts.checkpointWriter, run, environment, parts.store.events, notices);
+  const { snapshots } = parts.environments.disks;
+  const ready = notices.then(() => markBaseline(snapshots, environment));
+  const recorder = new Recorder(parts.checkpointWriter, run, environment, parts.store.events, ready);
   try {
     // These are given only once, so they are stored before anything can fail.
     for (const message of await notices) {
       await emit({ type: "notice", code: "sandbox", message });
       await emit(aside(message));
     }
-    const outcome = await converse(parts, run, environment, recorder, emit, signal);
+    const { repository } = environment.record.config;
+    if (repository) await ready;
+    const guidance = repository
+      ? await readGuidance(snapshots, environment.lease.copy.disk.state.head, repository)
+      : undefined;
+    const outcome = await converse(parts, run, environment, guidance, recorder, emit, signal);
     // Sources that could not be written fail the run even if no tool looked for them.
     await environment.sandbox;
     return outcome;
@@ -77,6 +87,7 @@ async function converse(
   { settings, store, bundles, models, mcp, search }: RunParts,
   run: InteractionRecord,
   { record, sandbox, fetch }: OpenEnvironment,
+  guidance: Guidance | undefined,
   steps: StepWatcher,
   emit: Emit,
   signal: AbortSignal,
@@ -91,12 +102,16 @@ async function converse(
   await checkNeeds(bundle, grants, sandbox, signal);
   const hosts = rulesOf(record.config.network).map(({ domain }) => domain);
   const history = new History(await store.events.conversation(run.id));
-  const offered = { ...bundle, skills: offeredSkills(bundle.skills, history) };
+  const offered = {
+    ...bundle,
+    skills: offeredSkills(uniqueSkills([...bundle.skills, ...(guidance?.skills ?? [])]), history),
+  };
   const own = toolset({ bundle: offered, search, fetch: hosts.length > 0 ? fetch : undefined }, request.tools);
   const remote = await mcp.connect(project, request.tools ?? [], signal);
   try {
     const notices: Notice[] = [
       ...bundle.findings.map((finding) => ({ code: "agent_files", message: findingText(finding) })),
+      ...(guidance?.findings ?? []).map((finding) => ({ code: "repository_files", message: findingText(finding) })),
       ...own.notices,
       ...remote.notices,
     ];
@@ -111,8 +126,9 @@ async function converse(
         bundle: offered,
         call: request.system_instruction,
         hosts,
+        repository: guidance && { path: guidance.path, instructions: ownInstructions(guidance, bundle) },
       }),
-      tools: [...own.tools, ...remote.tools],
+      tools: [...(guidance ? inRepository(own.tools, guidance) : own.tools), ...remote.tools],
       functions: functionsOf(request.tools),
       guard: await guardOf(bundles, record, bundle, { fetch, onError }),
       history,

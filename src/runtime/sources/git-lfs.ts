@@ -49,7 +49,7 @@ const filter = (oid: string, ifStored: string): string =>
   `t=$(mktemp); cat >"$t"; o=$(${oid} <"$t" | cut -c-64); ` +
   `f=$(git rev-parse --git-common-dir)/lfs/objects/$(echo $o | cut -c1-2)/$(echo $o | cut -c3-4)/$o; ` +
   `if [ -f "$f" ]; then ${ifStored}; else cat "$t"; fi; s=$?; rm "$t"; exit $s`;
-const FILTERS = {
+export const FILTERS = {
   CLEAN: filter(
     "sha256sum",
     `echo version https://git-lfs.github.com/spec/v1; echo oid sha256:$o; echo size $(wc -c <"$t")`,

@@ -60,6 +60,12 @@ export class LayerCache {
     return layer;
   }
 
+  /** The next request builds the layer anew. */
+  async forget(key: CacheKey): Promise<void> {
+    const cached = await this.store.use(key);
+    if (cached) await this.drop(cached.disk);
+  }
+
   private async fork(key: CacheKey, scratch: Scratch): Promise<Layer | undefined> {
     const cached = await this.store.use<KeptFile[]>(key);
     if (!cached) return undefined;

@@ -1,3 +1,4 @@
+import * as z from "zod";
 import {
   BranchRequestSchema,
   CheckpointSchema,
@@ -11,7 +12,7 @@ import type { Runtime } from "../../runtime/runtime.ts";
 import { type Route, route } from "../route.ts";
 import { attachment } from "./files.ts";
 
-export function checkpointRoutes({ checkpoints, interactions, undo, branch }: Runtime): Route[] {
+export function checkpointRoutes({ checkpoints, interactions, repositories, undo, branch }: Runtime): Route[] {
   return [
     route({
       method: "GET",
@@ -31,6 +32,18 @@ export function checkpointRoutes({ checkpoints, interactions, undo, branch }: Ru
       async handle(call) {
         const content = await checkpoints.diff(call.project, call.param("id"), call.query);
         return attachment({ content, name: "changes.diff", mimeType: "text/plain; charset=utf-8" }, call);
+      },
+    }),
+    route({
+      method: "GET",
+      path: "/berth/v1/environments/{id}/patch",
+      summary: "Get all that has changed in a repository since it was supplied, for `git apply`",
+      query: z.object({ path: z.string().optional() }),
+      response: "text/plain",
+      async handle(call) {
+        const { patch, release } = await repositories.work(call.project, call.param("id"), call.query.path);
+        const content = patch().once("close", release);
+        return attachment({ content, name: "changes.patch", mimeType: "text/plain; charset=utf-8" }, call);
       },
     }),
     route({

@@ -1,0 +1,109 @@
+import { json } from "node:stream/consumers";
+import type { ArchiveEntry } from "../../bundle/local-files.ts";
+import { BerthError } from "../../protocol/errors.ts";
+import { pathOfText } from "../../protocol/file-state.ts";
+import type { Sandbox } from "../../sandbox/sandbox.ts";
+import type { Snapshots } from "../../snapshots/snapshots.ts";
+import { placeFiles } from "../environments/place-files.ts";
+import { FILTERS } from "../sources/git-lfs.ts";
+
+/** Where in a repository the list of what was supplied is kept. Only the baseline's copy is ever read. */
+export const MANIFEST = ".git/berth-supplied.json";
+const INPUTS = "/dev/shm/berth-supply";
+const TIMEOUT_MS = 3_600_000;
+
+/** What a sandbox has been given of a working tree. Paths are relative to its top. */
+export interface Manifest {
+  origin?: string;
+  /** Each file's stamp changes whenever the file does. */
+  files: Record<string, string>;
+  /** By the path of the repository or submodule: a hash of its refs and index, their names, and the ids whose history is there. */
+  clones: Record<string, { state: string; refs: string[]; tips: string[] }>;
+}
+
+/** The refs and the index of a repository or submodule. */
+export interface CloneState {
+  path: string;
+  objectFormat: string;
+  /** A branch's full name, or a commit's id. */
+  head: string;
+  /** These two are commands for `git update-ref --stdin`. The first may make room for the second. */
+  goneRefs: string;
+  refs: string;
+  /** How the index differs from the commit, for `git update-index -z --index-info`. */
+  staged: string;
+}
+
+/** What brings a sandbox from one manifest to the next. */
+export interface Delivery {
+  manifest: Manifest;
+  /** The files that changed, and packs of new history, at their paths in the sandbox. */
+  entries: ArchiveEntry[];
+  changed: string[];
+  removed: string[];
+  clones: CloneState[];
+}
+
+/** A client's working tree. */
+export interface WorkingTree {
+  /** Tells it from other trees, for as long as it lasts. */
+  origin: string;
+  /** Its place in the sandbox. */
+  path: string;
+  /** It lasts, so a copy is worth keeping for the next environment. */
+  isLasting: boolean;
+  since(known: Manifest, options?: { trackedOnly: boolean }): Delivery;
+}
+
+const CLEAR = `mkdir -p -- "$TARGET"; cd -- "$TARGET"
+xargs -0r rm -rf -- <${INPUTS}; xargs -0r dirname -z -- <${INPUTS} | xargs -0r rmdir -p -- 2>/dev/null || true; rm ${INPUTS}`;
+
+/** An LFS file's content is in the tree already. The filters need it in the store too, to see that it is unchanged. */
+const SET_STATE = `git init --quiet --template= --object-format="$FORMAT" -- "$TARGET"; cd -- "$TARGET"
+for list in goneRefs refs; do git update-ref --no-deref --stdin <${INPUTS}-$list; done
+if [[ $HEAD == refs/* ]]; then git symbolic-ref HEAD "$HEAD"; else git update-ref --no-deref HEAD "$HEAD"; fi
+if git rev-parse --quiet --verify HEAD >/dev/null; then git read-tree --reset HEAD; else git read-tree --empty; fi
+git update-index -z --index-info <${INPUTS}-staged; rm ${INPUTS}-*
+git ls-files -z -- ':(attr:filter=lfs)' | while IFS= read -rd '' file; do
+  oid=$(git cat-file blob ":0:$file" | head -c 200 | sed -n 's/^oid sha256://p'); stored=.git/lfs/objects/\${oid:0:2}/\${oid:2:2}/$oid
+  if [[ $oid && -f $file && ! -e $stored && $(sha256sum <"$file") == "$oid"* ]]; then install -D -m 644 -- "$file" "$stored"; fi
+done
+if [[ -d .git/lfs ]]; then git config filter.lfs.clean "$CLEAN"; git config filter.lfs.smudge "$SMUDGE"; fi
+git update-index -q --refresh >/dev/null || true`;
+
+export async function readManifest(snapshots: Snapshots, snapshot: string, repository: string): Promise<Manifest> {
+  const entry = await snapshots.find(snapshot, pathOfText(`${repository}/${MANIFEST}`));
+  return entry?.type === "file" ? ((await json(snapshots.read(entry))) as Manifest) : { files: {}, clones: {} };
+}
+
+export function isEmpty({ changed, removed, clones }: Delivery): boolean {
+  return changed.length + removed.length + clones.length === 0;
+}
+
+/** Makes a delivery's changes in a sandbox. Only one that has had the repository before has files in the way. */
+export async function deliver(sandbox: Sandbox, repository: string, delivery: Delivery, isNew: boolean): Promise<void> {
+  const { manifest, entries, changed, removed, clones } = delivery;
+  if (!isNew && changed.length + removed.length > 0) {
+    await sandbox.write(INPUTS, [...removed, ...changed].map((path) => `${path}\0`).join(""));
+    await runScript(sandbox, CLEAR, { TARGET: repository });
+  }
+  const list = { path: `${repository}/${MANIFEST}`, content: Buffer.from(JSON.stringify(manifest)) };
+  await placeFiles(sandbox, [...entries, { ...list, mode: 0o644, modifiedMs: Date.now() }]);
+  for (const { path, objectFormat, head, ...lists } of clones) {
+    for (const [name, list] of Object.entries(lists)) await sandbox.write(`${INPUTS}-${name}`, list);
+    await runScript(sandbox, SET_STATE, {
+      TARGET: `${repository}/${path}`,
+      FORMAT: objectFormat,
+      HEAD: head,
+      ...FILTERS,
+    });
+  }
+}
+
+/** Runs a script that works on the repository `TARGET`, and gives what it prints. */
+export async function runScript(sandbox: Sandbox, script: string, env: Record<string, string>): Promise<string> {
+  const command = { argv: ["bash", "-ec", script], env, timeoutMs: TIMEOUT_MS, maxOutputBytes: 4000, isUnseen: true };
+  const { exitCode, stdout, stderr } = await sandbox.exec(command);
+  if (exitCode === 0) return stdout;
+  throw new BerthError("failed_precondition", `Git failed in the sandbox's ${env.TARGET}: ${stderr.trim()}`);
+}
