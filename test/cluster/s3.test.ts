@@ -1,66 +1,52 @@
 import { randomBytes } from "node:crypto";
-import { Readable } from "node:stream";
-import { buffer } from "node:stream/consumers";
+import { setTimeout as pause } from "node:timers/promises";
 import { expect, inject, onTestFinished, test, vi } from "vitest";
+import { CHUNK_BYTES } from "../../src/protocol/file-state.ts";
 import { S3Blobs } from "../../src/snapshots/blobs/s3-blobs.ts";
-import { S3Client } from "../../src/snapshots/blobs/s3-client.ts";
-import { collect } from "../support/server.ts";
-
-const PART = 16 * 1024 * 1024;
 
 const { s3 } = inject("cluster");
 const blobs = new S3Blobs(s3.options);
 
-const keysIn = async (folder) => (await collect(blobs.list(folder))).map(({ key }) => key);
-
-function* inPieces(content) {
-  for (let at = 0; at < content.length; at += 999_983) yield content.subarray(at, at + 999_983);
+function spyOnRequests() {
+  const requests = vi.spyOn(globalThis, "fetch");
+  onTestFinished(() => requests.mockRestore());
+  return requests;
 }
 
-test.each([0, 1, PART, 2 * PART + 1])("a blob of %i bytes comes back whole, until it is deleted", async (size) => {
+test.each([0, 1, CHUNK_BYTES])("a blob of %i bytes comes back whole, until it is deleted", async (size) => {
   const [key, content] = [`size-${size}/a_.:@+-b`, randomBytes(size)];
-  await blobs.put(key, Readable.from(inPieces(content)));
-  expect((await buffer(await blobs.get(key))).equals(content)).toBe(true);
-  expect(await collect(blobs.list(`size-${size}/`))).toEqual([{ key, modifiedMs: expect.closeTo(Date.now(), -6) }]);
+  await blobs.put(key, content);
+  expect((await blobs.get(key)).equals(content)).toBe(true);
   await blobs.delete(key);
   await blobs.delete(key);
   expect(await blobs.get(key)).toBeUndefined();
 });
 
-test.each([10, PART + 10])("content that fails after %i bytes leaves no blob and no upload", async (size) => {
-  const failing = async function* () {
-    yield Buffer.alloc(size);
-    throw new Error("The sandbox is gone.");
-  };
-  await expect(blobs.put("failed/blob", Readable.from(failing()))).rejects.toThrow("The sandbox is gone.");
-  expect(await keysIn("failed/")).toEqual([]);
-  const client = new S3Client(s3.options);
-  const uploads = await client.send({ method: "GET", key: "", query: { uploads: "" } }, client.xml);
-  expect(uploads).toContain("ListMultipartUploadsResult");
-  expect(uploads).not.toContain("failed/blob");
-});
-
-test("a listing goes on past a page, and stays in its folder", async () => {
-  const keys = Array.from({ length: 1020 }, (_, index) => `many/${index % 3}/${index}`);
-  for (let at = 0; at < keys.length; at += 20) {
-    await Promise.all(keys.slice(at, at + 20).map((key) => blobs.put(key, Readable.from([]))));
+test("content that breaks off on the way leaves no blob", async () => {
+  const send = fetch;
+  async function* half() {
+    yield Buffer.alloc(CHUNK_BYTES / 2);
+    await pause(200);
+    throw new Error("The replica is gone.");
   }
-  await blobs.put("many-more/blob", Readable.from([]));
-  const requests = vi.spyOn(globalThis, "fetch");
-  onTestFinished(() => requests.mockRestore());
-  expect((await keysIn("many/")).sort()).toEqual(keys.sort());
-  expect(requests).toHaveBeenCalledTimes(2);
+  spyOnRequests()
+    .mockImplementationOnce((url, request) => {
+      request.headers.set("content-length", `${CHUNK_BYTES}`);
+      return send(url, { ...request, body: half(), duplex: "half" });
+    })
+    .mockResolvedValueOnce(new Response("", { status: 403 }));
+  await expect(blobs.put("broken/blob", Buffer.alloc(CHUNK_BYTES))).rejects.toThrow("answered HTTP 403");
+  expect(await blobs.get("broken/blob")).toBeUndefined();
 });
 
-test("a request that is cut off or turned away is sent again", async () => {
-  const requests = vi
-    .spyOn(globalThis, "fetch")
+test("a request that is cut off or turned away is sent again, as is one whose answer breaks off", async () => {
+  const requests = spyOnRequests()
     .mockRejectedValueOnce(new TypeError("fetch failed"))
     .mockResolvedValueOnce(new Response("<Error><Code>SlowDown</Code></Error>", { status: 503 }))
-    .mockResolvedValueOnce(new Response("<Error><Code>InternalError</Code></Error>"));
-  onTestFinished(() => requests.mockRestore());
-  await blobs.put("again/blob", Readable.from([Buffer.from("kept")]));
-  expect(String(await buffer(await blobs.get("again/blob")))).toBe("kept");
+    .mockResolvedValueOnce(new Response("<Error><Code>InternalError</Code></Error>", { status: 500 }));
+  await blobs.put("again/blob", Buffer.from("kept"));
+  requests.mockResolvedValueOnce(new Response(new ReadableStream({ pull: (body) => body.error(new Error("reset")) })));
+  expect(String(await blobs.get("again/blob"))).toBe("kept");
 });
 
 test("a wrong key or bucket is an error, and never a missing blob", async () => {

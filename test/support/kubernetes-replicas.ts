@@ -7,8 +7,8 @@ import { mockCompatibleServer } from "./mock-provider.ts";
 import { obeyChat } from "./obedient-model.ts";
 import { startOrigin } from "./origin.ts";
 
-/** Servers that share a new database and namespace, and no folder. Only the model is scripted. */
-export async function startReplicas({ kubernetes, s3, postgres }, { count = 2, script = obeyChat, more = {} } = {}) {
+/** A new database and namespace, and the variables for servers that share them. Only the model is scripted. */
+export async function installation({ kubernetes, s3, postgres }, { script = obeyChat, more = {} } = {}) {
   const namespace = `test-${randomBytes(4).toString("hex")}`;
   await kubernetes.kubectl("create", "namespace", namespace);
   await kubernetes.kubectl("wait", "--for=create", "-n", namespace, "serviceaccount/default");
@@ -28,25 +28,40 @@ export async function startReplicas({ kubernetes, s3, postgres }, { count = 2, s
     ...modelVariables(mock),
     ...more,
   };
-  const folders = Array.from({ length: count }, dataFolder);
-  const replicas = await Promise.all(folders.map(({ path }) => serve({ env: { ...env, BERTH_DATA_DIR: path } })));
-  const db = await openPostgres(env.BERTH_DATABASE_URL);
+  const [folders, servers] = [[], []];
+  /** The variables of one process, which shares no folder. */
+  const variables = () => ({ ...env, BERTH_DATA_DIR: folders[folders.push(dataFolder()) - 1].path });
   return {
-    replicas,
+    env,
+    variables,
+    mock,
+    origin,
     reports,
     namespace,
-    db,
+    start: async (bin?) => servers[servers.push(await serve({ env: variables(), bin })) - 1],
     pods: async () => (await kubernetes.pods(namespace)).map(({ metadata }) => metadata.name),
+    async stop() {
+      await Promise.all(servers.map((server) => server.stop("SIGKILL")));
+      await kubernetes.kubectl("delete", "namespace", namespace, "--wait=false");
+      await Promise.all([mock.close(), origin.close(), ...folders.map((folder) => folder.remove())]);
+    },
+  };
+}
+
+export async function startReplicas(services, { count = 2, ...options } = {}) {
+  const shared = await installation(services, options);
+  const replicas = await Promise.all(Array.from({ length: count }, () => shared.start()));
+  const db = await openPostgres(shared.env.BERTH_DATABASE_URL);
+  return {
+    ...shared,
+    replicas,
+    db,
     /** The replica that carries a run out, and then the others. */
     async byOwnership(id) {
       const owners = db.selectFrom("owners").innerJoin("interactions", "interactions.owner", "owners.id");
       const { pid } = await owners.select("pid").where("interactions.id", "=", id).executeTakeFirstOrThrow();
       return replicas.toSorted((one, other) => (other.child.pid === pid) - (one.child.pid === pid));
     },
-    async stop() {
-      await Promise.all(replicas.map((replica) => replica.stop("SIGKILL")));
-      await kubernetes.kubectl("delete", "namespace", namespace, "--wait=false");
-      await Promise.all([mock.close(), origin.close(), db.destroy(), ...folders.map((folder) => folder.remove())]);
-    },
+    stop: () => Promise.all([shared.stop(), db.destroy()]),
   };
 }

@@ -29,7 +29,9 @@ export async function startPostgres() {
   const port = await freePort();
   const options = `-p ${port} -k ${folder} -c listen_addresses=127.0.0.1 -c max_connections=200 -c fsync=off`;
   const control = (...args) => run("pg_ctl", "-D", "data", "-l", "log", "-o", options, "-w", ...args);
-  await run("initdb", "-D", "data", "-U", "berth", "--auth=trust", "--encoding=UTF8", "--no-sync");
+  // Most servers sort text by a language's rules, and not by its bytes as SQLite does.
+  const locale = ["--encoding=UTF8", "--locale-provider=icu", "--icu-locale=en-US"];
+  await run("initdb", "-D", "data", "-U", "berth", "--auth=trust", "--no-sync", ...locale);
   await control("start");
   const urlOf = (name) => `postgres://berth@127.0.0.1:${port}/${name}`;
   return {
@@ -40,6 +42,13 @@ export async function startPostgres() {
       const name = `test_${randomBytes(6).toString("hex")}`;
       await run("createdb", "-h", "127.0.0.1", "-p", `${port}`, "-U", "berth", name);
       return urlOf(name);
+    },
+    /** Only recent versions of psql know the lines that are left out. */
+    dump: async (url) => (await run("pg_dump", "--no-owner", url)).stdout.replace(/^\\(un)?restrict .*\n/gm, ""),
+    async restore(url, dump) {
+      const running = run("psql", "--quiet", "--set=ON_ERROR_STOP=1", url);
+      running.child.stdin.end(dump);
+      await running;
     },
     /** "immediate" is a crash. */
     restart: (mode = "immediate") => control("-m", mode, "restart"),

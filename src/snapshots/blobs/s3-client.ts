@@ -39,7 +39,7 @@ export class S3Client {
   /** Resolves with the answer's body. One that breaks off is asked for again. */
   async send(method: string, key: string, { body, range }: { body?: Buffer; range?: string } = {}): Promise<Buffer> {
     const url = `${this.url}/${key.split("/").map(encodeURIComponent).join("/")}`;
-    // With the hash signed, the store refuses a body that was damaged on the way.
+    // With the hash signed, a store can refuse a body that was damaged on the way. Not every store does.
     const hash = createHash("sha256").update(body ?? "");
     const headers = { "x-amz-content-sha256": hash.digest("hex"), ...(range && { range }) };
     for (let attempt = 0; ; attempt++) {
