@@ -18,12 +18,12 @@ export interface Owners {
 
 /** Keeps each disk to one process at a time. Within a process, `Leases` does that. */
 export class DiskLocks {
-  /** Each lock that is held has a callback, which is called for as long as another process wants it. */
+  /** Each lock that is held has a callback, which is called for as long as another process wants it or has taken it. */
   private readonly held = new Map<string, () => void>();
   /** A release failed for these, or was not awaited. */
   private readonly releasing = new Set<string>();
   private readonly timer = setInterval(() => void this.look().catch(() => {}), LOOK_MS).unref();
-  private isLooking = false;
+  private readonly looking = new Mutex();
 
   constructor(
     private readonly store: DiskStore,
@@ -34,7 +34,8 @@ export class DiskLocks {
   async acquire(name: string, signal: AbortSignal, onWanted: () => void): Promise<LockedDisk> {
     const { id } = this.owners;
     await this.owners.announce();
-    this.releasing.delete(name);
+    // A release that is being tried again would free the new lock.
+    if (this.releasing.has(name)) await this.looking.runExclusive(() => this.releasing.delete(name));
     try {
       for (;;) {
         const state = await this.store.lock(name, id);
@@ -79,14 +80,14 @@ export class DiskLocks {
   }
 
   private async look(): Promise<void> {
-    if (this.isLooking || this.held.size + this.releasing.size === 0) return;
-    this.isLooking = true;
-    try {
-      for (const name of await this.store.wantedFrom(this.owners.id)) this.held.get(name)?.();
+    if (this.looking.isLocked() || this.held.size + this.releasing.size === 0) return;
+    await this.looking.runExclusive(async () => {
+      const held = [...this.held];
+      const undisputed = await this.store.undisputed(this.owners.id);
+      // A lock that was given up and taken again meanwhile has another callback.
+      for (const [name, onWanted] of held) if (!undisputed.has(name) && this.held.get(name) === onWanted) onWanted();
       for (const name of this.releasing) await this.release(name);
-    } finally {
-      this.isLooking = false;
-    }
+    });
   }
 }
 

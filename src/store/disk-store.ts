@@ -61,10 +61,10 @@ export class DiskStore {
     await retryIfDisconnected(() => update.where(role, from === null ? "is" : "=", from).execute());
   }
 
-  /** The disks of this owner that another process waits for. */
-  async wantedFrom(owner: string): Promise<string[]> {
-    const query = this.db.selectFrom("disks").select("name").where("waiter", ">", "").where("owner", "=", owner);
-    return (await query.execute()).map(({ name }) => name);
+  /** The disks that this owner still has, and that no other process waits for. */
+  async undisputed(owner: string): Promise<Set<string>> {
+    const query = this.db.selectFrom("disks").select("name").where("owner", "=", owner).where("waiter", "is", null);
+    return new Set((await query.execute()).map(({ name }) => name));
   }
 
   /**

@@ -200,7 +200,7 @@ async function addSnapshots(db: Database): Promise<void> {
   await sql`create table disks (
     name text not null, state text not null, owner text, waiter text, used_at bigint not null, constraint disks_key primary key (name)
   )`.execute(db);
-  await createIndex(db, "disks", ["waiter"]);
+  await createIndex(db, "disks", ["owner"]);
   await createTable(db, "checkpoints", ["source_id", "step"], {
     source_id: "text",
     step: "integer",
