@@ -84,7 +84,7 @@ export class Snapshots {
   async sweep(): Promise<void> {
     const { rows } = this.objects;
     const time = Date.now() - ABANDONED_MS;
-    for (const pin of await rows.holders(`${PIN}0`, PIN + time)) await this.hold(pin, []);
+    for (const pin of await rows.holders(PIN)) if (Number(pin.split(":")[1]) < time) await this.hold(pin, []);
     await this.objects.collect(await rows.unheldSince(time));
   }
 

@@ -60,10 +60,10 @@ export class ObjectStore {
     return rows.map(({ object }) => object);
   }
 
-  /** The holders from one name up to another. */
-  async holders(from: string, to: string): Promise<string[]> {
+  /** The holders whose names start so. A range would not do, since Postgres sorts text by the rules of a language. */
+  async holders(prefix: string): Promise<string[]> {
     const query = this.db.selectFrom("object_links").select("holder").distinct();
-    return (await query.where("holder", ">=", from).where("holder", "<", to).execute()).map(({ holder }) => holder);
+    return (await query.where("holder", "like", `${prefix}%`).execute()).map(({ holder }) => holder);
   }
 
   async unheldSince(time: number): Promise<string[]> {
@@ -79,7 +79,9 @@ export class ObjectStore {
       const batch = waiting.splice(-BATCH);
       const query = this.db.selectFrom("objects").select("id").where("id", "in", batch).where(isUnheld);
       if (!(await query.executeTakeFirst())) continue;
-      const { released, doomed } = await this.transaction((db) => deleteUnheld(db, batch));
+      const attempt = (): ReturnType<typeof deleteUnheld> => this.transaction((db) => deleteUnheld(db, batch));
+      // In Postgres, a hold that is committed meanwhile fails the whole batch. The second attempt sees that hold.
+      const { released, doomed } = await attempt().catch(attempt);
       for (const id of released) waiting.push(id);
       // After a failure the rest are still doomed, so that the next sweep takes them however new they are.
       if (doomed.length === 0 || !canRemove) continue;

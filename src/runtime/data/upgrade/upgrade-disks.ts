@@ -56,7 +56,7 @@ export async function upgradeDisks(
     }
     for (const { name } of lost) log.warn({ disk: name }, "a disk was not upgraded, because part of it is missing");
     await store.flush();
-    for (const holder of await snapshots.objects.rows.holders(UPGRADE, `${UPGRADE}~`)) await snapshots.hold(holder, []);
+    for (const holder of await snapshots.objects.rows.holders(UPGRADE)) await snapshots.hold(holder, []);
     await old.remove(
       all.filter((disk) => !lost.includes(disk)),
       lost,
