@@ -10,6 +10,7 @@ import {
 } from "kysely";
 import pg from "pg";
 import { BerthError, messageOf } from "../protocol/errors.ts";
+import { VERSION } from "../settings/version.ts";
 import { isConnectionLost } from "./lost-connection.ts";
 import { migrate } from "./migrations.ts";
 import type { Database, Tables } from "./tables.ts";
@@ -27,7 +28,7 @@ export async function openPostgres(url: string): Promise<Database> {
   types.setTypeParser(pg.types.builtins.INT8, Number);
   const pool = new pg.Pool({
     connectionString: url,
-    application_name: "berth",
+    application_name: `berth ${VERSION}`,
     connectionTimeoutMillis: 10_000,
     idle_in_transaction_session_timeout: IDLE_TRANSACTION_MS,
     ...KEEP_ALIVE,
@@ -43,6 +44,7 @@ export async function openPostgres(url: string): Promise<Database> {
   const db = new Kysely<Tables>({ dialect });
   try {
     (await pool.connect()).release();
+    await requireNoOldReplica(db);
     await migrate(db, sql`select pg_advisory_xact_lock(hashtext('berth migrations'))`);
     return db;
   } catch (cause) {
@@ -53,6 +55,21 @@ export async function openPostgres(url: string): Promise<Database> {
       cause,
     });
   }
+}
+
+/**
+ * A replica of 0.1 cannot use the upgraded tables, but would still take runs and fail them. One that has had no run yet
+ * shows only by its connections, whose name has no version.
+ */
+async function requireNoOldReplica(db: Database): Promise<void> {
+  const { rows } = await sql<{ address: string }>`select distinct coalesce(host(client_addr), 'unknown') as address
+    from pg_stat_activity where datname = current_database() and application_name = 'berth'
+    and to_regclass('schema_version') is not null and to_regclass('objects') is null
+    and application_name != current_setting('application_name')`.execute(db);
+  if (rows.length === 0) return;
+  const addresses = rows.map(({ address }) => address).join(", ");
+  const message = `Berth 0.1 is using this database, from ${addresses}. Stop every replica of it, and try again. See "Upgrading" in docs/deployment.md.`;
+  throw new BerthError("failed_precondition", message);
 }
 
 function driverOf(pool: pg.Pool): Driver {
