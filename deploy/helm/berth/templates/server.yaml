@@ -35,7 +35,7 @@ spec:
       serviceAccountName: {{ .Release.Name }}
       # A Service named berth would set BERTH_PORT.
       enableServiceLinks: false
-      # After the drain, the files of unfinished runs are saved.
+      # After the drain, unfinished runs take their last checkpoint.
       terminationGracePeriodSeconds: {{ add .Values.drainSeconds 60 }}
       imagePullSecrets: {{ toJson .Values.imagePullSecrets }}
       nodeSelector: {{ toJson .Values.nodeSelector }}
@@ -66,10 +66,11 @@ spec:
             {{- range $name, $value := mergeOverwrite $env .Values.env }}
             - { name: {{ quote $name }}, value: {{ include "berth.variable" $value }} }
             {{- end }}
+          # A replica listens only once the stored files are in today's format, which can take hours. One that fails exits.
           startupProbe:
             httpGet: { path: /healthz, port: http }
             periodSeconds: 2
-            failureThreshold: 90
+            failureThreshold: 43200
           livenessProbe:
             httpGet: { path: /healthz, port: http }
             timeoutSeconds: 5

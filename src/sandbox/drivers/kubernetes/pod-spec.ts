@@ -20,7 +20,7 @@ export interface PodOptions {
 export function podSpec({ image, limits, runtimeClass, placement = {} }: PodOptions, owner: object) {
   const { requests, imagePullPolicy = "IfNotPresent", ...scheduling } = placement;
   const resources = {
-    // An eviction would lose the turn's files, so the guest's own disk limit has to come well before this one.
+    // An eviction would lose the step under way, so the guest's own disk limit has to come well before this one.
     limits: { cpu: limits.cpus, memory: `${limits.memoryMb}Mi`, "ephemeral-storage": `${2 * limits.diskMb + 1024}Mi` },
     requests: {
       cpu: Math.min(REQUESTS.cpus, limits.cpus),
