@@ -1,7 +1,7 @@
 import { randomBytes } from "node:crypto";
 import { LRUCache } from "lru-cache";
 import { BerthError } from "../protocol/errors.ts";
-import type { ObjectStore } from "../store/object-store.ts";
+import type { ObjectPlace, ObjectStore } from "../store/object-store.ts";
 import { type BlobStore, blobKey } from "./blobs/blob-store.ts";
 import { EMPTY, EMPTY_PAGE, type LoadPage, type Page } from "./tree.ts";
 
@@ -63,8 +63,10 @@ export class Objects {
 
   /** Deletes those that nothing holds. It never rejects, since a sweep finds what a failure leaves. */
   collect(ids: string[]): Promise<void> {
+    const remove = (id: string, place: ObjectPlace): Promise<void> =>
+      place === "layer" ? this.removeLayer(id) : this.blobs.delete(blobKey(id));
     const collection = this.rows
-      .collect(ids, (id, place) => (place === "layer" ? this.removeLayer(id) : this.blobs.delete(blobKey(id))))
+      .collect(ids, remove, this.blobs.concurrency)
       .catch(() => {})
       .finally(() => this.collections.delete(collection));
     this.collections.add(collection);

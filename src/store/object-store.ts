@@ -73,7 +73,11 @@ export class ObjectStore {
   }
 
   /** Deletes those that nothing holds, and then whatever only they held. */
-  async collect(candidates: string[], removeContent: (id: string, place: ObjectPlace) => Promise<void>): Promise<void> {
+  async collect(
+    candidates: string[],
+    removeContent: (id: string, place: ObjectPlace) => Promise<void>,
+    concurrency = 1,
+  ): Promise<void> {
     let canRemove = true;
     for (const waiting = [...candidates]; waiting.length > 0; ) {
       const batch = waiting.splice(-BATCH);
@@ -88,7 +92,8 @@ export class ObjectStore {
       try {
         // A power cut must not bring back a row whose content is gone.
         await flush(this.db);
-        for (const { id, place } of doomed) await removeContent(id.replace(/^-+/, ""), place);
+        for (const some of inBatches(doomed, concurrency))
+          await Promise.all(some.map(({ id, place }) => removeContent(id.replace(/^-+/, ""), place)));
         const ids = doomed.map(({ id }) => id);
         await this.db.deleteFrom("objects").where("id", "in", ids).execute();
       } catch {
@@ -149,6 +154,6 @@ function isUnheld(row: ExpressionBuilder<Tables, "objects">): ExpressionWrapper<
   return row.not(row.exists(row.selectFrom("object_links").select("holder").whereRef("object", "=", "objects.id")));
 }
 
-function* inBatches<T>(items: T[]): Generator<T[]> {
-  for (let start = 0; start < items.length; start += BATCH) yield items.slice(start, start + BATCH);
+function* inBatches<T>(items: T[], size = BATCH): Generator<T[]> {
+  for (let start = 0; start < items.length; start += size) yield items.slice(start, start + size);
 }

@@ -26,7 +26,7 @@ async function replicas() {
     const store = { disks: new DiskStore(db), objects: new ObjectStore(db) };
     const heartbeats = new OwnerStore(db);
     const owners = new Ownership(heartbeats, { warn() {} }, true);
-    const disks = new Disks({ driver: {}, store, owners, idleMs: 0, maxAlive: 1 });
+    const disks = new Disks({ driver: {}, blobs: {}, store, owners, idleMs: 0, maxAlive: 1 });
     const locks = new DiskLocks(store.disks, disks.snapshots.objects, owners);
     onTestFinished(async () => {
       locks.close();

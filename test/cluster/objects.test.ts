@@ -19,7 +19,7 @@ async function open() {
     db,
     store,
     removed,
-    collect: (ids) => store.collect(ids, async (id) => void removed.push(id)),
+    collect: (ids) => store.collect(ids, async (id) => void removed.push(id), 8),
     left: async () => (await db.selectFrom("objects").select("id").execute()).map(({ id }) => id).sort(),
     untilOneWaits: () => expect.poll(waiting).toHaveLength(1),
   };

@@ -1,6 +1,7 @@
 import { existsSync } from "node:fs";
 import { mkdir, readFile, rm, writeFile } from "node:fs/promises";
 import { dirname, join } from "node:path";
+import { Mutex } from "async-mutex";
 import { type ProcessLock, tryLock, waitForLock } from "../../concurrency/process-lock.ts";
 import { flushPaths } from "../../durability/flush-paths.ts";
 import { DiskFullError, explainFullDisk, spareBytes } from "../../durability/reserve.ts";
@@ -12,6 +13,8 @@ export class FolderBlobs implements BlobStore {
   readonly concurrency = 3;
 
   private readonly backupLock: string;
+  /** Two deletions that tried the lock at once would take each other for a backup. */
+  private readonly probing = new Mutex();
 
   constructor(private readonly root: string) {
     this.backupLock = join(root, "backup.lock");
@@ -34,11 +37,12 @@ export class FolderBlobs implements BlobStore {
 
   /** It rejects during a backup, and a later sweep deletes the blob. */
   async delete(key: string): Promise<void> {
-    if (existsSync(this.backupLock)) {
+    await this.probing.runExclusive(async () => {
+      if (!existsSync(this.backupLock)) return;
       const lock = await tryLock(this.backupLock);
       if (!lock) throw new Error("A backup is under way.");
       lock.release({ forGood: true });
-    }
+    });
     await rm(join(this.root, key), { force: true });
   }
 
