@@ -1,5 +1,8 @@
+import { randomBytes } from "node:crypto";
+import { buffer } from "node:stream/consumers";
 import { setTimeout as pause } from "node:timers/promises";
 import { afterAll, beforeAll, inject, test } from "vitest";
+import { checkpointClient } from "../support/checkpoint-suite.ts";
 import { startReplicas } from "../support/kubernetes-replicas.ts";
 import { startServices } from "../support/kubernetes-services.ts";
 import { collect, frames } from "../support/server.ts";
@@ -95,6 +98,27 @@ test.concurrent("a frozen owner that wakes writes no event and no file", async (
   expect((await owner.run("$ cat /note", { environment })).answer).toBe("first\nthird");
   expect(await owner.events(id)).toEqual(events);
   expect(reports).toEqual(["first", "second", "third"]);
+});
+
+test.concurrent("an upload's chunks, a run, its undo and a download may each reach either replica", async ({
+  expect,
+  onTestFinished,
+}) => {
+  const [one, other] = (await setUp(onTestFinished)).replicas.map(checkpointClient);
+  const { id: environment } = await one.call("/environments", { body: {} });
+  const file = `/environments/${environment}/files/workspace/large`;
+  const content = randomBytes(3_000_000);
+  const { headers } = await one.send(`/upload/v1beta${file}?uploadType=resumable`, { method: "PUT" });
+  for (const [index, { url }] of [other, one, other].entries()) {
+    const [start, end] = [index * 1_000_000, (index + 1) * 1_000_000];
+    const range = { "content-range": `bytes ${start}-${end - 1}/${content.length}` };
+    const chunk = { method: "PUT", headers: range, body: content.subarray(start, end) };
+    expect((await fetch(headers.get("location").replace(one.url, url), chunk)).status).toBe(index < 2 ? 308 : 200);
+  }
+  const { id } = await other.run("$ rm /workspace/large", { environment });
+  expect(await one.checkpoints(id)).toEqual([{ step: 1, changes: [{ path: "/workspace/large", change: "deleted" }] }]);
+  expect(await one.undo(id)).toMatchObject({ http: 200 });
+  expect(content.equals(await buffer((await other.send(`${file}?alt=media`)).body))).toBe(true);
 });
 
 test.concurrent("a trigger fires once", async ({ expect, onTestFinished }) => {
