@@ -30,7 +30,7 @@ export default defineConfig({
       project("docker", ["test/docker/*.test.ts"], 240_000, { globalSetup: "test/docker/daemon.ts" }),
       project("cluster", ["test/cluster/*.test.ts"], 900_000, {
         globalSetup: "test/cluster/global-setup.ts",
-        maxWorkers: 1,
+        maxWorkers: 2,
       }),
       project("soak", ["test/soak/*.test.ts"], 900_000),
       project("package", ["test/package/*.test.ts"], 900_000),

@@ -59,7 +59,7 @@ test.concurrent("after kill -9 of its owner, the other finishes a run and repeat
   expect,
   onTestFinished,
 }) => {
-  const { replicas, byOwnership, reports, pods } = await setUp(onTestFinished);
+  const { replicas, byOwnership, reports, pods, mock } = await setUp(onTestFinished);
   const input = [step("first", "echo kept >/note"), step("second", "sleep 600"), step("third", "cat /note")];
   const { id } = await replicas[0].run(input.join("\n"), { background: true });
   await expect.poll(() => reports, LONG).toContain("second");
@@ -68,10 +68,8 @@ test.concurrent("after kill -9 of its owner, the other finishes a run and repeat
 
   const run = await other.ended(id);
   expect(run.status).toBe("completed");
-  expect(results(run).slice(1)).toEqual([
-    expect.stringContaining("interrupted during this call"),
-    expect.stringMatching(/^kept\n.*background processes are gone/s),
-  ]);
+  expect(results(run).slice(1)).toEqual([expect.stringContaining("interrupted during this call"), "kept\n"]);
+  expect(JSON.stringify(mock.requests.at(-1).messages)).toContain("background processes are gone");
   expect(reports).toEqual(["first", "second", "third"]);
   await expect.poll(pods, LONG).toSatisfy((names) => names.length === 1 && names[0] !== orphan);
 });

@@ -3,7 +3,7 @@ import { findCluster } from "../../src/sandbox/drivers/kubernetes/cluster-access
 import { KubernetesDriver } from "../../src/sandbox/drivers/kubernetes/kubernetes-driver.ts";
 import { S3Blobs } from "../../src/snapshots/blobs/s3-blobs.ts";
 import { openPostgres } from "../../src/store/postgres.ts";
-import { SANDBOX_IMAGE } from "../support/kubernetes.ts";
+import { SANDBOX_IMAGE, startKubernetes } from "../support/kubernetes.ts";
 import { startServices } from "../support/kubernetes-services.ts";
 import { type TestDiskOptions, testDisks } from "../support/sandbox.ts";
 import { describeClients } from "../support/sandbox-clients-suite.ts";
@@ -11,11 +11,17 @@ import { describeExclusive } from "../support/sandbox-exclusive-suite.ts";
 import { describeNetwork } from "../support/sandbox-network-suite.ts";
 import { describeDriver } from "../support/sandbox-suite.ts";
 
+let node;
 let services;
 beforeAll(async () => {
-  services = await startServices(inject("cluster"));
+  // A new process limit restarts the kubelet, which would cut off the Pods of other files.
+  node = await startKubernetes();
+  services = await startServices({ ...inject("cluster"), location: node.location });
 });
-afterAll(() => services?.stop());
+afterAll(async () => {
+  await services?.stop();
+  await node?.stop();
+});
 
 /** Disks with the same home share a database. */
 const databases = new Map();
