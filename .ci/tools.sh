@@ -43,6 +43,8 @@ with_node_24() {
 
 with_package_tools() { "$@"; }
 
+with_disks_tools() { "$@"; }
+
 with_registry_tools() {
   apt_unpack docker-registry
   conda_create oras oras

@@ -37,7 +37,7 @@ test("a full disk is named as the cause, and the same statement works once there
   const note = "x".repeat(1_000_000);
   const write = () => db.transaction().execute((within) => sql`insert into notes values (${note})`.execute(within));
   await sql`pragma max_page_count = 1`.execute(db);
-  await expect(write()).rejects.toMatchObject({ code: "SQLITE_FULL" });
+  await expect(write()).rejects.toThrow("data folder is full");
   await sql`pragma max_page_count = 100000`.execute(db);
   await write();
   expect(seenByOther()).toHaveLength(1);

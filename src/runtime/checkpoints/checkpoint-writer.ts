@@ -59,8 +59,8 @@ export class CheckpointWriter {
     last: CheckpointRow | undefined,
     { before, after }: { before: string; after: string },
   ): Promise<Alongside> {
-    // Uploads and shells change files between checkpoints too.
-    const between = last && !last.dropped ? await this.replacedBytes(last.after, before) : 0;
+    // Uploads and shells change files between checkpoints too. The last one's run may be deleted meanwhile.
+    const between = last && !last.dropped ? await this.replacedBytes(last.after, before).catch(() => 0) : 0;
     const bytes = OVERHEAD_BYTES.checkpoint + between + (await this.replacedBytes(before, after));
     const row = { ...key, before, after, bytes, position: last ? last.position + last.bytes : 0, dropped: 0 };
     return (db) => CheckpointStore.put(db, row, this.limitBytes);
