@@ -24,13 +24,14 @@ export default defineConfig({
     projects: [
       project("main", ["src/**/*.test.ts", "test/*.test.ts"]),
       project("stress", ["test/stress/*.test.ts", "test/limits/*.test.ts"]),
+      project("disks", ["test/disks/*.test.ts"], 240_000),
       project("console", ["console/**/*.test.ts", "test/console/*.test.ts"]),
       project("python", ["test/python/*.test.ts"], 900_000),
       project("registry", ["test/registry/*.test.ts"]),
       project("docker", ["test/docker/*.test.ts"], 240_000, { globalSetup: "test/docker/daemon.ts" }),
       project("cluster", ["test/cluster/*.test.ts"], 900_000, {
         globalSetup: "test/cluster/global-setup.ts",
-        maxWorkers: 1,
+        maxWorkers: 2,
       }),
       project("soak", ["test/soak/*.test.ts"], 900_000),
       project("package", ["test/package/*.test.ts"], 900_000),

@@ -60,10 +60,10 @@ export class ObjectStore {
     return rows.map(({ object }) => object);
   }
 
-  /** The holders from one name up to another. */
-  async holders(from: string, to: string): Promise<string[]> {
+  /** The holders whose names start so. A range would not do, since Postgres sorts text by the rules of a language. */
+  async holders(prefix: string): Promise<string[]> {
     const query = this.db.selectFrom("object_links").select("holder").distinct();
-    return (await query.where("holder", ">=", from).where("holder", "<", to).execute()).map(({ holder }) => holder);
+    return (await query.where("holder", "like", `${prefix}%`).execute()).map(({ holder }) => holder);
   }
 
   async unheldSince(time: number): Promise<string[]> {
@@ -73,20 +73,27 @@ export class ObjectStore {
   }
 
   /** Deletes those that nothing holds, and then whatever only they held. */
-  async collect(candidates: string[], removeContent: (id: string, place: ObjectPlace) => Promise<void>): Promise<void> {
+  async collect(
+    candidates: string[],
+    removeContent: (id: string, place: ObjectPlace) => Promise<void>,
+    concurrency = 1,
+  ): Promise<void> {
     let canRemove = true;
     for (const waiting = [...candidates]; waiting.length > 0; ) {
       const batch = waiting.splice(-BATCH);
       const query = this.db.selectFrom("objects").select("id").where("id", "in", batch).where(isUnheld);
       if (!(await query.executeTakeFirst())) continue;
-      const { released, doomed } = await this.transaction((db) => deleteUnheld(db, batch));
+      const attempt = (): ReturnType<typeof deleteUnheld> => this.transaction((db) => deleteUnheld(db, batch));
+      // In Postgres, a hold that is committed meanwhile fails the whole batch. The second attempt sees that hold.
+      const { released, doomed } = await attempt().catch(attempt);
       for (const id of released) waiting.push(id);
       // After a failure the rest are still doomed, so that the next sweep takes them however new they are.
       if (doomed.length === 0 || !canRemove) continue;
       try {
         // A power cut must not bring back a row whose content is gone.
         await flush(this.db);
-        for (const { id, place } of doomed) await removeContent(id.replace(/^-+/, ""), place);
+        for (const some of inBatches(doomed, concurrency))
+          await Promise.all(some.map(({ id, place }) => removeContent(id.replace(/^-+/, ""), place)));
         const ids = doomed.map(({ id }) => id);
         await this.db.deleteFrom("objects").where("id", "in", ids).execute();
       } catch {
@@ -147,6 +154,6 @@ function isUnheld(row: ExpressionBuilder<Tables, "objects">): ExpressionWrapper<
   return row.not(row.exists(row.selectFrom("object_links").select("holder").whereRef("object", "=", "objects.id")));
 }
 
-function* inBatches<T>(items: T[]): Generator<T[]> {
-  for (let start = 0; start < items.length; start += BATCH) yield items.slice(start, start + BATCH);
+function* inBatches<T>(items: T[], size = BATCH): Generator<T[]> {
+  for (let start = 0; start < items.length; start += size) yield items.slice(start, start + size);
 }

@@ -1,5 +1,8 @@
+import { randomBytes } from "node:crypto";
+import { buffer } from "node:stream/consumers";
 import { setTimeout as pause } from "node:timers/promises";
 import { afterAll, beforeAll, inject, test } from "vitest";
+import { checkpointClient } from "../support/checkpoint-suite.ts";
 import { startReplicas } from "../support/kubernetes-replicas.ts";
 import { startServices } from "../support/kubernetes-services.ts";
 import { collect, frames } from "../support/server.ts";
@@ -56,7 +59,7 @@ test.concurrent("after kill -9 of its owner, the other finishes a run and repeat
   expect,
   onTestFinished,
 }) => {
-  const { replicas, byOwnership, reports, pods } = await setUp(onTestFinished);
+  const { replicas, byOwnership, reports, pods, mock } = await setUp(onTestFinished);
   const input = [step("first", "echo kept >/note"), step("second", "sleep 600"), step("third", "cat /note")];
   const { id } = await replicas[0].run(input.join("\n"), { background: true });
   await expect.poll(() => reports, LONG).toContain("second");
@@ -65,10 +68,8 @@ test.concurrent("after kill -9 of its owner, the other finishes a run and repeat
 
   const run = await other.ended(id);
   expect(run.status).toBe("completed");
-  expect(results(run).slice(1)).toEqual([
-    expect.stringContaining("interrupted during this call"),
-    expect.stringMatching(/^kept\n.*background processes are gone/s),
-  ]);
+  expect(results(run).slice(1)).toEqual([expect.stringContaining("interrupted during this call"), "kept\n"]);
+  expect(JSON.stringify(mock.requests.at(-1).messages)).toContain("background processes are gone");
   expect(reports).toEqual(["first", "second", "third"]);
   await expect.poll(pods, LONG).toSatisfy((names) => names.length === 1 && names[0] !== orphan);
 });
@@ -95,6 +96,27 @@ test.concurrent("a frozen owner that wakes writes no event and no file", async (
   expect((await owner.run("$ cat /note", { environment })).answer).toBe("first\nthird");
   expect(await owner.events(id)).toEqual(events);
   expect(reports).toEqual(["first", "second", "third"]);
+});
+
+test.concurrent("an upload's chunks, a run, its undo and a download may each reach either replica", async ({
+  expect,
+  onTestFinished,
+}) => {
+  const [one, other] = (await setUp(onTestFinished)).replicas.map(checkpointClient);
+  const { id: environment } = await one.call("/environments", { body: {} });
+  const file = `/environments/${environment}/files/workspace/large`;
+  const content = randomBytes(3_000_000);
+  const { headers } = await one.send(`/upload/v1beta${file}?uploadType=resumable`, { method: "PUT" });
+  for (const [index, { url }] of [other, one, other].entries()) {
+    const [start, end] = [index * 1_000_000, (index + 1) * 1_000_000];
+    const range = { "content-range": `bytes ${start}-${end - 1}/${content.length}` };
+    const chunk = { method: "PUT", headers: range, body: content.subarray(start, end) };
+    expect((await fetch(headers.get("location").replace(one.url, url), chunk)).status).toBe(index < 2 ? 308 : 200);
+  }
+  const { id } = await other.run("$ rm /workspace/large", { environment });
+  expect(await one.checkpoints(id)).toEqual([{ step: 1, changes: [{ path: "/workspace/large", change: "deleted" }] }]);
+  expect(await one.undo(id)).toMatchObject({ http: 200 });
+  expect(content.equals(await buffer((await other.send(`${file}?alt=media`)).body))).toBe(true);
 });
 
 test.concurrent("a trigger fires once", async ({ expect, onTestFinished }) => {
