@@ -6,7 +6,10 @@ import { readPage } from "./page.ts";
 import type { Sealer } from "./sealer.ts";
 import type { Database, Tables } from "./tables.ts";
 
-export type StoredConfig = Pick<EnvironmentConfig, "sources" | "network" | "env">;
+export type StoredConfig = Pick<EnvironmentConfig, "sources" | "network" | "env"> & {
+  /** The sandbox path of the repository that `--repo` supplied. */
+  repository?: string;
+};
 
 /** An environment's disk has the same id as its record. */
 export interface EnvironmentRecord {
