@@ -51,6 +51,7 @@ export function Overview({ summary, agent }: { summary: AgentSummary; agent?: Ag
           Tools: summary.tools,
           Sources: summary.sources,
           Needs: summary.needs,
+          "Setup script": summary.setup ? [summary.setup.script] : [],
         }).map(
           ([title, lines]) =>
             lines.length > 0 && (

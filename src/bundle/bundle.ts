@@ -39,6 +39,13 @@ export interface Need {
   by: string;
 }
 
+/** A shell script that prepares the sandbox. */
+export interface Setup {
+  script: string;
+  /** The paths and patterns of the files that its result depends on, if not the usual ones. */
+  inputs?: string[];
+}
+
 /** An agent's instructions, skills and hooks, parsed. It holds only JSON, and is stored by digest. */
 export interface Bundle {
   name?: string;
@@ -51,6 +58,7 @@ export interface Bundle {
   /** The skills that AGENTS.md asks for. */
   requires?: RequiredSkill[];
   needs?: Need[];
+  setup?: Setup;
   findings: Finding[];
 }
 

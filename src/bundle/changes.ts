@@ -23,6 +23,7 @@ export function changesBetween(a: AgentSummary, b: AgentSummary): Change[] {
       subject: `hook script ${path}`,
       needs_review: true,
     })),
+    ...ofSetup(a.setup, b.setup),
     ...ofLines("tool", a.tools, b.tools, ["added"]),
     ...ofLines("source", a.sources, b.sources, ["added"]),
     ...ofLines("need:", a.needs, b.needs, ["added"]),
@@ -68,6 +69,15 @@ function ofText(subject: string, a: string, b: string, kind: Kind = "changed"): 
   const hunks = structuredPatch("", "", before, after, "", "", { context: 2, maxEditLength: MAX_EDITS })?.hunks;
   const patch = hunks?.map(({ newStart, lines }) => [`@@ line ${newStart}`, ...lines].join("\n")).join("\n");
   return [{ ...minor(kind, subject), patch }];
+}
+
+function ofSetup(a: AgentSummary["setup"], b: AgentSummary["setup"]): Change[] {
+  const kind = a ? (b ? "changed" : "removed") : "added";
+  const inputsText = (setup: typeof a): string => (setup?.inputs ? ["setup_inputs:", ...setup.inputs].join("\n") : "");
+  return [
+    ...ofText("setup script", a?.script ?? "", b?.script ?? "", kind).map((each) => ({ ...each, needs_review: !!b })),
+    ...ofText("setup inputs", inputsText(a), inputsText(b), kind),
+  ];
 }
 
 function ofSkills(a: Skill[], b: Skill[]): Change[] {

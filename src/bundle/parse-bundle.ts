@@ -10,13 +10,15 @@ import { LIMITS, TOO_LARGE } from "./limits.ts";
 import { nearMisses, resembles } from "./near-misses.ts";
 import { offeredSkills } from "./offered-skills.ts";
 import { readRequires } from "./requires.ts";
+import { readSetup, SETUP_KEYS } from "./setup.ts";
 import { compareText, decodeText, NOT_UTF8, shorten } from "./text.ts";
 import { declaredVersion } from "./version.ts";
 
 type Instructions = Omit<Bundle, "skills" | "hooks" | "needs" | "findings">;
 
-const INSTRUCTIONS_FILE = /^(\/\.agents)?\/agents\.md$/i;
-const AGENT_KEYS = ["name", "version", "description", "requires", "metadata"];
+export const INSTRUCTIONS_FILE = /^(\/\.agents)?\/agents\.md$/i;
+const AGENT_KEYS = ["name", "version", "description", "requires", "metadata", ...SETUP_KEYS];
+const WRITTEN_SETUP = "This file was written in a sandbox, so its setup script is not run. Supply the file yourself.";
 
 /** Whether a file at this sandbox path is part of the agent, rather than something that it works on. */
 export function isBundlePath(path: string): boolean {
@@ -75,15 +77,15 @@ async function readInstructions(files: BundleFile[], findings: Finding[], needs:
   if (!isAgentFrontmatter(fields)) return { instructions: text.trim(), ...(version && { version }) };
 
   // An agent must not run without what it requires because a line nearby is broken.
-  const losesRequires = fields.size === 0 && /^\s*(---|```)/.test(text) && /^requires[ \t]*:/m.test(text);
-  if (losesRequires && problems.length === 0) {
+  const [, lostKey] = (fields.size === 0 && /^\s*(---|```)/.test(text) && /^(requires|setup)[ \t]*:/m.exec(text)) || [];
+  if (lostKey && problems.length === 0) {
     findings.push(
-      error(path, 1, "`requires:` is not read. Put it at the top, with one `---` line above and one below."),
+      error(path, 1, `\`${lostKey}:\` is not read. Put it at the top, with one \`---\` line above and one below.`),
     );
   }
   for (const { line, message } of problems) {
     findings.push(
-      (losesRequires || /^"requires" (is given twice|was not read)/.test(message) ? error : warning)(
+      (lostKey || /^"(requires|setup|setup_inputs)" (is given twice|was not read)/.test(message) ? error : warning)(
         path,
         line,
         message,
@@ -93,8 +95,12 @@ async function readInstructions(files: BundleFile[], findings: Finding[], needs:
   const requires = readRequires({ fields }, "AGENTS.md");
   for (const { line, message } of requires.problems) findings.push(error(path, line, message));
   for (const need of requires.needs) needs.push(need);
+  const { setup, problems: setupProblems } = readSetup({ fields });
+  for (const { line, message } of setupProblems) findings.push(ifSupplied(file, error(path, line, message)));
 
   const instructions: Instructions = { instructions: body, ...(version && { version }) };
+  if (setup && file.byAgent) findings.push(warning(path, fields.get("setup")?.line ?? 1, WRITTEN_SETUP));
+  else if (setup) instructions.setup = setup;
   for (const key of ["name", "description"] as const) {
     const value = textOf(fields, key);
     if (value) instructions[key] = value;

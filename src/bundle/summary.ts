@@ -32,6 +32,7 @@ export function summarise(bundle: Bundle, hashes: FileHashes, settings: AgentSet
     hosts: sorted(rulesOf(environment.network).map(ruleText)),
     credentials: credentialsOf(environment, tools),
     tools: sorted(tools?.map(toolText) ?? ["code_execution", "google_search", "url_context"]),
+    ...(bundle.setup && { setup: bundle.setup }),
   };
   const remote = environment.sources?.filter(({ type }) => type !== "inline") ?? [];
   return {

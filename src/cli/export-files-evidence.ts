@@ -21,7 +21,7 @@ const STORES = [
   /^root\/\.cache\/(pip\/(?=http|wheels\/|selfcheck\/)|go-build\/|node-gyp\/|yarn\/(?=v\d+\/)|ms-playwright\/)/,
   /^root\/(go\/pkg\/(?=mod\/|sumdb\/)|\.local\/share\/pnpm\/store\/|\.m2\/repository\/|\.gradle\/caches\/)/,
   /^tmp\/(berth-output\/(?=\w+\.std(out|err)$)|node-compile-cache\/(?=v\d))/,
-  /^var\/(lib\/(dpkg|apt)|cache\/(apt|debconf|ldconfig)|log\/apt)\//,
+  /^var\/(lib\/(dpkg|apt|berth)|cache\/(apt|debconf|ldconfig)|log\/apt)\//,
 ];
 /** npm, pnpm and Yarn each write one of these in node_modules when they have finished. */
 const INSTALL_RECORDS = [".package-lock.json", ".modules.yaml", ".yarn-integrity", ".yarn-state.yml"];

@@ -20,6 +20,7 @@ export interface SessionOptions {
   file?: string[];
   continue?: boolean;
   grant?: string[];
+  setup?: string;
 }
 
 /** The user gave up waiting. */
@@ -29,6 +30,7 @@ export class TurnCancelled extends BerthError {}
 export class FolderSession {
   /** What `--file` did not copy. */
   inputsLeftOut: LeftOut[] = [];
+  private setup?: string;
   private endReservation?: () => void;
 
   private constructor(
@@ -54,6 +56,7 @@ export class FolderSession {
 
       const ref = previous?.environmentId ?? agent.manifest.environment;
       session = new FolderSession(runtime, await runtime.environments.resolve(settings.project, ref), agent, previous);
+      session.setup = options.setup;
       await session.beginTurn();
       if (!previous) showLeftOut(summarise(agent.leftOut));
       const inputs = early ?? select();
@@ -121,7 +124,8 @@ export class FolderSession {
       previous_interaction_id: this.previous?.id,
     });
     const definition = { system_instruction: manifest.instructions, tools: manifest.tools };
-    const run = await interactions.create(this.environment.project, request, { local: { folder: root, definition } });
+    const local = { folder: root, definition, setup: this.setup };
+    const run = await interactions.create(this.environment.project, request, { local });
     this.previous = run;
     interactions.cancelOnAbort(run, signal, "The run was cancelled from the terminal.");
     const seen: Omit<TurnResult, "interaction"> = { denials: [], waiting: [] };

@@ -1,9 +1,10 @@
 import { stat, writeFile } from "node:fs/promises";
-import { BerthError } from "../protocol/errors.ts";
+import { BerthError, hasCode, unlessMissing } from "../protocol/errors.ts";
 import type { FileState } from "../protocol/file-state.ts";
 import type { Driver, Limits } from "../sandbox/driver.ts";
 import type { Sandbox } from "../sandbox/sandbox.ts";
 import type { BlobStore } from "../snapshots/blobs/blob-store.ts";
+import { addChanges, draftChanges, type IsProtected } from "../snapshots/changes.ts";
 import { Objects } from "../snapshots/objects.ts";
 import { Snapshots } from "../snapshots/snapshots.ts";
 import { slideUnder } from "../snapshots/stack.ts";
@@ -88,18 +89,19 @@ export class Disks {
     });
   }
 
-  /** Makes a disk that is empty, or has the present files of other disks, later ones on top. It waits for their leases. */
-  async create(name: string, from: string[] = []): Promise<void> {
+  /** Makes a disk that is empty, or has the present files of other disks, later ones on top. It waits for the leases of those given by name. */
+  async create(name: string, from: (string | Lease)[] = []): Promise<void> {
     const pins: (() => Promise<void>)[] = [];
     const pinned = async (state: DiskState): Promise<DiskState> => {
       pins.push(await this.snapshots.pin(...contentOf(state).holds));
       return state;
     };
     try {
+      const fork = async ({ copy }: Lease): Promise<DiskState> => pinned(await this.forkOf(await copy.freeze()));
       let stacked: DiskState | undefined;
       // One lease at a time, so that two creates cannot wait for each other.
       for (const source of from) {
-        const upper = await this.withLease(source, async ({ copy }) => pinned(await this.forkOf(await copy.freeze())));
+        const upper = await (typeof source === "string" ? this.withLease(source, fork) : fork(source));
         stacked = stacked ? await this.stack(stacked, upper, pinned) : upper;
       }
       await this.insert(name, stacked ?? { head: EMPTY, notices: [], processes: [], layers: [] });
@@ -113,6 +115,45 @@ export class Disks {
     const state = await this.forkOf({ ...(await this.stateOf(original)), head: snapshot });
     // Without the lease, the original's layers may go at any moment. They only save time.
     await this.insert(name, state).catch(() => this.insert(name, { ...state, layers: [] }));
+  }
+
+  /** Stops the sandbox, and leaves on its disk only what has changed since a snapshot. Gives the paths that it left out. */
+  async keepChanges(lease: Lease, from: string, isProtected: IsProtected): Promise<string[]> {
+    await lease.stop();
+    const { disk } = lease.copy;
+    return this.snapshots.draft(EMPTY, async (draft) => {
+      const leftOut = await draftChanges(this.snapshots, draft, { from, to: disk.state.head }, isProtected);
+      // The first fork writes a layer with just these files, which all later ones share.
+      await disk.save({ head: await draft.finish(), layers: [], upper: undefined });
+      return leftOut;
+    });
+  }
+
+  /** Stops the sandbox, and adds the changes that another disk has kept. */
+  async addChanges(lease: Lease, from: string, isProtected: IsProtected): Promise<void> {
+    await lease.stop();
+    const own = await lease.copy.freeze();
+    await this.withLease(from, async ({ copy }) => {
+      const changes = await copy.freeze();
+      await this.snapshots.draft(own.head, async (draft) => {
+        const isOverlay = await addChanges(this.snapshots, draft, changes.head, isProtected);
+        const head = await draft.finish();
+        const layers = isOverlay ? stackLayers(own, changes, head) : own.layers;
+        await lease.copy.disk.save({ head, layers: layersToKeep(layers, (await this.snapshots.totals(head)).room) });
+      });
+    });
+  }
+
+  /** Keeps work of one name to one caller at a time, in all processes. The lock is the lease of an empty disk. */
+  async oneAtATime<T>(name: string, work: () => Promise<T>, options?: WaitOptions): Promise<T> {
+    await this.create(name).catch((error) => hasCode(error, "already_exists") || Promise.reject(error));
+    const lease = await this.lease(name, options).catch(unlessMissing);
+    if (!lease) return this.oneAtATime(name, work, options);
+    try {
+      return await work();
+    } finally {
+      await lease.copy.disk.remove().finally(() => lease.release());
+    }
   }
 
   remove(name: string): Promise<void> {

@@ -24,6 +24,7 @@ export const AgentSummarySchema = z.object({
   hosts: Lines,
   credentials: Lines,
   tools: Lines,
+  setup: z.object({ script: z.string(), inputs: Lines.optional() }).optional(),
   needs: Lines,
   sources: Lines,
 });

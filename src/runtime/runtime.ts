@@ -103,7 +103,8 @@ async function assemble(settings: Settings, options: RuntimeOptions, onClose: (c
   const credentials = new Credentials(store.credentials, egress.fetch);
   const networks = new Networks(egress, credentials, certificates);
   const bundles = new Bundles(store.bundles);
-  const remote = new RemoteLayers(new LayerCache(store.sourceCache, disks), disks, networks);
+  const layerCache = new LayerCache(store.sourceCache, disks);
+  const remote = new RemoteLayers(layerCache, disks, networks);
   const environments = new Environments(store, bundles, disks, networks, remote);
   const mcp = new McpServers(egress, credentials);
   const templates = new Templates(store, environments, mcp);
@@ -111,7 +112,7 @@ async function assemble(settings: Settings, options: RuntimeOptions, onClose: (c
   const history = new RunHistory(store, settings, disks.snapshots);
   const search = configuredSearch(settings, models, variables);
   const checkpointWriter = new CheckpointWriter(store.checkpoints, disks.snapshots, settings);
-  const runParts = { settings, store, environments, checkpointWriter, bundles, models, mcp, search };
+  const runParts = { settings, store, environments, checkpointWriter, bundles, layerCache, models, mcp, search };
   const telemetry = new Telemetry(() => disks.alive, options.metrics, options.traces);
   const runner = new Runner(runParts, ownership, telemetry, log);
   const recovery = new Recovery(store, ownership, runner, isReplica ? jobs : undefined);

@@ -1,5 +1,5 @@
 import { randomBytes } from "node:crypto";
-import { CHUNK_BYTES } from "../protocol/file-state.ts";
+import { CHUNK_BYTES, parentOf } from "../protocol/file-state.ts";
 import { Draft, hashOf, OWN_OBJECT_BYTES } from "./draft.ts";
 import { ABSENT, type Chunk, type Entry, type Totals } from "./entry.ts";
 import { damaged, type Objects } from "./objects.ts";
@@ -25,6 +25,22 @@ export class Snapshots {
 
   entries(snapshot: string, from?: string): AsyncGenerator<[string, Entry]> {
     return tree.entries(this.objects.page, snapshot, from);
+  }
+
+  /** Passes over each folder that `isSkipped`, without reading what is in it. */
+  async *entriesOutside(snapshot: string, isSkipped: (path: string) => boolean): AsyncGenerator<[string, Entry]> {
+    for (let from: string | undefined = ""; from !== undefined; ) {
+      const entries = this.entries(snapshot, from);
+      from = undefined;
+      for await (const [path, entry] of entries) {
+        if (!isSkipped(path)) yield [path, entry];
+        else if (isSkipped(parentOf(path))) {
+          // The character after the slash is the digit 0.
+          from = `${parentOf(path)}0`;
+          break;
+        }
+      }
+    }
   }
 
   async totals(snapshot: string): Promise<Totals> {

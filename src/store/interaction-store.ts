@@ -16,6 +16,8 @@ export type StoredRequest = Omit<CreateInteraction, "input" | "agent_config"> & 
   agent_config: AgentConfig;
   /** This is the saved agent's own instruction. */
   agent_instruction?: string;
+  /** The script of `--setup`. */
+  setup?: string;
   /** Decides what the file tools are called in steps. */
   base_agent?: BaseAgent;
   /** A branch goes on from this step of its parent. */

@@ -14,6 +14,7 @@ import * as oauth from "../../../src/runtime/access/oauth-refresh.ts";
 import * as sessions from "../../../src/runtime/access/sessions.ts";
 import * as disks from "../../../src/runtime/environments/loose-disks.ts";
 import * as interactions from "../../../src/runtime/runs/interactions.ts";
+import * as setupScript from "../../../src/runtime/setup/script.ts";
 import * as remoteSource from "../../../src/runtime/sources/remote-source.ts";
 import * as sender from "../../../src/runtime/webhooks/webhook-sender.ts";
 import * as listen from "../../../src/server/listen.ts";
@@ -61,6 +62,7 @@ export const waits: Row[] = [
     adjustable(amount(codeExecution.DEFAULT_TIMEOUT_SECONDS, "s"), "The call's `timeout_seconds`"),
     "It is ended, with its children",
   ],
+  ["Time of a setup script", amount(setupScript.SETUP_SECONDS, "s"), "The run fails"],
   ["Time to download a page", amount(readPage.TIMEOUT_SECONDS, "s"), "An error for that URL"],
   ["Time to convert a page", amount(htmlToMarkdown.LIMITS.seconds, "s"), "An error for that URL"],
   ["Time for a search engine to answer", amount(askEngine.TIMEOUT_SECONDS, "s"), "An error for that query"],

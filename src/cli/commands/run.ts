@@ -47,7 +47,10 @@ export async function run(
     let files: ExportResult | undefined;
     if (options.out) {
       const { project, id } = session.environment;
-      files = await exportFiles(await environments.download(project, id, before?.snapshot), options.out, {
+      // The first checkpoint comes after the setup script, whose files are not the run's work.
+      const [start] = (await session.runtime.checkpoints.timeline(project, interaction.id)).rows;
+      const since = start && !start.dropped ? start.after : before?.snapshot;
+      files = await exportFiles(await environments.download(project, id, since), options.out, {
         overwrite: options.overwrite ?? false,
         record: new ExportRecord(settings.dataDir, id),
         agent: folder,

@@ -127,7 +127,11 @@ export class TestRuntime {
       interactions.cancelOnAbort(run, AbortSignal.any([signal]), "The tests were stopped.");
       previous_interaction_id = run.id;
       const calls = [];
+      let isSetUp = false;
       for await (const event of interactions.follow(run)) {
+        // The setup script's requests are not the agent's, and only the first case makes them.
+        isSetUp ||= event.type === "agent";
+        if (event.type === "egress" && !isSetUp && this.agent.bundle.setup) continue;
         if (event.type !== "delta" && event.type !== "accrued") events.push(event);
         if (event.type === "tool_requested") calls.push(event.call);
       }

@@ -3,7 +3,7 @@ import { refuseErrors } from "../../bundle/findings.ts";
 import { isHooksFile } from "../../bundle/hooks/policy.ts";
 import { readHooks } from "../../bundle/hooks/read-hooks.ts";
 import { LIMITS } from "../../bundle/limits.ts";
-import { isBundlePath, isParsedFile, parseBundle } from "../../bundle/parse-bundle.ts";
+import { INSTRUCTIONS_FILE, isBundlePath, isParsedFile, parseBundle } from "../../bundle/parse-bundle.ts";
 import { asUnixText, mendScript } from "../../bundle/scripts.ts";
 import type { FileHashes } from "../../bundle/summary.ts";
 import { BerthError } from "../../protocol/errors.ts";
@@ -56,10 +56,16 @@ export class Bundles {
     return digest;
   }
 
-  /** Takes up the instructions and skills written in a sandbox. The hooks stay those of the bundle that it ran with. */
+  /**
+   * Takes up the instructions and skills written in a sandbox. The hooks stay those of the bundle that it ran with.
+   * So does the setup script, unless AGENTS.md was changed.
+   */
   async saveWritten(project: string, written: readonly BundleFile[], ranWith: string): Promise<string> {
-    const { hooks } = await this.load(project, ranWith);
+    const { hooks, setup, hashes } = await this.load(project, ranWith);
     const paths = new Set(hooks && [hooks.file, ...hooks.fixed]);
+    for (const file of setup ? written.filter(({ path }) => INSTRUCTIONS_FILE.test(path)) : []) {
+      if (file.size <= MAX_KEPT_BYTES && sha256(await file.read()) === hashes[file.path]) paths.add(file.path);
+    }
     const inherited = (await this.files(project, ranWith)).filter(({ path }) => paths.has(path));
     const own = written.filter(({ path }) => !isHooksFile(path)).map((file) => ({ ...file, byAgent: true }));
     return this.save(project, [...own, ...inherited.map(reopen)]);

@@ -25,7 +25,7 @@ export class OpenEnvironment {
   readonly sandbox: Promise<Sandbox>;
   /** Obeys the environment's rules, as the sandbox does. */
   readonly fetch: Fetch;
-  private readonly network: OpenNetwork;
+  readonly network: OpenNetwork;
   private readonly keepAlive = setInterval(() => this.touch(), KEEP_ALIVE_MS).unref();
   private released?: Promise<void>;
 

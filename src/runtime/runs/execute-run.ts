@@ -1,5 +1,6 @@
 import { findingText } from "../../bundle/findings.ts";
 import { offeredSkills } from "../../bundle/offered-skills.ts";
+import { withSetup } from "../../bundle/setup.ts";
 import { summarise } from "../../bundle/summary.ts";
 import { Budget, type DailyCap } from "../../harness/budget.ts";
 import { DEFAULT_THRESHOLD } from "../../harness/compaction/compactor.ts";
@@ -20,6 +21,8 @@ import { openingNotices } from "../checkpoints/opening-notices.ts";
 import { Recorder } from "../checkpoints/recorder.ts";
 import type { Environments } from "../environments/environments.ts";
 import type { OpenEnvironment } from "../environments/open-environment.ts";
+import { runSetup } from "../setup/run-setup.ts";
+import type { LayerCache } from "../sources/layer-cache.ts";
 import { checkNeeds } from "./check-needs.ts";
 import { egressEvents } from "./egress-events.ts";
 import { guardOf } from "./run-guard.ts";
@@ -31,6 +34,7 @@ export interface RunParts {
   environments: Environments;
   checkpointWriter: CheckpointWriter;
   bundles: Bundles;
+  layerCache: LayerCache;
   models: ModelCatalogue;
   mcp: McpServers;
   search: Search | undefined;
@@ -54,6 +58,7 @@ export async function executeRun(
       ...queue,
     },
   );
+  await runSetup(parts, run, environment, emit, signal);
   // The first checkpoint marks the run as started, so it waits for these.
   const notices = environment.lease.takeNotices().then((own) => openingNotices(parts.store.checkpoints, run, own));
   const recorder = new Recorder(parts.checkpointWriter, run, environment, parts.store.events, notices);
@@ -83,7 +88,7 @@ async function converse(
 ): Promise<Outcome> {
   const { project, request } = run;
   const model = models.resolve(request.agent_config.model);
-  const bundle = await bundles.load(project, record.bundleDigest);
+  const bundle = withSetup(await bundles.load(project, record.bundleDigest), request.setup);
   const ran = { instructions: request.agent_instruction, tools: request.tools, environment: record.config };
   const { digest, version } = summarise(bundle, bundle.hashes, ran);
   await emit({ type: "agent", digest, version });

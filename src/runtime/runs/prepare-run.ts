@@ -17,6 +17,8 @@ import { checkTools } from "./toolset.ts";
 export interface LocalAgent {
   folder: string;
   definition: Pick<Agent, "system_instruction" | "tools" | "agent_config">;
+  /** Takes the place of the agent's setup script, for the rest of the conversation. */
+  setup?: string;
 }
 
 /** A branch leaves its parent at this step, whose last event is `seq`. Its `model` wins even over a saved agent's. */
@@ -69,6 +71,7 @@ export async function prepareRun(
     request: {
       ...asked,
       tools,
+      setup: local && (local.setup ?? parent?.request.setup),
       branched_at_step: branch?.step,
       answer_digest: answerDigest(input),
       base_agent: isBaseAgent(asked.agent) ? asked.agent : saved?.definition.base_agent,

@@ -1,5 +1,6 @@
 import { randomBytes } from "node:crypto";
 import type { Disks } from "../../disks/disks.ts";
+import type { Lease } from "../../disks/lease.ts";
 import { unlessMissing } from "../../protocol/errors.ts";
 import type { CacheKey, SourceCacheStore } from "../../store/source-cache-store.ts";
 import type { KeptFile } from "../agents/bundles.ts";
@@ -16,12 +17,12 @@ export interface Layer {
 
 /** The disks of one request. */
 export interface Scratch {
-  create(from?: string[]): Promise<string>;
+  create(from?: (string | Lease)[]): Promise<string>;
 }
 
 /**
- * Frozen layers of sources. A request works only on forks of its own, which copy nothing, so the cache may drop an
- * entry at any time, from any process.
+ * Frozen layers of sources and of setup scripts. A request works only on forks of its own, which copy nothing, so the
+ * cache may drop an entry at any time, from any process.
  */
 export class LayerCache {
   private readonly filling = new Map<string, Promise<unknown>>();
@@ -35,7 +36,7 @@ export class LayerCache {
   /** The disks that `work` creates are removed after it. Each has a row, so that a killed process leaks none for good. */
   async withScratch<T>(project: string, work: (scratch: Scratch) => Promise<T>): Promise<T> {
     const disks: string[] = [];
-    const create = async (from: string[] = []): Promise<string> => {
+    const create = async (from: (string | Lease)[] = []): Promise<string> => {
       const disk = await this.reserve(project);
       disks.push(disk);
       await this.disks.create(disk, from);
@@ -60,7 +61,8 @@ export class LayerCache {
     return layer;
   }
 
-  private async fork(key: CacheKey, scratch: Scratch): Promise<Layer | undefined> {
+  /** A scratch disk with the layer, if the cache has it now. */
+  async fork(key: CacheKey, scratch: Scratch): Promise<Layer | undefined> {
     const cached = await this.store.use<KeptFile[]>(key);
     if (!cached) return undefined;
     const disk = await scratch.create([cached.disk]).catch(unlessMissing);
