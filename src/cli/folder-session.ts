@@ -27,6 +27,7 @@ export interface SessionOptions {
   continue?: boolean;
   grant?: string[];
   allow?: string[];
+  setup?: string;
 }
 
 /** The user gave up waiting. */
@@ -36,6 +37,7 @@ export class TurnCancelled extends BerthError {}
 export class FolderSession {
   /** What `--file` did not copy. */
   inputsLeftOut: LeftOut[] = [];
+  private setup?: string;
   private endReservation?: () => void;
 
   private constructor(
@@ -79,6 +81,7 @@ export class FolderSession {
         : runtime.environments.resolve(settings.project, ref));
       const network = networkOf(agent.manifest, Boolean(tree ?? environment.config.repository), options.allow);
       session = new FolderSession(runtime, environment, agent, previous, network, tree);
+      session.setup = options.setup;
       await session.beginTurn();
       if (tree) showLeftOut(summarise(tree.listing.leftOut));
       if (previous) await session.updateRepository();
@@ -151,7 +154,8 @@ export class FolderSession {
       previous_interaction_id: this.previous?.id,
     });
     const definition = { system_instruction: manifest.instructions, tools: manifest.tools };
-    const run = await interactions.create(this.environment.project, request, { local: { folder: root, definition } });
+    const local = { folder: root, definition, setup: this.setup };
+    const run = await interactions.create(this.environment.project, request, { local });
     this.previous = run;
     interactions.cancelOnAbort(run, signal, "The run was cancelled from the terminal.");
     const seen: Omit<TurnResult, "interaction"> = { denials: [], waiting: [], blocked: new Set() };

@@ -113,7 +113,7 @@ async function assemble(settings: Settings, options: RuntimeOptions, onClose: (c
   const history = new RunHistory(store, settings, disks.snapshots);
   const search = configuredSearch(settings, models, variables);
   const checkpointWriter = new CheckpointWriter(store.checkpoints, disks.snapshots, settings);
-  const runParts = { settings, store, environments, checkpointWriter, bundles, models, mcp, search };
+  const runParts = { settings, store, environments, checkpointWriter, bundles, layerCache, models, mcp, search };
   const telemetry = new Telemetry(() => disks.alive, options.metrics, options.traces);
   const runner = new Runner(runParts, ownership, telemetry, log);
   const recovery = new Recovery(store, ownership, runner, isReplica ? jobs : undefined);

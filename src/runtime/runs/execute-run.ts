@@ -1,5 +1,6 @@
 import { findingText } from "../../bundle/findings.ts";
 import { offeredSkills } from "../../bundle/offered-skills.ts";
+import { withSetup } from "../../bundle/setup.ts";
 import { summarise } from "../../bundle/summary.ts";
 import { Budget, type DailyCap } from "../../harness/budget.ts";
 import { DEFAULT_THRESHOLD } from "../../harness/compaction/compactor.ts";
@@ -23,6 +24,8 @@ import type { OpenEnvironment } from "../environments/open-environment.ts";
 import { markBaseline } from "../repositories/first-baseline.ts";
 import { type Guidance, ownInstructions, readGuidance, uniqueSkills } from "../repositories/guidance.ts";
 import { inRepository } from "../repositories/repository-tools.ts";
+import { runSetup } from "../setup/run-setup.ts";
+import type { LayerCache } from "../sources/layer-cache.ts";
 import { checkNeeds } from "./check-needs.ts";
 import { egressEvents } from "./egress-events.ts";
 import { guardOf } from "./run-guard.ts";
@@ -34,6 +37,7 @@ export interface RunParts {
   environments: Environments;
   checkpointWriter: CheckpointWriter;
   bundles: Bundles;
+  layerCache: LayerCache;
   models: ModelCatalogue;
   mcp: McpServers;
   search: Search | undefined;
@@ -57,6 +61,7 @@ export async function executeRun(
       ...queue,
     },
   );
+  await runSetup(parts, run, environment, emit, signal);
   // The first checkpoint marks the run as started, so it waits for these.
   const notices = environment.lease.takeNotices().then((own) => openingNotices(parts.store.checkpoints, run, own));
   const { snapshots } = parts.environments.disks;
@@ -94,7 +99,7 @@ async function converse(
 ): Promise<Outcome> {
   const { project, request } = run;
   const model = models.resolve(request.agent_config.model);
-  const bundle = await bundles.load(project, record.bundleDigest);
+  const bundle = withSetup(await bundles.load(project, record.bundleDigest), request.setup);
   const ran = { instructions: request.agent_instruction, tools: request.tools, environment: record.config };
   const { digest, version } = summarise(bundle, bundle.hashes, ran);
   await emit({ type: "agent", digest, version });
