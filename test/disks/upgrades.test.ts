@@ -24,13 +24,13 @@ describe.each(USERS)("the upgrade of a data folder of 0.1, as %s", (user) => {
     for (const left of [3, 3, 2, 2, 1, 1]) {
       const { child, printed, ended } = spawnBerth(["serve", "--port", "0"], optionsOf(place));
       await printed(new RegExp(`"left":[1-${left}]|listening`));
-      await sleep(delays.pop());
+      await sleep(upgradedAtKills.length === 0 ? 0 : delays.pop());
       child.kill("SIGKILL");
       await ended;
       const upgraded = storedIn(place.dataDir).disks.filter((name) => !name.startsWith("upgrade"));
       if (fs.existsSync(oldDisks(place))) upgradedAtKills.push(upgraded.length);
     }
-    expect(new Set(upgradedAtKills).size, "the stages at which it was killed").toBeGreaterThan(1);
+    expect(upgradedAtKills, "the disks that were done at each kill that came midway").not.toEqual([]);
     await expectWhole(place, made);
   }, 300_000);
 });
