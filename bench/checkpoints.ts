@@ -1,5 +1,6 @@
 import { execFileSync } from "node:child_process";
 import { appendFileSync, mkdirSync, mkdtempSync, rmSync } from "node:fs";
+import { open } from "node:fs/promises";
 import { tmpdir } from "node:os";
 import { join } from "node:path";
 import { setTimeout as sleep } from "node:timers/promises";
@@ -57,7 +58,16 @@ export async function checkpointFigures(server: Server): Promise<Figure[]> {
     );
     await server.call(`/environments/${environment}`, { method: "DELETE" });
   }
-  return figures;
+  return [...figures, { measure: "A request and one flush, with no work", result: summary(await timeFloor(server)) }];
+}
+
+/** No undo that has been acknowledged over HTTP, and would survive a power cut, can be quicker than this. */
+async function timeFloor(server: Server): Promise<number[]> {
+  const file = await open(join(server.dataDir, "floor"), "w");
+  const write = (): Promise<void> => file.write("x").then(() => file.datasync());
+  return timeEach(ROUNDS * 5, () => server.call("/berth/v1/interactions/none:undo", { body: {} }).then(write)).finally(
+    () => file.close(),
+  );
 }
 
 /** A shadow repository keeps its history beside the tree. Git runs with its defaults, and with no shell around it. */

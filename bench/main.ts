@@ -8,12 +8,14 @@ import { egressFigures } from "./egress.ts";
 import { growthFigures } from "./growth.ts";
 import { latencyFigures } from "./latency.ts";
 import { promptFigures } from "./prompt.ts";
+import { repositoryFigures } from "./repository.ts";
 import { resolverFigures } from "./resolver.ts";
 import { startupFigures } from "./startup.ts";
 
 const PARTS = {
   latency: latencyFigures,
   checkpoints: checkpointFigures,
+  repository: repositoryFigures,
   crowd: crowdFigures,
   growth: growthFigures,
   startup: startupFigures,

@@ -11,7 +11,7 @@ import { NOTHING, storedIn } from "../support/stored.ts";
 import { membersOf } from "../support/tar.ts";
 import { tarOf } from "../support/tar-archive.ts";
 import { userServer } from "../support/user-server.ts";
-import { USERS } from "../support/users.ts";
+import { ORDINARY_USER, USERS } from "../support/users.ts";
 
 const MB = 2 ** 20;
 const LIMIT_MB = 64;
@@ -155,7 +155,8 @@ describe.each(USERS)("disks, as %s", (user) => {
 
   test("the base image is built while the host's files come and go, as under `apt upgrade`", async () => {
     // A private mount stands in for the host's folders, so that the real ones are not touched.
-    const folders = ["/etc/alternatives", "/usr/share/doc"];
+    // Only root can start a sandbox while something is mounted in /usr.
+    const folders = ["/etc/alternatives", ...(user === ORDINARY_USER ? [] : ["/usr/share/doc"])];
     const churn = `while :; do for d in ${folders.join(" ")}; do mkdir -p $d/{1..40}.dpkg-new/sub
       touch $d/{1..40}.dpkg-new/{a,sub/b} $d/file{1..40}.dpkg-new; rm -r $d/*.dpkg-new; done; done`;
     const script = `for d in ${folders.join(" ")}; do mount -t tmpfs -o mode=755 none $d || exit 9; done
@@ -167,7 +168,7 @@ describe.each(USERS)("disks, as %s", (user) => {
       bin,
       env: { ...server.env, BERTH_DATA_DIR: dataDir },
     });
-    expect(result).toMatchObject({ code: 0 });
+    expect(result.code, result.stdout + result.stderr).toBe(0);
     expect(fs.readdirSync(join(dataDir, "sandboxes/bases"))).not.toEqual([]);
   });
 });
