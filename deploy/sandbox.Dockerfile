@@ -19,6 +19,8 @@ RUN apt-get update \
 
 # Agents run a plain `pip install`, and the system that it could break is their own.
 RUN printf '[global]\nbreak-system-packages = true\nroot-user-action = ignore\n' >/etc/pip.conf \
+  && git config --system user.name 'Berth agent' \
+  && git config --system user.email agent@berth.invalid \
   && pip install --no-cache-dir ast-grep-cli beautifulsoup4 google-genai numpy pandas pyyaml requests
 
 COPY --from=node /usr/local/bin/node /usr/local/bin/node

@@ -72,7 +72,7 @@ describe("isolation", () => {
 
   test("the host's homes, local software and private settings are absent", async () => {
     const { run } = await open();
-    const absent = "/etc/shadow /etc/ssh /etc/ssl/private /etc/pip.conf /etc/npmrc /etc/gitconfig /etc/machine-id /sys";
+    const absent = "/etc/shadow /etc/ssh /etc/ssl/private /etc/pip.conf /etc/npmrc /etc/machine-id /sys";
     expect(
       await run("a", `find /home /root /usr/etc /usr/src /usr/local/share -mindepth 1; ls -d ${absent} || true`),
     ).toBe("");

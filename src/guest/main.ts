@@ -5,6 +5,7 @@ import { CONNECTION_PATH, MAX_SESSION_MEMORY_MB, SESSION_WINDOW_BYTES, STREAM_WI
 import { serveConnection } from "./network.ts";
 import { makePipes } from "./output-pipe.ts";
 import { serveCall } from "./serve-call.ts";
+import { setToolDefaults } from "./tool-defaults.ts";
 
 // Agents run `pkill node`.
 process.title = "berth-guest";
@@ -13,6 +14,7 @@ process.on("SIGUSR1", () => {});
 closeInheritedDescriptors();
 process.chdir("/");
 process.umask(0o022);
+setToolDefaults(process.env);
 // Ahead of the first command, which tries again if this fails.
 makePipes().catch(() => {});
 

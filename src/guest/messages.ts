@@ -29,6 +29,8 @@ export const LISTENERS = [
 ] as const;
 export const CERTIFICATE_FILES = { own: "/run/berth-ca/berth.pem", all: "/run/berth-ca/bundle.pem" };
 
+export const AGENT_EMAIL = "agent@berth.invalid";
+
 /** A stream to this path is no call: it carries the bytes of the connection that has waited longest. */
 export const CONNECTION_PATH = "/connection";
 /** The stream id of the `network` call that announced the connection. */

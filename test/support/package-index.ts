@@ -13,6 +13,8 @@ with zipfile.ZipFile(archive, "w") as wheel:
     for path, text in json.load(sys.stdin).items(): wheel.writestr(path, text)
 sys.stdout.buffer.write(archive.getvalue())`;
 
+export const zipOf = (files: Files) => execFileSync("python3", ["-c", ZIP], { input: JSON.stringify(files) });
+
 /** A pip index at `/simple` and an npm registry at `/npm`, over TLS on loopback. Every package has version 1.0.0. */
 export async function startPackageIndex(names = ["packages.test"]) {
   const pages = new Map<string, { type: string; body: string | Buffer }>();
@@ -32,14 +34,14 @@ export async function startPackageIndex(names = ["packages.test"]) {
 
     addWheel(name: string, files: Files) {
       const info = `${name}-${VERSION}.dist-info`;
-      const input = JSON.stringify({
+      const wheel = zipOf({
         ...files,
         [`${info}/METADATA`]: `Metadata-Version: 2.1\nName: ${name}\nVersion: ${VERSION}\n`,
         [`${info}/WHEEL`]: "Wheel-Version: 1.0\nRoot-Is-Purelib: true\nTag: py3-none-any\n",
         [`${info}/RECORD`]: "",
       });
       const file = `${name}-${VERSION}-py3-none-any.whl`;
-      const url = addFile(file, execFileSync("python3", ["-c", ZIP], { input }));
+      const url = addFile(file, wheel);
       pages.set(`/simple/${name}/`, { type: "text/html", body: `<!DOCTYPE html><a href="${url}">${file}</a>` });
     },
 

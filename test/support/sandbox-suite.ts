@@ -62,7 +62,7 @@ export function describeDriver(name: string, makeDisks: MakeDisks, { inContainer
         printf 'Metadata-Version: 2.1\\nName: tiny\\nVersion: 1\\n' >tiny-1.dist-info/METADATA
         printf 'Wheel-Version: 1.0\\nRoot-Is-Purelib: true\\n' >tiny-1.dist-info/WHEEL
         python -m zipfile -c tiny-1-py3-none-any.whl tiny.py tiny-1.dist-info
-        PIP_BREAK_SYSTEM_PACKAGES=1 pip install --no-index *.whl; rm -r /tmp/n /tmp/w`,
+        pip install --no-index *.whl; rm -r /tmp/n /tmp/w`,
       );
       await first.close();
       for (let restart = 0; restart < 3; restart++) {

@@ -1,6 +1,6 @@
 import * as fs from "node:fs/promises";
 import { dirname, join } from "node:path";
-import { GATEWAY_ADDRESS } from "../../../../guest/messages.ts";
+import { AGENT_EMAIL, GATEWAY_ADDRESS } from "../../../../guest/messages.ts";
 import { hasCode } from "../../../../protocol/errors.ts";
 
 /**
@@ -24,6 +24,7 @@ export const WRITTEN = {
   hosts: "127.0.0.1 localhost sandbox\n::1 localhost\n",
   "nsswitch.conf": "passwd: files\ngroup: files\nhosts: files dns\n",
   "resolv.conf": `nameserver ${GATEWAY_ADDRESS}\n`,
+  gitconfig: `[user]\n\tname = Berth agent\n\temail = ${AGENT_EMAIL}\n`,
 };
 
 export async function buildEtc(etc: string): Promise<void> {

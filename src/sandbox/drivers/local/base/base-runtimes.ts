@@ -1,4 +1,4 @@
-import { constants, existsSync } from "node:fs";
+import { constants, existsSync, lstatSync } from "node:fs";
 import * as fs from "node:fs/promises";
 import { basename, dirname, join, resolve } from "node:path";
 import { run } from "../host/system.ts";
@@ -11,7 +11,17 @@ function isShared(path: string): boolean {
 /** Where a sandbox finds the Node that Berth runs on. */
 export const NODE_INSIDE = isShared(process.execPath) ? process.execPath : "/usr/local/bin/node";
 
-/** Fills the sandbox's /usr/local, so that `node`, `npm`, `python` and `pip` work under those names. */
+/** Go's own instructions put it here. It is too large to copy, so a sandbox is shown it in /run/berth. */
+export const HOST_GO = "/usr/local/go";
+
+export function hasHostGo(): boolean {
+  return [dirname(HOST_GO), HOST_GO].every((path) => {
+    const stats = lstatSync(path, { throwIfNoEntry: false });
+    return stats?.isDirectory() && stats.mode & constants.S_IXOTH;
+  });
+}
+
+/** Fills the sandbox's /usr/local, so that `node`, `npm`, `python`, `pip` and `go` work under those names. */
 export async function buildRuntimes(local: string): Promise<void> {
   for (const name of ["bin", "sbin", "lib", "include", "share"]) await fs.mkdir(join(local, name), { recursive: true });
   const link = (name: string, target: string): Promise<void> => fs.symlink(target, join(local, "bin", name));
@@ -19,6 +29,9 @@ export async function buildRuntimes(local: string): Promise<void> {
   else if (NODE_INSIDE !== "/usr/bin/node") await link("node", NODE_INSIDE);
   if (existsSync("/usr/bin/python3") && !existsSync("/usr/bin/python")) await link("python", "/usr/bin/python3");
   if (existsSync("/usr/bin/pip3") && !existsSync("/usr/bin/pip")) await link("pip", "/usr/bin/pip3");
+  if (!hasHostGo()) return;
+  await fs.symlink("/run/berth/go", join(local, "go"));
+  for (const name of ["go", "gofmt"]) await link(name, `../go/bin/${name}`);
 }
 
 /** A copy, because the original may be in a home that a sandbox must not see and its id cannot enter. */

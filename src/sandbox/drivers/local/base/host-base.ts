@@ -2,7 +2,7 @@ import * as fs from "node:fs";
 import { join } from "node:path";
 import { giveToSandbox, IS_ROOT, makeSandboxFolder, run, SANDBOX_ID, shortHash } from "../host/system.ts";
 import { buildEtc, copyPublic } from "./base-etc.ts";
-import { buildRuntimes } from "./base-runtimes.ts";
+import { buildRuntimes, HOST_GO } from "./base-runtimes.ts";
 
 /*
  * A base that is made from the host has:
@@ -16,7 +16,7 @@ import { buildRuntimes } from "./base-runtimes.ts";
  */
 
 /** Raise this whenever what is built here changes. */
-const LAYOUT = 4;
+const LAYOUT = 5;
 const HIDDEN = ["local", "etc", "src"];
 const FOLDERS = ["dev", "home", "mnt", "opt", "proc", "root", "run", "srv", "tmp", "usr", "workspace"];
 const VAR_FOLDERS = ["cache", "lib", "log", "tmp"];
@@ -26,7 +26,7 @@ export const SYSTEM_FOLDERS = ["bin", "sbin", "lib", "lib32", "lib64"].filter((n
 const WITNESSES = [
   ...["/usr/bin", "/usr/lib", "/usr/share", "/etc/ld.so.cache", "/etc/alternatives", "/etc/ssl/certs"],
   ...["/var/lib/dpkg/status", "/var/lib/rpm/rpmdb.sqlite", "/usr/lib/sysimage/rpm/Packages.db"],
-  ...["/var/lib/pacman/local", "/lib/apk/db/installed", process.execPath],
+  ...["/var/lib/pacman/local", "/lib/apk/db/installed", process.execPath, HOST_GO],
 ];
 
 /** Paths vanish while the host upgrades its packages, so only `mkdir` may fail this. */

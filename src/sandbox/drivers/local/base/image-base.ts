@@ -8,7 +8,7 @@ import { ImageTree } from "./image-tree.ts";
 import { unpackImage } from "./image-unpack.ts";
 
 /** Raise this whenever what is built here changes. Environments may still run on what was built before. */
-const LAYOUT = 1;
+const LAYOUT = 2;
 /** The guest loads this script of a base first. */
 export const VARIABLES_SCRIPT = "variables.cjs";
 const HOW_TO_SAVE =

@@ -1,6 +1,6 @@
 import type { Views } from "../../../../guest/messages.ts";
 import { type Limits, MB } from "../../../driver.ts";
-import { NODE_INSIDE } from "../base/base-runtimes.ts";
+import { HOST_GO, hasHostGo, NODE_INSIDE } from "../base/base-runtimes.ts";
 import { VARIABLES_SCRIPT } from "../base/image-base.ts";
 import { PARTS, type Part } from "../layer-folders.ts";
 import type { Controller } from "../limits/cgroups.ts";
@@ -67,7 +67,8 @@ export function sandboxScript(
   const lines = [CLOSE_INHERITED, resetWork(filesystem.upper), ...mountScript(filesystem)];
   lines.push("echo 0 >/proc/sys/net/ipv4/ip_unprivileged_port_start", ...rlimits(limits, byCgroup));
   const { shown, command } = node.onImage ? IMAGE_NODE : HOST_NODE;
-  lines.push(`/bwrap ${quote(...confinement(), ...mounts(limits, shown), ...command, ...node.arguments)}`, "exit");
+  const all = !node.onImage && hasHostGo() ? { ...shown, go: HOST_GO } : shown;
+  lines.push(`/bwrap ${quote(...confinement(), ...mounts(limits, all), ...command, ...node.arguments)}`, "exit");
   return lines.join("\n");
 }
 
