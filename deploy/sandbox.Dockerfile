@@ -23,6 +23,13 @@ RUN printf '[global]\nbreak-system-packages = true\nroot-user-action = ignore\n'
   && git config --system user.email agent@berth.invalid \
   && pip install --no-cache-dir ast-grep-cli beautifulsoup4 google-genai numpy pandas pyyaml requests
 
+# A browser that is installed later starts as root, and trusts the proxy.
+RUN mkdir -p /etc/chromium.d \
+  && echo 'export CHROMIUM_FLAGS="$CHROMIUM_FLAGS --no-sandbox --disable-dev-shm-usage"' >/etc/chromium.d/berth \
+  && for folder in /etc/chromium /etc/opt/chrome /etc/opt/chrome_for_testing; do \
+    mkdir -p $folder/policies/managed && ln -s /run/berth-ca/chromium.json $folder/policies/managed/berth.json; \
+  done
+
 COPY --from=node /usr/local/bin/node /usr/local/bin/node
 COPY --from=node /usr/local/lib/node_modules/npm /usr/local/lib/node_modules/npm
 RUN ln -sf ../lib/node_modules/npm/bin/npm-cli.js /usr/local/bin/npm \

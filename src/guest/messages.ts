@@ -27,7 +27,14 @@ export const LISTENERS = [
   { listener: "http", port: 80 },
   { listener: "https", port: 443 },
 ] as const;
-export const CERTIFICATE_FILES = { own: "/run/berth-ca/berth.pem", all: "/run/berth-ca/bundle.pem" };
+/** The last three are for programs that cannot be pointed at a PEM file. */
+export const CERTIFICATE_FILES = {
+  own: "/run/berth-ca/berth.pem",
+  all: "/run/berth-ca/bundle.pem",
+  java: "/run/berth-ca/bundle.jks",
+  wget: "/run/berth-ca/wgetrc",
+  chromium: "/run/berth-ca/chromium.json",
+};
 
 export const AGENT_EMAIL = "agent@berth.invalid";
 

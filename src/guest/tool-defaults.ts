@@ -1,4 +1,4 @@
-import { AGENT_EMAIL } from "./messages.ts";
+import { AGENT_EMAIL, CERTIFICATE_FILES } from "./messages.ts";
 
 const DEFAULTS = {
   // The system that these could break is the agent's own.
@@ -11,8 +11,11 @@ const DEFAULTS = {
 /** Where `uv tool`, `pip --user`, `cargo install` and `go install` put programs. */
 const INSTALLED_PROGRAMS = ["/root/.local/bin", "/root/.cargo/bin", "/root/go/bin"];
 
-/** Makes installers and git work as typed, on any image. What the image itself sets stays. */
+/** Makes installers, git and Java work as typed, on any image. What the image itself sets stays. */
 export function setToolDefaults(variables: NodeJS.ProcessEnv): void {
   for (const [name, value] of Object.entries(DEFAULTS)) variables[name] ??= value;
+  // Not among the network's variables, which would replace the image's options. Java ignores a store that is missing.
+  const { JAVA_TOOL_OPTIONS: javaOptions = "" } = variables;
+  variables.JAVA_TOOL_OPTIONS = `-Djavax.net.ssl.trustStore=${CERTIFICATE_FILES.java} ${javaOptions}`.trim();
   if (variables.PATH) variables.PATH = [...new Set([...variables.PATH.split(":"), ...INSTALLED_PROGRAMS])].join(":");
 }

@@ -1,8 +1,10 @@
 import * as fs from "node:fs";
 import { join } from "node:path";
 import { giveToSandbox, IS_ROOT, makeSandboxFolder, run, SANDBOX_ID, shortHash } from "../host/system.ts";
+import { configureChromium } from "./base-chromium.ts";
 import { buildEtc, copyPublic } from "./base-etc.ts";
 import { buildRuntimes, HOST_GO } from "./base-runtimes.ts";
+import { ImageTree } from "./image-tree.ts";
 
 /*
  * A base that is made from the host has:
@@ -16,7 +18,7 @@ import { buildRuntimes, HOST_GO } from "./base-runtimes.ts";
  */
 
 /** Raise this whenever what is built here changes. */
-const LAYOUT = 5;
+const LAYOUT = 6;
 const HIDDEN = ["local", "etc", "src"];
 const FOLDERS = ["dev", "home", "mnt", "opt", "proc", "root", "run", "srv", "tmp", "usr", "workspace"];
 const VAR_FOLDERS = ["cache", "lib", "log", "tmp"];
@@ -71,4 +73,5 @@ async function fillRoot(root: string): Promise<void> {
   // On most hosts these are links into /usr.
   for (const name of SYSTEM_FOLDERS) await copyPublic(`/${name}`, join(root, name));
   await buildEtc(join(root, "etc"));
+  configureChromium(new ImageTree(root));
 }

@@ -3,6 +3,7 @@ import * as fs from "node:fs";
 import { join } from "node:path";
 import { BerthError, hasCode, messageOf } from "../../../../protocol/errors.ts";
 import { giveToSandbox, HELPER_ENV, makeSandboxFolder, shortHash } from "../host/system.ts";
+import { configureChromium } from "./base-chromium.ts";
 import { WRITTEN } from "./base-etc.ts";
 import { ImageTree } from "./image-tree.ts";
 import { unpackImage } from "./image-unpack.ts";
@@ -61,6 +62,7 @@ function adapt(tree: ImageTree): void {
   for (const [name, content] of Object.entries(WRITTEN)) {
     if (REPLACED.includes(name) || !has(`etc/${name}`)) tree.putFile(`etc/${name}`, content);
   }
+  configureChromium(tree);
   if (!has("etc/apt")) return;
   tree.putFile("etc/apt/apt.conf.d/99berth", APT_SETTINGS);
   tree.putFile("usr/sbin/policy-rc.d", NO_SERVICES, 0o755);

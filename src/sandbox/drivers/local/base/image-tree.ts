@@ -57,6 +57,10 @@ export class ImageTree {
     fs.chmodSync(place, mode);
   }
 
+  putLink(path: string, target: string): void {
+    fs.symlinkSync(target, this.vacate(this.locate(path)));
+  }
+
   private async add(member: TarMember): Promise<void> {
     const { type, path, mode, linkpath = "" } = member;
     this.total.bytes += member.size;
@@ -73,7 +77,7 @@ export class ImageTree {
       if (/^\.{0,2}$/.test(hidden)) throw outside(path);
       this.hide(join(dirname(place), hidden));
     } else if (type === "Directory") this.putFolder(path, mode);
-    else if (type === "SymbolicLink") fs.symlinkSync(linkpath, this.vacate(place));
+    else if (type === "SymbolicLink") this.putLink(path, linkpath);
     else if (type === "Link") {
       const original = this.locate(linkpath);
       if (original !== place) fs.linkSync(original, this.vacate(place));
