@@ -15,6 +15,7 @@ export function installCertificates(own: string): void {
     install(CERTIFICATE_FILES.all, all);
     install(CERTIFICATE_FILES.java, javaKeyStore(base64Of(all).map((text) => Buffer.from(text, "base64"))));
     install(CERTIFICATE_FILES.chromium, JSON.stringify({ CACertificates: base64Of(own) }));
+    install(CERTIFICATE_FILES.apt, `Acquire::https::CaInfo "${CERTIFICATE_FILES.all}";\n`);
     // wget reads this in place of the system's file.
     const wgetrc = unlessThrown(() => statSync(WGETRC).isFile() && readFileSync(WGETRC, "utf8")) || "";
     install(CERTIFICATE_FILES.wget, `${wgetrc}\nca_certificate = ${CERTIFICATE_FILES.all}\n`);

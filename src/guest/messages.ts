@@ -27,12 +27,13 @@ export const LISTENERS = [
   { listener: "http", port: 80 },
   { listener: "https", port: 443 },
 ] as const;
-/** The last three are for programs that cannot be pointed at a PEM file. */
+/** All but the first two are for programs that cannot be pointed at a PEM file. */
 export const CERTIFICATE_FILES = {
   own: "/run/berth-ca/berth.pem",
   all: "/run/berth-ca/bundle.pem",
   java: "/run/berth-ca/bundle.jks",
   wget: "/run/berth-ca/wgetrc",
+  apt: "/run/berth-ca/apt.conf",
   chromium: "/run/berth-ca/chromium.json",
 };
 

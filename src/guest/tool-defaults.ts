@@ -5,6 +5,7 @@ const DEFAULTS = {
   PIP_BREAK_SYSTEM_PACKAGES: "1",
   UV_BREAK_SYSTEM_PACKAGES: "1",
   PIP_ROOT_USER_ACTION: "ignore",
+  DEBIAN_FRONTEND: "noninteractive",
   // Git's last resort, for an image whose /etc/gitconfig names nobody.
   EMAIL: AGENT_EMAIL,
 };

@@ -18,6 +18,7 @@ const VARIABLES = {
   ),
   // Node and npm add this to their own roots, and parse all of it at every start.
   NODE_EXTRA_CA_CERTS: CERTIFICATE_FILES.own,
+  APT_CONFIG: CERTIFICATE_FILES.apt,
   SYSTEM_WGETRC: CERTIFICATE_FILES.wget,
 };
 

@@ -1,6 +1,7 @@
 import * as fs from "node:fs";
 import { join } from "node:path";
 import { giveToSandbox, IS_ROOT, makeSandboxFolder, run, SANDBOX_ID, shortHash } from "../host/system.ts";
+import { buildApt } from "./base-apt.ts";
 import { configureChromium } from "./base-chromium.ts";
 import { buildEtc, copyPublic } from "./base-etc.ts";
 import { buildRuntimes, HOST_GO } from "./base-runtimes.ts";
@@ -18,7 +19,7 @@ import { ImageTree } from "./image-tree.ts";
  */
 
 /** Raise this whenever what is built here changes. */
-const LAYOUT = 6;
+const LAYOUT = 7;
 const HIDDEN = ["local", "etc", "src"];
 const FOLDERS = ["dev", "home", "mnt", "opt", "proc", "root", "run", "srv", "tmp", "usr", "workspace"];
 const VAR_FOLDERS = ["cache", "lib", "log", "tmp"];
@@ -53,14 +54,17 @@ export async function fillFromHost(image: string): Promise<void> {
     fs.writeFileSync(join(mask, name), "");
     makeSandboxFolder(join(usr, name));
   }
+  const hasApt = ["/usr/bin/apt-get", "/var/lib/dpkg/status"].every((path) => fs.existsSync(path));
+  const ownFolders = ["local", ...(hasApt ? ["sbin"] : [])].map((name) => join(usr, name));
+  for (const folder of ownFolders) makeSandboxFolder(folder);
   const owner = IS_ROOT ? { uid: SANDBOX_ID, gid: SANDBOX_ID } : {};
   const results = await Promise.allSettled([
     run(["bash", "--norc", "-c", SKELETON], { cwd: usr, ...owner }),
     buildRuntimes(join(usr, "local")),
-    fillRoot(root),
+    fillRoot(root).then(() => (hasApt ? buildApt(image) : undefined)),
   ]);
   for (const result of results) if (result.status === "rejected") throw result.reason;
-  const copied = [root, mask, join(usr, "local")];
+  const copied = [root, mask, ...ownFolders];
   await run(["chmod", "-R", "u+w,a+rX", ...copied]);
   await giveToSandbox(...copied);
   for (const name of ["tmp", "var/tmp"]) fs.chmodSync(join(root, name), 0o1777);

@@ -3,6 +3,7 @@ import * as fs from "node:fs";
 import { join } from "node:path";
 import { BerthError, hasCode, messageOf } from "../../../../protocol/errors.ts";
 import { giveToSandbox, HELPER_ENV, makeSandboxFolder, shortHash } from "../host/system.ts";
+import { configureApt } from "./base-apt.ts";
 import { configureChromium } from "./base-chromium.ts";
 import { WRITTEN } from "./base-etc.ts";
 import { ImageTree } from "./image-tree.ts";
@@ -18,9 +19,6 @@ const HOW_TO_SAVE =
 const MOUNT_POINTS = ["dev", "proc", "run", "usr"];
 const FOLDERS = { root: 0o700, tmp: 0o1777, workspace: 0o755 };
 const REPLACED = ["hostname", "hosts", "resolv.conf"];
-// There is no other user for apt to download as, and no init system for a package to start its service with.
-const APT_SETTINGS = 'APT::Sandbox::User "root";\n';
-const NO_SERVICES = "#!/bin/sh\nexit 101\n";
 
 /** Names an image by the names, sizes and times of its files. `driverFolder` must not be among them. */
 export function imageId(source: string, driverFolder: string): string {
@@ -63,9 +61,7 @@ function adapt(tree: ImageTree): void {
     if (REPLACED.includes(name) || !has(`etc/${name}`)) tree.putFile(`etc/${name}`, content);
   }
   configureChromium(tree);
-  if (!has("etc/apt")) return;
-  tree.putFile("etc/apt/apt.conf.d/99berth", APT_SETTINGS);
-  tree.putFile("usr/sbin/policy-rc.d", NO_SERVICES, 0o755);
+  if (has("etc/apt")) configureApt(tree);
 }
 
 function unusable(source: string, reason: string, cause?: unknown): BerthError {
