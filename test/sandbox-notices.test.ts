@@ -42,3 +42,26 @@ test("an upload or a shell leaves the notice for the next run, which alone gets 
   for (const task of ["one", "two"]) await server.run(task, { environment: id });
   expect(model.requests.map(({ messages }) => JSON.stringify(messages).includes(CHANGED))).toEqual([true, false]);
 });
+
+test("a follow-up is told of a server that a fork lacks, or that a cancel has ended", async () => {
+  const server = await startServer();
+  onTestFinished(server.close);
+  const fork = async (from_environment) => (await server.call("/environments", { body: { from_environment } })).id;
+  const told = async ({ id }, environment) => {
+    const model = server.use(obedientModel());
+    await server.run("go on", { previous_interaction_id: id, environment });
+    return JSON.stringify(model.requests[0].messages);
+  };
+  const first = await server.run("$ sleep 4242 >/dev/null &");
+  const environment = first.environment_id;
+  expect(await told(first, await fork(await fork(environment)))).toMatch(/not its background processes.*sleep 4242/);
+  expect(await told(first, environment)).not.toContain("background processes");
+
+  const cancelled = await server.run("$ sleep 4343 & touch /up; wait", { environment, background: true });
+  await expect.poll(async () => (await server.send(`/environments/${environment}/files/up?alt=media`)).ok).toBe(true);
+  await server.call(`/interactions/${cancelled.id}:cancel`, { method: "POST" });
+  expect(await told(cancelled, await fork(environment))).toMatch(/not its background processes.*sleep 4242/);
+  expect(await told(cancelled, environment)).toMatch(
+    /all processes that it started were ended.*ended these background processes.*sleep 4242/,
+  );
+});

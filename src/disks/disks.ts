@@ -16,6 +16,7 @@ import { contentOf, type DiskState, lostDisk } from "./disk-state.ts";
 import { layersToKeep, stackLayers } from "./layer-plan.ts";
 import { type Lease, sandboxUntil } from "./lease.ts";
 import { Leases, type WaitOptions } from "./leases.ts";
+import { noticesForFork } from "./notices.ts";
 import { SpaceWatch } from "./space-watch.ts";
 
 /** The layers of a disk that nobody has used for this long are deleted. Its snapshot has all the files. */
@@ -88,8 +89,11 @@ export class Disks {
     });
   }
 
-  /** Makes a disk that is empty, or has the present files of other disks, later ones on top. It waits for their leases. */
-  async create(name: string, from: string[] = []): Promise<void> {
+  /**
+   * Makes a disk that is empty, or has the present files of other disks, later ones on top. It waits for their leases.
+   * With `isFork`, the model is told what the new disk lacks.
+   */
+  async create(name: string, from: string[] = [], { isFork = false } = {}): Promise<void> {
     const pins: (() => Promise<void>)[] = [];
     const pinned = async (state: DiskState): Promise<DiskState> => {
       pins.push(await this.snapshots.pin(...contentOf(state).holds));
@@ -99,7 +103,10 @@ export class Disks {
       let stacked: DiskState | undefined;
       // One lease at a time, so that two creates cannot wait for each other.
       for (const source of from) {
-        const upper = await this.withLease(source, async ({ copy }) => pinned(await this.forkOf(await copy.freeze())));
+        const upper = await this.withLease(source, async ({ copy }) => {
+          const original = await copy.freeze();
+          return pinned({ ...(await this.forkOf(original)), notices: isFork ? noticesForFork(original) : [] });
+        });
         stacked = stacked ? await this.stack(stacked, upper, pinned) : upper;
       }
       await this.insert(name, stacked ?? { head: EMPTY, notices: [], processes: [], layers: [] });

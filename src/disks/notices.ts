@@ -10,6 +10,8 @@ export const NOTICES = {
     "Its files are intact, but packages installed in it may need to be installed again.",
   processesEnded: (commands: string[]): string =>
     `The sandbox was stopped, which ended these background processes: ${JSON.stringify(commands)}. Files are intact.`,
+  processesNotForked: (commands: string[]): string =>
+    `This environment is a fork. It has the original's files, but not its background processes: ${JSON.stringify(commands)}.`,
   cutOff: (): string => `The sandbox was cut off and restarted. ${aftermath(false)}`,
   restarted: (isWhole: boolean): string => `The sandbox had stopped and was restarted. ${aftermath(isWhole)}`,
   tooLong: (path: string): string =>
@@ -27,4 +29,10 @@ export function aftermath(isWhole: boolean): string {
 
 export function withNotices({ notices }: DiskState, ...added: string[]): string[] {
   return [...notices.filter((notice) => !added.includes(notice)), ...added].slice(-MAX_NOTICES);
+}
+
+/** A conversation may go on in a fork, and must then hear there what it would have heard in the original. */
+export function noticesForFork(original: DiskState): string[] {
+  const { processes } = original;
+  return withNotices(original, ...(processes.length > 0 ? [NOTICES.processesNotForked(processes)] : []));
 }

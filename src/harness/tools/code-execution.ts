@@ -45,7 +45,7 @@ export const codeExecution = defineTool({
       );
     }
     const ending = signal.aborted
-      ? "The command was cancelled. It may have done part of its work."
+      ? "The command was cancelled, and all processes that it started were ended. It may have done part of its work."
       : describeFailure(result, language, timeout_seconds);
     return failure(paragraphs([bothStreams(result), ending, ...hintsFor(result), ...result.notes]));
   },

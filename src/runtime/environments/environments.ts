@@ -73,7 +73,8 @@ export class Environments {
     const original = await this.records.inUse(project, from);
     await this.requireSeeded(original);
     const id = newId();
-    await this.loose.create({ project, id }, past ? { disk: original.id, snapshot: past.snapshot } : [original.id]);
+    const source = past ? { disk: original.id, snapshot: past.snapshot } : [original.id];
+    await this.loose.create({ project, id }, source, null, { isFork: true });
     const { config, bundleDigest, installed, aliased, kept } = await this.get(project, from);
     const now = Date.now();
     const same = { project, id, createdAt: now, updatedAt: now, usedAt: now, bundleDigest, aliased, seeded: true };

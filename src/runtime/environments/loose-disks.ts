@@ -32,9 +32,16 @@ export class LooseDisks {
   ) {}
 
   /** The disk is swept after a day, unless an environment or a saved agent owns it by then. */
-  async create({ project, id }: DiskName, from: string[] | PastState = [], note: unknown = null): Promise<void> {
+  async create(
+    { project, id }: DiskName,
+    from: string[] | PastState = [],
+    note: unknown = null,
+    { isFork = false } = {},
+  ): Promise<void> {
     await this.store.looseDisks.put({ project, id, note }, Date.now() + LOOSE_DISK_MS);
-    await (Array.isArray(from) ? this.disks.create(id, from) : this.disks.createAt(id, from.snapshot, from.disk));
+    await (Array.isArray(from)
+      ? this.disks.create(id, from, { isFork })
+      : this.disks.createAt(id, from.snapshot, from.disk));
   }
 
   /** Removes the disk unless something still owns it after `disown`. Files that other disks share stay. */
