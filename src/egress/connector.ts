@@ -29,7 +29,7 @@ const LOCAL_NAME = /^[^.]+$|\.(localhost|local|internal|svc|home\.arpa)$/;
 
 /** Opens every outgoing connection. It resolves a name once, checks every address, and dials one of those. */
 export class Connector {
-  private readonly internalHosts: InternalHosts;
+  readonly internalHosts: InternalHosts;
   private trust: SecureContext | undefined;
 
   constructor(private readonly options: ConnectorOptions) {

@@ -1,6 +1,7 @@
 import type { Duplex } from "node:stream";
 import type { Network } from "../protocol/environment.ts";
 import { rulesOf } from "../protocol/environment.ts";
+import { unlessThrown } from "../protocol/errors.ts";
 import type { Fetch } from "../protocol/fetch.ts";
 import type { KeyedCertificate } from "./authority.ts";
 import { Ceiling } from "./ceiling.ts";
@@ -9,9 +10,10 @@ import { Connector, type ConnectorOptions } from "./connector.ts";
 import { EgressFilter, type FilterOptions } from "./egress-filter.ts";
 import { gitHubVariables } from "./github.ts";
 import { guardedFetch } from "./guarded-fetch.ts";
+import { type Endpoint, endpointsOf } from "./internal-hosts.ts";
 import { LeafCertificates } from "./leaf-certificates.ts";
 import { Policy } from "./policy.ts";
-import { type ListenerName, ProxyServer } from "./proxy-server.ts";
+import { type Listener, ProxyServer } from "./proxy-server.ts";
 
 export interface EgressOptions extends ConnectorOptions {
   /** This is called only when a certificate must be issued. */
@@ -26,7 +28,9 @@ export interface SessionOptions extends FilterOptions {
 
 /** A session is one environment's network for the length of a run. */
 export interface EgressSession {
-  accept(connection: Duplex, listener: ListenerName): void;
+  accept(connection: Duplex, listener: Listener): void;
+  /** These are the ports of the internal hosts that the rules allow. */
+  endpoints: Endpoint[];
   /** This has the same rules, secrets and masking as the sandbox's own requests. */
   fetch: Fetch;
   /** These are set for the sandbox's commands, so they hold no secret. */
@@ -70,6 +74,9 @@ export class Egress {
         proxy ??= new ProxyServer(filter, this.certificates);
         proxy.accept(connection, listener);
       },
+      endpoints: endpointsOf(this.connector.internalHosts).filter(({ host }) =>
+        unlessThrown(() => policy.allowHost(host)),
+      ),
       fetch: guardedFetch(filter),
       variables: gitHubVariables(policy),
       close: () => {

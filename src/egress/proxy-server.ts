@@ -8,13 +8,14 @@ import { type DetectedProtocol, peekProtocol } from "./client-hello.ts";
 import type { EgressFilter } from "./egress-filter.ts";
 import { BlockedError } from "./errors.ts";
 import { pairsOf, without } from "./headers.ts";
+import type { Endpoint } from "./internal-hosts.ts";
 import type { LeafCertificates } from "./leaf-certificates.ts";
 import { type ConnectionState, endWithError, pipeToClient, relayRequest, relayWebSocket } from "./relay.ts";
 import { normalizeHost, parseHostPort, type Target } from "./target.ts";
 import { MAX_HEADER_BYTES } from "./upstream.ts";
 
-/** A program reaches the `proxy` listener through the proxy variables, and the others on ports 80 and 443. */
-export type ListenerName = "proxy" | "http" | "https";
+/** A program reaches the `proxy` listener through the proxy variables, and the others by a name and a port. */
+export type Listener = "proxy" | "http" | "https" | Endpoint;
 
 export const MAX_CONNECTIONS = 512;
 export const HANDSHAKE_TIMEOUT_MS = 60_000;
@@ -43,7 +44,7 @@ export class ProxyServer {
     });
   }
 
-  accept(client: Duplex, listener: ListenerName): void {
+  accept(client: Duplex, listener: Listener): void {
     client.on("error", () => client.destroy());
     if (client.destroyed) return;
     if (this.connections.size >= MAX_CONNECTIONS) {
@@ -61,7 +62,8 @@ export class ProxyServer {
       closed.abort();
     });
     if (listener === "https") this.onDirectTls(client, state).catch(() => client.destroy());
-    else this.readRequests(client, state);
+    else if (typeof listener === "string") this.readRequests(client, state);
+    else this.connect(client, state, listener, { isProxyClient: false }).catch(() => client.destroy());
   }
 
   close(): void {
@@ -87,11 +89,23 @@ export class ProxyServer {
     if (host === undefined || port === undefined || state.target) {
       return endWithError(client, new BerthError("invalid_request", "CONNECT takes host:port, and cannot be nested."));
     }
+    return this.connect(client, state, { host, port }, { isProxyClient: true });
+  }
+
+  private async connect(
+    client: Duplex,
+    state: ConnectionState,
+    { host, port }: Endpoint,
+    { isProxyClient }: { isProxyClient: boolean },
+  ): Promise<void> {
     const target = { host, port, tls: port !== 80 };
     // Plain HTTP is always read, or its Host could name another site at the same address.
     const { upstream, failure } = target.tls ? await this.open(target) : {};
-    if (failure && !HTTPS_PORTS.includes(port)) return endWithError(client, failure);
-    client.write("HTTP/1.1 200 Connection established\r\n\r\n");
+    if (failure && !HTTPS_PORTS.includes(port)) {
+      // Any other client would take the error's text for its server's answer.
+      return isProxyClient ? endWithError(client, failure) : void client.destroy(failure as Error);
+    }
+    if (isProxyClient) client.write("HTTP/1.1 200 Connection established\r\n\r\n");
     if (upstream) {
       // In some protocols the server speaks first.
       upstream.once("data", state.clearHandshakeTimeout);

@@ -27,6 +27,11 @@ export const LISTENERS = [
   { listener: "http", port: 80 },
   { listener: "https", port: 443 },
 ] as const;
+/** A port of an internal host, which the guest listens on in that host's place. */
+export interface Endpoint {
+  host: string;
+  port: number;
+}
 /** All but the first two are for programs that cannot be pointed at a PEM file. */
 export const CERTIFICATE_FILES = {
   own: "/run/berth-ca/berth.pem",
@@ -45,7 +50,8 @@ export const CONNECTION_PATH = "/connection";
 export const NETWORK_HEADER = "network";
 /**
  * On a `network` call, both sides send 32-bit integers. A negative one resets the connection with that stream id.
- * Otherwise the host's is the id of a connection to close, and the guest's announces one by its `LISTENERS` index.
+ * Otherwise the host's is the id of a connection to close, and the guest's announces one by its index in
+ * `LISTENERS`, followed by the call's `endpoints`.
  * The streams themselves always end in order: HTTP/2 takes a thousand quick resets, or as many frames for streams that
  * were reset, for an attack, and closes the session.
  */
@@ -87,7 +93,7 @@ export interface Requests {
   /** The host keeps its side of the stream open, and ends it to cancel the command. */
   exec: Command;
   /** The network lasts until the host ends its side. Until then, both sides send signals. */
-  network: { certificates: string };
+  network: { certificates: string; endpoints: Endpoint[] };
   stat: { path: string };
   read: { path: string; offset?: number; length?: number };
   write: { path: string; size: number };

@@ -3,18 +3,29 @@ import type { Socket } from "node:net";
 import { PassThrough, type Readable } from "node:stream";
 import { installCertificates } from "./certificates.ts";
 import { Gateway } from "./gateway.ts";
-import { encodeSignal, NETWORK_HEADER, type Requests, readSignals } from "./messages.ts";
+import { HostListeners } from "./host-listeners.ts";
+import {
+  type Endpoint,
+  encodeSignal,
+  GATEWAY_ADDRESS,
+  NETWORK_HEADER,
+  type Requests,
+  readSignals,
+} from "./messages.ts";
 import { Relay, reset } from "./relay.ts";
 
 let current: Network | undefined;
-const gateway = new Gateway((socket, listener) => (current ? current.announce(socket, listener) : reset(socket)));
+const gateway = new Gateway(
+  (socket, listener) => (current ? current.announce(socket, listener) : reset(socket)),
+  async (name) => current?.hosts.resolve(name) ?? GATEWAY_ADDRESS,
+);
 
 export async function openNetwork(
-  { certificates }: Requests["network"],
+  { certificates, endpoints }: Requests["network"],
   control: ServerHttp2Stream,
 ): Promise<Readable> {
   current?.close();
-  const network = new Network(control);
+  const network = new Network(control, endpoints);
   current = network;
   installCertificates(certificates);
   await gateway.listen();
@@ -33,11 +44,16 @@ export function serveConnection(stream: ServerHttp2Stream, headers: IncomingHttp
 class Network {
   readonly id?: number;
   readonly signals = new PassThrough();
+  readonly hosts: HostListeners;
   private readonly waiting: Socket[] = [];
   private readonly relays = new Map<number, Relay>();
 
-  constructor(private readonly control: ServerHttp2Stream) {
+  constructor(
+    private readonly control: ServerHttp2Stream,
+    endpoints: Endpoint[],
+  ) {
     this.id = control.id;
+    this.hosts = new HostListeners(endpoints, (socket, listener) => this.announce(socket, listener));
     control.on("readable", this.readHangUps).on("end", this.close).on("close", this.close);
     this.readHangUps();
   }
@@ -59,6 +75,7 @@ class Network {
   readonly close = (): void => {
     if (current !== this) return;
     current = undefined;
+    this.hosts.close();
     for (const socket of this.waiting) reset(socket);
     for (const relay of this.relays.values()) relay.reset();
     this.signals.end();

@@ -1,5 +1,5 @@
 import type { Duplex, Readable } from "node:stream";
-import type { BrowseAnswer, Command, ExecAnswer, FileEntry, Replaced, Requests } from "../guest/messages.ts";
+import type { BrowseAnswer, Command, Endpoint, ExecAnswer, FileEntry, Replaced, Requests } from "../guest/messages.ts";
 
 export { type Command, type FileEntry, type PinnedFile, PRISTINE_ROOT } from "../guest/messages.ts";
 
@@ -36,8 +36,8 @@ export interface Sandbox {
   attach(argv: string[], input: Readable): Promise<Readable>;
 }
 
-/** How a program came to the guest: by the proxy variables, or straight to port 80 or 443 after a DNS look-up. */
-export type ListenerName = "proxy" | "http" | "https";
+/** How a program came to the guest: by the proxy variables, or straight to a port after a DNS look-up. */
+export type Listener = "proxy" | "http" | "https" | Endpoint;
 
 /** A sandbox's only way out, for as long as one lease lasts. */
 export interface SandboxNetwork {
@@ -45,8 +45,10 @@ export interface SandboxNetwork {
   variables: Record<string, string>;
   /** PEM certificates that programs should trust besides the public roots. Asked for once a guest runs. */
   certificates: () => Promise<string>;
+  /** Programs that know no proxy can reach these, besides ports 80 and 443 of any host. */
+  endpoints?: Endpoint[];
   /** The connection can be half closed. Destroying it with an error resets it, and without one closes it. */
-  accept(connection: Duplex, listener: ListenerName): void;
+  accept(connection: Duplex, listener: Listener): void;
 }
 
 /** `code` is an errno name such as `ENOENT`, or `GUEST_LOST` when the sandbox died during the call. */

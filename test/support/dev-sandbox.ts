@@ -10,11 +10,12 @@ export async function devSandbox(hosts: string[] = [], rules?: NetworkRule[]) {
   await disks.create("a");
   const lease = await started(disks, "a");
   const allowlist = rules ?? hosts.map((host) => ({ domain: host.split("=")[0], transform: { "x-key": "proxy-key" } }));
-  onTestFinished(await connectToEgress(lease, hosts, { allowlist }));
+  const decisions = [];
+  onTestFinished(await connectToEgress(lease, hosts, { allowlist }, (decision) => decisions.push(decision)));
   const run = async (script: string) => {
     const { exitCode, stdout, stderr } = await bash(lease.sandbox, `set -e; cd /workspace\n${script}`, 110_000);
     if (exitCode !== 0) throw new Error(`The script ended with status ${exitCode}: ${stdout}${stderr}`);
     return stdout.trim();
   };
-  return { run, sandbox: lease.sandbox };
+  return { run, decisions, sandbox: lease.sandbox };
 }

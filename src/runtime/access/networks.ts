@@ -47,6 +47,7 @@ export class Networks {
       sandbox: {
         variables: { ...session.variables, ...Object.fromEntries(own) },
         certificates: this.certificates,
+        endpoints: session.endpoints,
         accept: (connection, listener) => session.accept(connection, listener),
       },
       fetch: (url, init) => session.fetch(url, init),

@@ -10,7 +10,7 @@ import {
   type Requests,
   readSignals,
 } from "../../guest/messages.ts";
-import type { ListenerName, SandboxNetwork } from "../sandbox.ts";
+import type { Listener, SandboxNetwork } from "../sandbox.ts";
 import { NONSENSE, STEP_LIMIT_MS } from "./guest-call.ts";
 import type { GuestConnection } from "./guest-connection.ts";
 import { GuestSocket } from "./guest-socket.ts";
@@ -25,16 +25,18 @@ export class GuestNetwork {
   private readonly control: ClientHttp2Stream;
   /** A connection counts until both its stream and its socket have closed. */
   private readonly open = new Map<ClientHttp2Stream, GuestSocket>();
-  private readonly waiting: ListenerName[] = [];
+  private readonly listeners: Listener[];
+  private readonly waiting: Listener[] = [];
   private closed = false;
 
   constructor(
     private readonly connection: GuestConnection,
-    certificates: string,
+    request: Requests["network"],
     private readonly accept: SandboxNetwork["accept"],
     private readonly signal: AbortSignal,
   ) {
-    const body = Buffer.from(JSON.stringify({ certificates } satisfies Requests["network"]));
+    this.listeners = [...LISTENERS.map(({ listener }) => listener), ...request.endpoints];
+    const body = Buffer.from(JSON.stringify(request));
     this.control = connection.open({ ":path": "/network", [REQUEST_SIZE_HEADER]: String(body.length) });
     this.control.on("readable", () => this.listen()).on("close", this.close);
     this.control.write(body);
@@ -51,9 +53,9 @@ export class GuestNetwork {
 
   private listen(): void {
     for (const signal of readSignals(this.control)) {
-      const listener = LISTENERS[signal]?.listener;
+      const listener = this.listeners[signal];
       if (signal < 0) this.reset(-signal);
-      else if (listener && this.waiting.length < LISTENERS.length * MAX_SOCKETS) this.waiting.push(listener);
+      else if (listener && this.waiting.length < this.listeners.length * MAX_SOCKETS) this.waiting.push(listener);
       else return void this.connection.lose(NONSENSE);
     }
     this.admit();
@@ -71,7 +73,7 @@ export class GuestNetwork {
     }
   }
 
-  private carry(listener: ListenerName): void {
+  private carry(listener: Listener): void {
     const stream = this.connection.open({ ":path": CONNECTION_PATH, [NETWORK_HEADER]: String(this.control.id) });
     const socket = new GuestSocket(stream, (reset) => this.hangUp(stream, reset));
     this.open.set(stream, socket);

@@ -49,7 +49,7 @@ export class LeasedNetwork {
     if (this.released.aborted) return;
     await new GuestNetwork(
       guest,
-      certificates,
+      { certificates, endpoints: this.network.endpoints ?? [] },
       (socket, listener) => this.network.accept(socket, listener),
       this.released,
     ).ready();
