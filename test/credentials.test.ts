@@ -113,7 +113,9 @@ test("a planted secret is used, and then found nowhere", async () => {
       await Promise.all(routes.map(async (route) => [route, await (await server.send(route)).text()])),
     ),
     ...Object.fromEntries(
-      readdirSync(privateFolder).map((name) => [name, readFileSync(join(privateFolder, name), "latin1")]),
+      readdirSync(privateFolder, { withFileTypes: true })
+        .filter((entry) => entry.isFile())
+        .map(({ name }) => [name, readFileSync(join(privateFolder, name), "latin1")]),
     ),
   };
   expect(places["berth.db-wal"]).toContain("seen.txt");

@@ -55,6 +55,7 @@ export class FolderSession {
       const ref = previous?.environmentId ?? agent.manifest.environment;
       session = new FolderSession(runtime, await runtime.environments.resolve(settings.project, ref), agent, previous);
       await session.beginTurn();
+      runtime.shellSocket.listen();
       if (!previous) showLeftOut(summarise(agent.leftOut));
       const inputs = early ?? select();
       session.inputsLeftOut = showInputs(inputs, "--file PATH");

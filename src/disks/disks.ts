@@ -144,11 +144,18 @@ export class Disks {
   }
 
   /** Needs no lease while the sandbox is alive in this process. Whatever stops the sandbox also ends the visit's calls. */
-  async visit(name: string): Promise<Visit> {
-    const { copy, leave } = await this.leases.visit(name, true);
+  async visit(name: string, options?: WaitOptions): Promise<Visit> {
+    const { copy, leave } = await this.leases.visit(name, true, options);
     const left = new AbortController();
     left.signal.addEventListener("abort", leave);
     return { sandbox: sandboxUntil(copy, left.signal), leave: () => left.abort() };
+  }
+
+  /** Names the living process that has the disk, unless that is this one. */
+  async otherOwnerOf(name: string): Promise<string | undefined> {
+    const { store, owners } = this.options;
+    const owner = (await store.disks.find(name))?.owner;
+    return owner && owner !== owners.id && (await owners.living()).has(owner) ? owner : undefined;
   }
 
   /** Keeps other processes off a disk across several leases. Resolves with the function that ends that. */

@@ -107,6 +107,8 @@ export interface Requests {
   browse: { path: string; recursive: boolean; limit: number; after?: string };
   /** The upload is the program's input, and the download its output. */
   attach: { argv: string[]; env?: Record<string, string> };
+  /** Connects to a loopback port. The upload is what to send, and the download is lines of output, as a shell's. */
+  dial: { port: number };
 
   /** Comes first, once. `views` are for a sandbox on overlayfs. */
   track: { limitBytes: number; limitProcesses: number; views?: Views };

@@ -1,6 +1,7 @@
 import type { IncomingHttpHeaders, ServerHttp2Stream } from "node:http2";
 import { attach } from "./attach.ts";
 import { browse } from "./browse.ts";
+import { dial } from "./dial.ts";
 import { changeFiles } from "./exclusive.ts";
 import { errno, failureOf } from "./failure.ts";
 import { listFolder, readFile, removePath, statPath, writeFile } from "./files.ts";
@@ -36,6 +37,7 @@ const HANDLERS: { [Name in Operation]: Handler<Requests[Name]> } = {
     void tracker?.watch();
     return attach(request, stream);
   },
+  dial,
   network: openNetwork,
   stat: async (request) => json(await statPath(request)),
   read: readFile,

@@ -115,7 +115,8 @@ async function assemble(settings: Settings, options: RuntimeOptions, onClose: (c
   const telemetry = new Telemetry(() => disks.alive, options.metrics, options.traces);
   const runner = new Runner(runParts, ownership, telemetry, log);
   const recovery = new Recovery(store, ownership, runner, isReplica ? jobs : undefined);
-  const services = environmentServices(runParts);
+  const services = environmentServices({ ...runParts, data });
+  onClose(() => services.shellSocket.close());
   const interactions = new Interactions({ ...runParts, agents, history, runner, recovery });
   const checkpoints = new Checkpoints({ store, environments, interactions });
   const checkpointParts = { ...runParts, interactions, checkpoints };
@@ -158,6 +159,7 @@ async function assemble(settings: Settings, options: RuntimeOptions, onClose: (c
     /** Begins what only a server does, such as adopting abandoned runs. */
     startBackgroundTasks() {
       if (!isReplica) reserveLogSpace(data.database);
+      if (!isReplica) services.shellSocket.listen();
       // A purge must know of a server that has run nothing yet.
       ownership.announce().catch(() => {});
       tasks.every(60_000, "expiring environments", () => services.environmentResources.expire());

@@ -34,6 +34,8 @@ export interface Sandbox {
   checkPlaces(request: Requests["checkPlaces"]): Promise<Replaced>;
   /** Starts a program and resolves with its output. Ending the input, or destroying the output, kills it. */
   attach(argv: string[], input: Readable): Promise<Readable>;
+  /** Connects to a loopback port, and resolves with lines of output, as a shell's. Destroying those hangs up. */
+  dial(port: number, input: Readable): Promise<Readable>;
 }
 
 /** How a program came to the guest: by the proxy variables, or straight to a port after a DNS look-up. */

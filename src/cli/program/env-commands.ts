@@ -51,6 +51,20 @@ export function declareEnvCommands(program: BerthCommand): void {
     .description("open a shell, or run the command after -- and exit with its code")
     .option("-t, --tty", "give the command a terminal")
     .manages(() => import("../commands/envs-shell.ts"), "shell");
+  envs
+    .command("forward")
+    .description("show a server that runs in the sandbox on a loopback port of this machine")
+    .argument("<id>")
+    .argument("<port>", "the server's port in the sandbox", portFrom(1))
+    .option("--local-port <port>", "listen on this port instead of the same; 0 for any free one", portFrom(0))
+    .manages(() => import("../commands/envs-forward.ts"), "forward");
+}
+
+function portFrom(lowest: number): (text: string) => number {
+  return (text) => {
+    if (/^\d{1,5}$/.test(text) && Number(text) >= lowest && Number(text) <= 65_535) return Number(text);
+    throw new InvalidArgumentError(`Give a port from ${lowest} to 65535.`);
+  };
 }
 
 function days(text: string): number {

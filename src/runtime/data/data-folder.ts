@@ -23,6 +23,7 @@ export class DataFolder {
   readonly sweepStamp: string;
   readonly apiKeyFile: string;
   readonly secrets: string;
+  readonly sockets: string;
 
   private constructor(root: string) {
     this.sandboxes = join(root, "sandboxes");
@@ -31,6 +32,7 @@ export class DataFolder {
     this.secrets = join(root, "private");
     this.database = join(this.secrets, "berth.db");
     this.sweepStamp = join(this.secrets, ".swept");
+    this.sockets = join(this.secrets, ".sockets");
     this.apiKeyFile = join(this.secrets, "api-key");
   }
 

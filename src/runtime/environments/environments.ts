@@ -1,3 +1,4 @@
+import { EventEmitter, once } from "node:events";
 import { readFile } from "node:fs/promises";
 import type { Readable } from "node:stream";
 import type { BundleFile } from "../../bundle/bundle.ts";
@@ -29,6 +30,8 @@ import { Records } from "./records.ts";
 
 export class Environments {
   readonly loose: LooseDisks;
+  /** `opened ID` comes with the `OpenEnvironment`, and `wanted ID` when somebody asks for a turn. */
+  readonly events = new EventEmitter().setMaxListeners(0);
   private readonly store: EnvironmentStore;
   private readonly checkpoints: Store["checkpoints"];
   private readonly builder: Builder;
@@ -60,6 +63,11 @@ export class Environments {
 
   isOpen(id: string): boolean {
     return this.opened.has(id);
+  }
+
+  /** Whoever has the present turn in this process, or the next. */
+  async whenOpen(id: string, signal: AbortSignal): Promise<OpenEnvironment> {
+    return this.opened.get(id) ?? (await once(this.events, `opened ${id}`, { signal }))[0];
   }
 
   /** A copy that shares the original's files and bundle. It waits for the original's lease, unless it is of the `past`. */
@@ -135,9 +143,12 @@ export class Environments {
   /** Waits for the environment's lease, and then for `admit`. It starts the sandbox, but does not wait for that. */
   async open(
     { project, id }: { project: string; id: string },
-    options: OpenOptions & WaitOptions & { admit?(): Promise<void> } = {},
+    options: OpenOptions & WaitOptions & { admit?(): Promise<void>; isSpare?: boolean } = {},
   ): Promise<OpenEnvironment> {
-    const lease = await this.disks.lease(id, options).catch(async (error: unknown) => {
+    const leasing = this.disks.lease(id, options);
+    // Only now, so that those who step aside queue up behind this one.
+    if (!options.isSpare) this.events.emit(`wanted ${id}`);
+    const lease = await leasing.catch(async (error: unknown) => {
       // That it has expired, or was deleted, says more than that its disk is missing.
       await this.get(project, id);
       throw error;
@@ -173,10 +184,10 @@ export class Environments {
   }
 
   /** For reading files. It does not wait for a turn that this process has, and it disturbs nothing that runs. */
-  async visit(project: string, id: string): Promise<Visit> {
+  async visit(project: string, id: string, options?: WaitOptions): Promise<Visit> {
     const environment = await this.records.inUse(project, id);
     await this.requireSeeded(environment);
-    return this.disks.visit(environment.id);
+    return this.disks.visit(environment.id, options);
   }
 
   /** Resolves once the inline sources are on the disk. */
@@ -246,6 +257,7 @@ export class Environments {
     const parts = { store: this.store, networks: this.networks, onRelease: () => this.opened.delete(record.id) };
     const open = new OpenEnvironment(record, lease, parts, onDecision);
     this.opened.set(record.id, open);
+    this.events.emit(`opened ${record.id}`, open);
     return open;
   }
 

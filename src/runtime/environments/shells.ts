@@ -1,23 +1,20 @@
-import { PassThrough, type Readable } from "node:stream";
-import {
-  type OpenShell,
-  type ShellEvent,
-  type ShellInput,
-  ShellOutputSchema,
-} from "../../protocol/environment-shell.ts";
+import { PassThrough } from "node:stream";
+import type { OpenShell, ShellEvent, ShellInput } from "../../protocol/environment-shell.ts";
 import { BerthError, messageOf } from "../../protocol/errors.ts";
 import type { EnvironmentRecord } from "../../store/environment-store.ts";
 import type { Environments } from "./environments.ts";
 import { newId } from "./loose-disks.ts";
-import { SHELL_RELAY } from "./shell-relay.ts";
+import { runSession } from "./shell-session.ts";
+import type { ShellSocket } from "./shell-socket.ts";
 
-const MAX_LINE_LENGTH = 256 * 1024;
-
-/** Shells in environments. Each takes the environment's turn as a run does, and lives in the process that opened it. */
+/** Shells in environments, and connections to their ports. Each takes its input in the process that opened it. */
 export class Shells {
   private readonly inputs = new Map<string, PassThrough>();
 
-  constructor(private readonly environments: Environments) {}
+  constructor(
+    private readonly environments: Environments,
+    private readonly socket: ShellSocket,
+  ) {}
 
   /** The signal ends the shell and all that it started. */
   async open(project: string, id: string, request: OpenShell, signal: AbortSignal): Promise<AsyncIterable<ShellEvent>> {
@@ -33,7 +30,7 @@ export class Shells {
         input.off("close", done);
         resolve();
       };
-      input.on("close", done).write(`${JSON.stringify(message)}\n`, done);
+      input.on("close", done).write(message, done);
     });
   }
 
@@ -43,53 +40,31 @@ export class Shells {
     signal: AbortSignal,
   ): AsyncGenerator<ShellEvent> {
     const id = newId();
-    const input = new PassThrough();
-    let release = async (): Promise<void> => {};
-    // Not left to `finally` alone, which never runs if the reader just stops.
-    const end = (): Promise<void> => {
+    const input = new PassThrough({ objectMode: true, highWaterMark: 1 }).on("error", () => {});
+    const end = (): void => {
       this.inputs.delete(keyOf(record, id));
       input.destroy();
-      return release();
     };
+    // Not left to `finally` alone, which never runs if the reader just stops.
+    signal.addEventListener("abort", end);
     try {
-      if (this.environments.isOpen(record.id)) yield { event_type: "waiting" };
-      const open = await this.environments.open(record, { signal });
-      release = () => open.release();
-      signal.addEventListener("abort", () => void end().catch(() => {}));
       signal.throwIfAborted();
-      const argv = ["/usr/bin/python3", "-ISc", SHELL_RELAY, JSON.stringify(request)];
-      const output = await (await open.sandbox).attach(argv, input);
-      if (input.destroyed) output.destroy();
-      input.on("close", () => output.destroy());
       this.inputs.set(keyOf(record, id), input);
-      yield { event_type: "opened", id };
-      let last: ShellEvent | undefined;
-      for await (const line of linesOf(output)) {
-        last = ShellOutputSchema.parse(JSON.parse(line));
-        if (last.event_type !== "exit") yield last;
+      const session = { record, request, input, signal };
+      const owner = await this.environments.disks.otherOwnerOf(record.id);
+      const joined = owner ? await this.socket.join(owner, session) : undefined;
+      if (owner && !joined) yield { event_type: "waiting" };
+      for await (const event of joined ?? runSession(this.environments, session)) {
+        yield event.event_type === "opened" ? { ...event, id } : event;
       }
-      if (last?.event_type !== "exit") throw new Error("It was killed, or the sandbox has no /usr/bin/python3.");
-      // Whoever sees the exit may use the environment at once.
-      await end();
-      yield last;
     } catch (error) {
-      yield { event_type: "error", message: `The shell ended. ${messageOf(error)}` };
+      yield { event_type: "error", message: `The ${request.port ? "connection" : "shell"} ended. ${messageOf(error)}` };
     } finally {
-      await end();
+      end();
     }
   }
 }
 
 function keyOf({ id }: EnvironmentRecord, shell: string): string {
   return `${id}/${shell}`;
-}
-
-async function* linesOf(output: Readable): AsyncGenerator<string> {
-  let rest = "";
-  for await (const chunk of output) {
-    const lines = (rest + chunk).split("\n");
-    rest = lines.pop() ?? "";
-    if (rest.length > MAX_LINE_LENGTH) throw new Error("The sandbox gave an answer that makes no sense.");
-    yield* lines.filter(Boolean);
-  }
 }

@@ -90,6 +90,10 @@ export class GuestClient implements Sandbox {
     });
   }
 
+  dial(port: number, input: Readable): Promise<Readable> {
+    return this.access.call("read", (guest) => new GuestCall(guest, "dial", { port }).converse(input));
+  }
+
   stat(path: string): Promise<FileEntry> {
     return this.ask("stat", { path }, (call) => call.json(EntrySchema, MAX_ENTRY_BYTES));
   }

@@ -68,7 +68,7 @@ export function environmentRoutes(runtime: Runtime): Route[] {
     route({
       method: "POST",
       path: "/berth/v1/environments/{id}/shells",
-      summary: "Open a shell or run a command, and stream its output",
+      summary: "Open a shell, run a command or connect to a port, and stream its output",
       body: OpenShellSchema,
       response: "text/event-stream",
       handle: async ({ project, param, body, signal }) =>
