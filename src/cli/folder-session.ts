@@ -85,6 +85,7 @@ export class FolderSession {
       await session.beginTurn();
       if (tree) showLeftOut(summarise(tree.listing.leftOut));
       if (previous) await session.updateRepository();
+      runtime.shellSocket.listen();
       if (!previous) showLeftOut(summarise(agent.leftOut));
       const inputs = early ?? select();
       session.inputsLeftOut = showInputs(inputs, "--file PATH");

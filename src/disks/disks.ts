@@ -17,6 +17,7 @@ import { contentOf, type DiskState, lostDisk } from "./disk-state.ts";
 import { layersToKeep, stackLayers } from "./layer-plan.ts";
 import { type Lease, sandboxUntil } from "./lease.ts";
 import { Leases, type WaitOptions } from "./leases.ts";
+import { noticesForFork } from "./notices.ts";
 import { SpaceWatch } from "./space-watch.ts";
 
 /** The layers of a disk that nobody has used for this long are deleted. Its snapshot has all the files. */
@@ -89,15 +90,21 @@ export class Disks {
     });
   }
 
-  /** Makes a disk that is empty, or has the present files of other disks, later ones on top. It waits for the leases of those given by name. */
-  async create(name: string, from: (string | Lease)[] = []): Promise<void> {
+  /**
+   * Makes a disk that is empty, or has the present files of other disks, later ones on top. It waits for the leases of
+   * those given by name. With `isFork`, the model is told what the new disk lacks.
+   */
+  async create(name: string, from: (string | Lease)[] = [], { isFork = false } = {}): Promise<void> {
     const pins: (() => Promise<void>)[] = [];
     const pinned = async (state: DiskState): Promise<DiskState> => {
       pins.push(await this.snapshots.pin(...contentOf(state).holds));
       return state;
     };
     try {
-      const fork = async ({ copy }: Lease): Promise<DiskState> => pinned(await this.forkOf(await copy.freeze()));
+      const fork = async ({ copy }: Lease): Promise<DiskState> => {
+        const original = await copy.freeze();
+        return pinned({ ...(await this.forkOf(original)), notices: isFork ? noticesForFork(original) : [] });
+      };
       let stacked: DiskState | undefined;
       // One lease at a time, so that two creates cannot wait for each other.
       for (const source of from) {
@@ -178,11 +185,18 @@ export class Disks {
   }
 
   /** Needs no lease while the sandbox is alive in this process. Whatever stops the sandbox also ends the visit's calls. */
-  async visit(name: string): Promise<Visit> {
-    const { copy, leave } = await this.leases.visit(name, true);
+  async visit(name: string, options?: WaitOptions): Promise<Visit> {
+    const { copy, leave } = await this.leases.visit(name, true, options);
     const left = new AbortController();
     left.signal.addEventListener("abort", leave);
     return { sandbox: sandboxUntil(copy, left.signal), leave: () => left.abort() };
+  }
+
+  /** Names the living process that has the disk, unless that is this one. */
+  async otherOwnerOf(name: string): Promise<string | undefined> {
+    const { store, owners } = this.options;
+    const owner = (await store.disks.find(name))?.owner;
+    return owner && owner !== owners.id && (await owners.living()).has(owner) ? owner : undefined;
   }
 
   /** Keeps other processes off a disk across several leases. Resolves with the function that ends that. */

@@ -27,7 +27,22 @@ export const LISTENERS = [
   { listener: "http", port: 80 },
   { listener: "https", port: 443 },
 ] as const;
-export const CERTIFICATE_FILES = { own: "/run/berth-ca/berth.pem", all: "/run/berth-ca/bundle.pem" };
+/** A port of an internal host, which the guest listens on in that host's place. */
+export interface Endpoint {
+  host: string;
+  port: number;
+}
+/** All but the first two are for programs that cannot be pointed at a PEM file. */
+export const CERTIFICATE_FILES = {
+  own: "/run/berth-ca/berth.pem",
+  all: "/run/berth-ca/bundle.pem",
+  java: "/run/berth-ca/bundle.jks",
+  wget: "/run/berth-ca/wgetrc",
+  apt: "/run/berth-ca/apt.conf",
+  chromium: "/run/berth-ca/chromium.json",
+};
+
+export const AGENT_EMAIL = "agent@berth.invalid";
 
 /** A stream to this path is no call: it carries the bytes of the connection that has waited longest. */
 export const CONNECTION_PATH = "/connection";
@@ -35,7 +50,8 @@ export const CONNECTION_PATH = "/connection";
 export const NETWORK_HEADER = "network";
 /**
  * On a `network` call, both sides send 32-bit integers. A negative one resets the connection with that stream id.
- * Otherwise the host's is the id of a connection to close, and the guest's announces one by its `LISTENERS` index.
+ * Otherwise the host's is the id of a connection to close, and the guest's announces one by its index in
+ * `LISTENERS`, followed by the call's `endpoints`.
  * The streams themselves always end in order: HTTP/2 takes a thousand quick resets, or as many frames for streams that
  * were reset, for an attack, and closes the session.
  */
@@ -77,7 +93,7 @@ export interface Requests {
   /** The host keeps its side of the stream open, and ends it to cancel the command. */
   exec: Command;
   /** The network lasts until the host ends its side. Until then, both sides send signals. */
-  network: { certificates: string };
+  network: { certificates: string; endpoints: Endpoint[] };
   stat: { path: string };
   read: { path: string; offset?: number; length?: number };
   write: { path: string; size: number };
@@ -91,6 +107,8 @@ export interface Requests {
   browse: { path: string; recursive: boolean; limit: number; after?: string };
   /** The upload is the program's input, and the download its output. */
   attach: { argv: string[]; env?: Record<string, string> };
+  /** Connects to a loopback port. The upload is what to send, and the download is lines of output, as a shell's. */
+  dial: { port: number };
 
   /** Comes first, once. `views` are for a sandbox on overlayfs. */
   track: { limitBytes: number; limitProcesses: number; views?: Views };

@@ -25,6 +25,7 @@ export class DataFolder {
   readonly sweepStamp: string;
   readonly apiKeyFile: string;
   readonly secrets: string;
+  readonly sockets: string;
 
   private constructor(root: string) {
     this.sandboxes = join(root, "sandboxes");
@@ -34,6 +35,7 @@ export class DataFolder {
     this.secrets = join(root, "private");
     this.database = join(this.secrets, "berth.db");
     this.sweepStamp = join(this.secrets, ".swept");
+    this.sockets = join(this.secrets, ".sockets");
     this.apiKeyFile = join(this.secrets, "api-key");
   }
 

@@ -18,6 +18,8 @@ const VARIABLES = {
   ),
   // Node and npm add this to their own roots, and parse all of it at every start.
   NODE_EXTRA_CA_CERTS: CERTIFICATE_FILES.own,
+  APT_CONFIG: CERTIFICATE_FILES.apt,
+  SYSTEM_WGETRC: CERTIFICATE_FILES.wget,
 };
 
 /** The network of one lease, which each guest of that lease is attached to in turn. */
@@ -47,7 +49,7 @@ export class LeasedNetwork {
     if (this.released.aborted) return;
     await new GuestNetwork(
       guest,
-      certificates,
+      { certificates, endpoints: this.network.endpoints ?? [] },
       (socket, listener) => this.network.accept(socket, listener),
       this.released,
     ).ready();

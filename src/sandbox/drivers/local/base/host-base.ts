@@ -1,8 +1,11 @@
 import * as fs from "node:fs";
 import { join } from "node:path";
 import { giveToSandbox, IS_ROOT, makeSandboxFolder, run, SANDBOX_ID, shortHash } from "../host/system.ts";
+import { buildApt } from "./base-apt.ts";
+import { configureChromium } from "./base-chromium.ts";
 import { buildEtc, copyPublic } from "./base-etc.ts";
-import { buildRuntimes } from "./base-runtimes.ts";
+import { buildRuntimes, HOST_GO } from "./base-runtimes.ts";
+import { ImageTree } from "./image-tree.ts";
 
 /*
  * A base that is made from the host has:
@@ -16,7 +19,7 @@ import { buildRuntimes } from "./base-runtimes.ts";
  */
 
 /** Raise this whenever what is built here changes. */
-const LAYOUT = 4;
+const LAYOUT = 7;
 const HIDDEN = ["local", "etc", "src"];
 const FOLDERS = ["dev", "home", "mnt", "opt", "proc", "root", "run", "srv", "tmp", "usr", "workspace"];
 const VAR_FOLDERS = ["cache", "lib", "log", "tmp"];
@@ -26,7 +29,7 @@ export const SYSTEM_FOLDERS = ["bin", "sbin", "lib", "lib32", "lib64"].filter((n
 const WITNESSES = [
   ...["/usr/bin", "/usr/lib", "/usr/share", "/etc/ld.so.cache", "/etc/alternatives", "/etc/ssl/certs"],
   ...["/var/lib/dpkg/status", "/var/lib/rpm/rpmdb.sqlite", "/usr/lib/sysimage/rpm/Packages.db"],
-  ...["/var/lib/pacman/local", "/lib/apk/db/installed", process.execPath],
+  ...["/var/lib/pacman/local", "/lib/apk/db/installed", process.execPath, HOST_GO],
 ];
 
 /** Paths vanish while the host upgrades its packages, so only `mkdir` may fail this. */
@@ -51,14 +54,17 @@ export async function fillFromHost(image: string): Promise<void> {
     fs.writeFileSync(join(mask, name), "");
     makeSandboxFolder(join(usr, name));
   }
+  const hasApt = ["/usr/bin/apt-get", "/var/lib/dpkg/status"].every((path) => fs.existsSync(path));
+  const ownFolders = ["local", ...(hasApt ? ["sbin"] : [])].map((name) => join(usr, name));
+  for (const folder of ownFolders) makeSandboxFolder(folder);
   const owner = IS_ROOT ? { uid: SANDBOX_ID, gid: SANDBOX_ID } : {};
   const results = await Promise.allSettled([
     run(["bash", "--norc", "-c", SKELETON], { cwd: usr, ...owner }),
     buildRuntimes(join(usr, "local")),
-    fillRoot(root),
+    fillRoot(root).then(() => (hasApt ? buildApt(image) : undefined)),
   ]);
   for (const result of results) if (result.status === "rejected") throw result.reason;
-  const copied = [root, mask, join(usr, "local")];
+  const copied = [root, mask, ...ownFolders];
   await run(["chmod", "-R", "u+w,a+rX", ...copied]);
   await giveToSandbox(...copied);
   for (const name of ["tmp", "var/tmp"]) fs.chmodSync(join(root, name), 0o1777);
@@ -71,4 +77,5 @@ async function fillRoot(root: string): Promise<void> {
   // On most hosts these are links into /usr.
   for (const name of SYSTEM_FOLDERS) await copyPublic(`/${name}`, join(root, name));
   await buildEtc(join(root, "etc"));
+  configureChromium(new ImageTree(root));
 }
