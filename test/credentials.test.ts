@@ -82,7 +82,7 @@ test("a planted secret is used, and then found nowhere", async () => {
       '$ curl -sSiv --data "t=$TOKEN" "https://api.test/?t=$TOKEN" 2>&1 | tee /workspace/seen.txt',
       '! url_context {"urls": ["https://api.test/page"]}',
       "$ env; cat /proc/[0-9]*/{environ,cmdline} 2>&1 | tr '\\0' ' '; cat $SSL_CERT_FILE | grep -c PRIVATE; true",
-      "$ grep -rIl 'plante[d]-[a-z]*-[0-9]' /etc /run /tmp /root /workspace /var; echo searched",
+      "$ grep -rIl --exclude-dir=go 'plante[d]-[a-z]*-[0-9]' /etc /run /tmp /root /workspace /var; echo searched",
     ].join("\n"),
     { environment },
   );

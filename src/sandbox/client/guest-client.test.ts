@@ -79,7 +79,8 @@ describe("with a guest that misbehaves", () => {
     const pipe = { stdin: new PassThrough(), stdout: new PassThrough() };
     const connection = new GuestConnection(pipe, stallMs);
     onTestFinished(() => void connection.lose("The test is over."));
-    const connect = async (accept) => new GuestNetwork(connection, "", accept, new AbortController().signal).ready();
+    const connect = async (accept) =>
+      new GuestNetwork(connection, { certificates: "", endpoints: [] }, accept, new AbortController().signal).ready();
     return { pipe, connection, client: Object.assign(GuestClient.of(connection), { connect }) };
   }
 
