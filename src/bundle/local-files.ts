@@ -1,22 +1,36 @@
-import { open } from "node:fs/promises";
+import { closeSync, openSync, readSync } from "node:fs";
 import { Readable } from "node:stream";
 import { Header, type HeaderData } from "tar/header";
 import { Pax } from "tar/pax";
 import { VERBATIM_LINK } from "../protocol/archive-comments.ts";
-import { BerthError } from "../protocol/errors.ts";
+import { BerthError, hasCode } from "../protocol/errors.ts";
 import type { LocalEntry, LocalFile } from "./local-file.ts";
 
 export type ArchiveEntry =
   LocalFile | LocalEntry | { path: string; content: Uint8Array; mode: number; modifiedMs: number };
 
 const BLOCK = 512;
+/** Each piece that is read or sent has a fixed cost, so files are read and gathered in pieces of about this size. */
+const PIECE_BYTES = 256 * 1024;
 
 /** A tar to unpack at `/`. Files are read only as it is consumed. */
 export function archiveOf(entries: ArchiveEntry[]): Readable {
-  return Readable.from(archiveChunks(entries), { objectMode: false });
+  return Readable.from(gathered(archiveChunks(entries)), { objectMode: false });
 }
 
-async function* archiveChunks(entries: ArchiveEntry[]): AsyncGenerator<Uint8Array> {
+function* gathered(chunks: Iterable<Uint8Array>): Generator<Uint8Array> {
+  let [pieces, size]: [Uint8Array[], number] = [[], 0];
+  for (const chunk of chunks) {
+    pieces.push(chunk);
+    size += chunk.length;
+    if (size < PIECE_BYTES) continue;
+    yield pieces.length === 1 ? chunk : Buffer.concat(pieces);
+    [pieces, size] = [[], 0];
+  }
+  if (size > 0) yield Buffer.concat(pieces);
+}
+
+function* archiveChunks(entries: ArchiveEntry[]): Generator<Uint8Array> {
   for (const entry of entries) {
     const { path, mode, modifiedMs } = entry;
     const member = { path: path.replace(/^\/+/, ""), mode, mtime: new Date(Math.max(0, modifiedMs)), size: 0 };
@@ -42,11 +56,25 @@ function headerOf(data: HeaderData): Buffer {
 }
 
 /** A file that has grown, such as a log, is copied as far as it went when it was listed. */
-async function* fileChunks({ source, size }: LocalFile): AsyncGenerator<Uint8Array> {
+function* fileChunks({ source, size }: LocalFile): Generator<Uint8Array> {
   const changed = (cause?: unknown): BerthError =>
     new BerthError("aborted", `${source} changed while it was being copied. Run again when it is complete.`, { cause });
-  const handle = await open(source).catch((cause: unknown) => Promise.reject(changed(cause)));
-  const stream = handle.createReadStream({ end: size - 1, highWaterMark: 256 * 1024 });
-  yield* stream;
-  if (stream.bytesRead < size) throw changed();
+  let file: number;
+  try {
+    file = openSync(source, "r");
+  } catch (cause) {
+    if (!hasCode(cause, "EACCES")) throw changed(cause);
+    throw new BerthError("invalid_request", `Cannot read ${source}. Check its permissions.`, { cause });
+  }
+  try {
+    for (let left = size; left > 0; ) {
+      const piece = Buffer.allocUnsafe(Math.min(left, PIECE_BYTES));
+      const count = readSync(file, piece);
+      if (count === 0) throw changed();
+      left -= count;
+      yield piece.subarray(0, count);
+    }
+  } finally {
+    closeSync(file);
+  }
 }
