@@ -15,7 +15,7 @@ const ALLOWED = {
   models: [],
   egress: [],
   guest: [],
-  store: [],
+  store: ["settings/version.ts"],
   packages: ["bundle/"],
   sandbox: ["guest/messages.ts"],
   snapshots: ["store/object-store.ts"],

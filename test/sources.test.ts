@@ -73,6 +73,23 @@ async function traces() {
 }
 
 describe("a repository", () => {
+  test("gives a patch of all that its runs have changed, also after the sandbox was lost and in a fork", async () => {
+    const source = git.repository("patched");
+    source.commit({ file: "old\n", ".gitignore": "*.log" });
+    const { environment_id } = await create(
+      "$ cd /workspace/repo; echo new >file; touch x.log /other",
+      remote([repo(source)]),
+    );
+    await create("$ cd /workspace/repo; rm .gitignore x.log; pkill -9 -x berth-guest", environment_id);
+    const fork = await server.call("/environments", { body: { from_environment: environment_id } });
+    const patch = await (await server.send(`/berth/v1/environments/${fork.id}/patch`)).text();
+    expect(patch).toMatch(
+      /^diff --git a\/.gitignore b\/.gitignore\ndeleted file.*diff --git a\/file b\/file\n.*-old\n\+new\n$/s,
+    );
+    const refusal = await server.call(`/berth/v1/environments/${fork.id}/patch?path=/other`);
+    expect(refusal.error.message).toContain("repositories: /workspace/repo");
+  });
+
   test("is a clone with history, modes and a branch that can pull, and adds nothing else to the disk", async () => {
     const source = published("plain");
     source.commit({ "run.sh": "#!/bin/sh\necho ran" });

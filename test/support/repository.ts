@@ -28,7 +28,7 @@ export async function repositoryWith(files: Record<string, string>, more = {}) {
     home,
     root,
     model,
-    dataDir: data.path,
+    env: options.env,
     sh: (script: string, input?: Buffer | string) => sh(root, script, input),
     read: (path: string) => fs.readFileSync(join(root, path), "utf8"),
     berth: (...args: string[]) => berth(args, options),
