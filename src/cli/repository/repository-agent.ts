@@ -13,7 +13,7 @@ const GUARDS = /^(hooks\.json|agent\.ya?ml)$/i;
  * The agent of a run that names none: the repository's own instructions, whose frontmatter counts as in any agent. A
  * current folder with hooks or network rules is the agent still, so that `--repo` drops no guard.
  */
-export function loadRepositoryAgent(tree: HostTree, grants: string[], settings: Settings): Promise<Runnable> {
+export async function loadRepositoryAgent(tree: HostTree, grants: string[], settings: Settings): Promise<Runnable> {
   if (entriesNamed([".", ".agents"].filter(isFolder), GUARDS)[0]) return loadCheckedFolder(".", grants, settings);
   const folder = join(tree.scratch, "agent", posix.basename(tree.path));
   const supplied = new Set(tree.listing.files.map(({ path }) => `${tree.root}/${path}`));
@@ -23,5 +23,6 @@ export function loadRepositoryAgent(tree: HostTree, grants: string[], settings: 
   mkdirSync(folder, { recursive: true });
   if (source && supplied.has(source)) copyFileSync(source, join(folder, "AGENTS.md"));
   else writeFileSync(join(folder, "AGENTS.md"), "Work on the repository as its own conventions suggest.\n");
-  return loadCheckedFolder(folder, grants, settings, `repository:${tree.origin}`);
+  // It has no agent.yaml, so every host that it may reach is the user's own choice, internal ones too.
+  return { ...(await loadCheckedFolder(folder, grants, settings, `repository:${tree.origin}`)), settings };
 }
