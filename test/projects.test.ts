@@ -126,6 +126,7 @@ const ROWS = {
     atOwners("interactions", { query: "stream=true" }),
   ],
   "GET /berth/v1/interactions/{id}/checkpoints": [atOwners("interactions")],
+  "GET /berth/v1/environments/{id}/patch": [atOwners("environments")],
   "GET /berth/v1/interactions/{id}/diff": [atOwners("interactions")],
   "POST /berth/v1/interactions/{id}:undo": [atOwners("interactions", { body: {} })],
   "POST /berth/v1/interactions/{id}:branch": [atOwners("interactions", { body: { step: 0, input: "more" } })],

@@ -22,7 +22,7 @@ describe("what goes in", () => {
       `$ pwd; ${look}; cat kept.log sub/file; ${leaks}; git fsck --no-dangling`,
     );
     expect(output_text).toBe(`/workspace/app\n${app.sh(look)}\nkept\ninner\n0`);
-    expect(stderr).toMatch(/1 left out as credentials: \.env.*The repository is unchanged/s);
+    expect(stderr).toMatch(/1 left out as credentials: \.env.*files are unchanged/s);
 
     app.sh(
       `git rm -qf kept.log; echo 3 >a; rm untracked; ${COMMIT} -am third; git branch -qD main; git branch main/next`,
@@ -125,8 +125,8 @@ describe("what comes out", () => {
     await app.run("$ printf A >a; printf agent >both; touch new");
     app.sh("printf B >b; printf user >both");
     const second = await app.run("$ cat a b both; touch later", "--continue", "--apply");
-    expect(second).toMatchObject({ output_text: "ABuser", stderr: expect.stringMatching(/your version: both\n/) });
-    expect(JSON.stringify(app.model.requests.at(-1).messages)).toMatch(/The user has changed 2 files/);
+    expect(second).toMatchObject({ output_text: "ABuser", stderr: expect.stringMatching(/sandbox has yours: both\n/) });
+    expect(JSON.stringify(app.model.requests.at(-1).messages)).toMatch(/changed outside the sandbox \(2\)/);
     expect(app.sh("cat a b both; echo; ls")).toBe("ABuser\na\nb\nboth\nlater\nnew");
 
     app.sh(`rm new; git add -A; ${COMMIT} -m applied`);

@@ -85,6 +85,8 @@ export function askGit(
     env: {
       // A relative folder in PATH must not find a program in the repository.
       PATH: PATH?.split(delimiter).filter(isAbsolute).join(delimiter),
+      // They may name the file of what to ignore.
+      ...Object.fromEntries(Object.entries(process.env).filter(([name]) => name.startsWith("GIT_CONFIG_"))),
       ...{ HOME, XDG_CONFIG_HOME, LC_ALL: "C", GIT_ALLOW_PROTOCOL: "", GIT_NO_LAZY_FETCH: "1", ...env },
     },
     encoding: "utf8",

@@ -56,7 +56,7 @@ function headerOf(data: HeaderData): Buffer {
 }
 
 /** A file that has grown, such as a log, is copied as far as it went when it was listed. */
-function* fileChunks({ source, size }: LocalFile): Generator<Uint8Array> {
+export function* fileChunks({ source, size }: LocalFile): Generator<Uint8Array> {
   const changed = (cause?: unknown): BerthError =>
     new BerthError("aborted", `${source} changed while it was being copied. Run again when it is complete.`, { cause });
   let file: number;

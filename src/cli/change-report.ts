@@ -3,6 +3,7 @@ import type { Readable } from "node:stream";
 import { pipeline } from "node:stream/promises";
 import { styleText } from "node:util";
 import type { ChangedFile, ChangeSummary, Undo } from "../protocol/checkpoint.ts";
+import { hasCode } from "../protocol/errors.ts";
 import { commandHere } from "./process.ts";
 import { paint, plain, tell } from "./terminal.ts";
 
@@ -61,7 +62,9 @@ export function showUndo(undo: Undo, redo: string): void {
 
 /** A pipe gets the exact bytes, so that the diff can be applied. A terminal gets nothing that it would act on. */
 export async function printDiff(diff: Readable): Promise<void> {
-  if (!process.stdout.isTTY) return pipeline(diff, process.stdout, { end: false });
+  // A reader such as `head` may have seen enough.
+  const unlessClosed = (error: unknown) => (hasCode(error, "EPIPE") ? undefined : Promise.reject(error));
+  if (!process.stdout.isTTY) return pipeline(diff, process.stdout, { end: false }).catch(unlessClosed);
   let isEmpty = true;
   for await (const line of createInterface({ input: diff, crlfDelay: Number.POSITIVE_INFINITY })) {
     const style = /^(diff |--- |\+\+\+ )/.test(line)

@@ -46,7 +46,6 @@ export class FolderSession {
     private readonly agent: AgentFolder,
     private previous: { id: string; status: Status } | undefined,
     private readonly network: Network | undefined,
-    private readonly tree: HostTree | undefined,
   ) {}
 
   /** The session begins with the turn, and has it until `endTurn` or `close`. */
@@ -80,11 +79,13 @@ export class FolderSession {
         ? runtime.repositories.create(settings.project, ref, tree)
         : runtime.environments.resolve(settings.project, ref));
       const network = networkOf(agent.manifest, Boolean(tree ?? environment.config.repository), options.allow);
-      session = new FolderSession(runtime, environment, agent, previous, network, tree);
+      session = new FolderSession(runtime, environment, agent, previous, network);
       session.setup = options.setup;
       await session.beginTurn();
       if (tree) showLeftOut(summarise(tree.listing.leftOut));
-      if (previous) await session.updateRepository();
+      const replaced = tree && previous ? await runtime.repositories.update(environment, tree) : [];
+      const names = shorten(replaced.join(", "), 300);
+      if (names) warn(`Your changes to these did not merge with the agent's, so the sandbox has yours: ${names}`);
       runtime.shellSocket.listen();
       if (!previous) showLeftOut(summarise(agent.leftOut));
       const inputs = early ?? select();
@@ -116,14 +117,6 @@ export class FolderSession {
       if (!next) return;
       this.previous = next;
     }
-  }
-
-  /** Brings the sandbox in step with the user's working tree. */
-  async updateRepository({ isQuiet } = { isQuiet: false }): Promise<void> {
-    if (!this.tree) return;
-    const { replaced } = await this.runtime.repositories.update(this.environment, this.tree);
-    const names = shorten(replaced.join(", "), 300);
-    if (names && !isQuiet) warn(`You and the agent both changed these, and the sandbox now has your version: ${names}`);
   }
 
   endTurn(): void {

@@ -9,6 +9,8 @@ import type { Database, Tables } from "./tables.ts";
 export type StoredConfig = Pick<EnvironmentConfig, "sources" | "network" | "env"> & {
   /** The sandbox path of the repository that `--repo` supplied. */
   repository?: string;
+  /** Where that repository came from. */
+  repositoryOrigin?: string;
 };
 
 /** An environment's disk has the same id as its record. */

@@ -6,8 +6,15 @@ import { BerthError, messageOf, unlessThrown } from "../../protocol/errors.ts";
 import type { Edit } from "../../runtime/repositories/edits.ts";
 import { foldersOf, type Plan, placeOf, planApply } from "./plan-apply.ts";
 
-/** Merges the agent's edits into a working tree: all of them, or none. Resolves with the conflicts that stopped it. */
-export async function applyEdits(root: string, edits: Edit[]): Promise<Plan["conflicts"]> {
+/**
+ * Merges the agent's edits into a working tree: all of them, or none. Resolves with the conflicts that stopped it.
+ * `check` sees the result, and takes it all back by throwing.
+ */
+export async function applyEdits(
+  root: string,
+  edits: Edit[],
+  check?: (staging: string) => void,
+): Promise<Plan["conflicts"]> {
   removePartials(root);
   const staging = partialPath(join(root, ".apply"));
   fs.mkdirSync(staging, { mode: 0o700 });
@@ -16,7 +23,7 @@ export async function applyEdits(root: string, edits: Edit[]): Promise<Plan["con
     if (conflicts.length > 0) return conflicts;
     // Content is on the disk before it gets its name, or a power cut could leave an empty file in place of a good one.
     for (const draft of steps.values()) if (draft && fs.lstatSync(draft).isFile()) await flushPaths(draft);
-    carryOut(root, steps, staging);
+    carryOut(root, steps, staging, check);
     return [];
   } finally {
     fs.rmSync(staging, { recursive: true, force: true });
@@ -24,7 +31,7 @@ export async function applyEdits(root: string, edits: Edit[]): Promise<Plan["con
 }
 
 /** What is replaced or deleted is kept in `staging`, so that a failure midway can be taken back. */
-function carryOut(root: string, steps: Plan["steps"], staging: string): void {
+function carryOut(root: string, steps: Plan["steps"], staging: string, check?: (staging: string) => void): void {
   const undo: (() => void)[] = [];
   const move = (from: fs.PathLike, to: fs.PathLike): void => {
     fs.renameSync(from, to);
@@ -48,6 +55,7 @@ function carryOut(root: string, steps: Plan["steps"], staging: string): void {
       else if (old) setAside(path);
       move(draft, placeOf(root, path));
     }
+    check?.(staging);
   } catch (cause) {
     for (const step of undo.reverse()) step();
     throw new BerthError("failed_precondition", `Nothing was applied: ${messageOf(cause)}`, { cause });

@@ -3,16 +3,18 @@ import { copyFileSync, createWriteStream, mkdirSync } from "node:fs";
 import { dirname, join, resolve } from "node:path";
 import { pipeline } from "node:stream/promises";
 import { isFolder } from "../../bundle/folder-layout.ts";
+import { flushPaths } from "../../durability/flush-paths.ts";
 import { BerthError } from "../../protocol/errors.ts";
+import { textOfPath } from "../../protocol/file-state.ts";
 import type { Interaction } from "../../protocol/interaction.ts";
-import type { Work } from "../../runtime/repositories/repositories.ts";
+import type { Work } from "../../runtime/repositories/work.ts";
 import type { FolderSession } from "../folder-session.ts";
 import { commandHere, shellWord } from "../process.ts";
 import { warn } from "../progress.ts";
 import { paint, plain, tell } from "../terminal.ts";
 import { applyEdits } from "./apply.ts";
 import { checkBranchName, makeBranch } from "./branch.ts";
-import { idOf } from "./git.ts";
+import { git, idOf } from "./git.ts";
 import type { HostTree } from "./host-tree.ts";
 
 const STAT_LINES = 40;
@@ -45,6 +47,9 @@ export function checkHandBack(tree: HostTree | undefined, { patch, apply, branch
     refuse("--apply needs a working tree: give --repo a path with no #REF. Or use --patch.");
   if (branch !== undefined)
     checkBranchName(tree?.home ?? refuse("--branch needs a local repository. Clone it, or use --patch."), branch);
+  if (branch !== undefined && tree?.isLasting && idOf(tree.root, "MERGE_HEAD")) {
+    refuse("A merge is under way, which the agent's commits would not record. Use --apply, and commit it yourself.");
+  }
   if (patch !== undefined && (isFolder(resolve(patch)) || !isFolder(dirname(resolve(patch))))) {
     refuse(`Cannot write the patch to ${patch}. Name a file in a folder that exists.`);
   }
@@ -63,34 +68,40 @@ export async function handBack(
   const attempt = (step: Promise<unknown>): Promise<unknown> =>
     step.catch((error) => (error instanceof BerthError ? result.problems.push(error.message) : Promise.reject(error)));
   try {
+    const isLanding = options.apply || options.branch !== undefined;
     const draft = join(tree.scratch, "changes.patch");
     await pipeline(work.patch(), createWriteStream(draft));
-    if (result.files > 0) showStat(draft);
-    else tell(paint("dim", "The repository is unchanged."));
+    if (result.files > 0) showStat(statOf(draft));
+    else tell(paint("dim", "The repository's files are unchanged."));
+    // It is saved first, so that whatever an apply replaces can be had back.
+    const kept = isLanding && result.files > 0 ? await keep(draft, runtime.data.patches, run.id) : undefined;
+    if (options.patch) copyFileSync(draft, options.patch);
+    result.patch = options.patch ?? kept;
+
     // Half-done work lands only when the user has seen it.
-    if (run.status !== "completed" && (options.apply || options.branch) && result.files > 0) {
-      result.problems.push("The run did not complete, so your repository was not changed.");
-    } else if (run.status === "completed") {
+    const doubts = [
+      ...(run.status === "completed" || result.files === 0 ? [] : ["The run did not complete."]),
+      ...(await work.strayWork()),
+    ];
+    if (!isLanding) doubts.forEach(warn);
+    else if (doubts.length > 0) result.problems.push(`${doubts.join(" ")} So your repository was not changed.`);
+    else {
       if (options.branch)
         await attempt(toBranch(work, tree, options.branch, task).then((made) => (result.branch = made)));
       if (options.apply) await attempt(toTree(work, tree).then(() => (result.applied = true)));
     }
-    // What has been applied is the user's from now on, also if they then delete it.
-    if (result.applied && result.files > 0) {
-      tree.refresh();
-      await session.updateRepository({ isQuiet: true });
-    }
 
-    const saved = result.problems.length > 0 ? join(runtime.data.patches, `${run.id}.patch`) : undefined;
-    result.patch = options.patch ?? saved;
-    if (result.patch === saved && saved) mkdirSync(dirname(saved), { recursive: true, mode: 0o700 });
-    if (result.patch) copyFileSync(draft, result.patch);
+    const gitApply = `git -C ${plain(shellWord(tree.home ?? "REPOSITORY"))} apply`;
     for (const problem of result.problems) tell(`${paint("red", "error:")} ${plain(problem)}`);
-    if (result.patch) tell(`The patch is in ${plain(shellWord(result.patch))}`);
-    else if (result.files > 0 && !result.applied && !result.branch) {
-      tell(
-        `Nothing was applied. To review and apply it: ${commandHere("envs", "patch", environment.id)} [| git apply]`,
-      );
+    if (result.applied && kept) {
+      tell(`${paint("green", "Applied")} to ${plain(tree.root)}`);
+      tell(paint("dim", `To take it back: ${gitApply} -R ${plain(shellWord(kept))}`));
+      // What has been applied is the user's from now on, also if they then delete it.
+      await runtime.repositories.update(environment, tree, (known) => tree.sinceApplying(known, pathsOf(work)));
+    } else if (result.patch && (options.patch || result.problems.length > 0)) {
+      tell(`The patch is in ${plain(shellWord(result.patch))}`);
+    } else if (result.files > 0 && !result.branch) {
+      tell(`Nothing was applied. To apply it: ${commandHere("envs", "patch", environment.id)} | ${gitApply}`);
     }
     return result;
   } finally {
@@ -98,25 +109,49 @@ export async function handBack(
   }
 }
 
-function showStat(patch: string): void {
+async function keep(draft: string, folder: string, runId: string): Promise<string> {
+  const path = join(folder, `${runId}.patch`);
+  mkdirSync(folder, { recursive: true, mode: 0o700 });
+  copyFileSync(draft, path);
+  await flushPaths(path, folder);
+  return path;
+}
+
+function pathsOf({ edits }: Work): string[] {
+  return [
+    ...new Set(
+      edits.flatMap(({ from, to }) => [from, to].flatMap((version) => (version ? textOfPath(version.path) : []))),
+    ),
+  ];
+}
+
+function statOf(patch: string): string {
   const env = { PATH: process.env.PATH, GIT_DIR: "/dev/null", GIT_CONFIG_NOSYSTEM: "1" };
-  const words = ["apply", "--stat", "--whitespace=nowarn", patch];
-  const { stdout, stderr } = spawnSync("git", words, {
-    cwd: "/",
-    env,
-    encoding: "utf8",
-    maxBuffer: Number.POSITIVE_INFINITY,
-  });
-  const lines = (stdout || stderr).trimEnd().split("\n");
+  const options = { cwd: "/", env, encoding: "utf8", maxBuffer: Number.POSITIVE_INFINITY } as const;
+  const { stdout, stderr } = spawnSync("git", ["apply", "--stat", "--whitespace=nowarn", patch], options);
+  return stdout || stderr;
+}
+
+function showStat(stat: string): void {
+  const lines = stat.trimEnd().split("\n");
   const shown = lines.length > STAT_LINES ? [...lines.slice(0, STAT_LINES - 2), " …", lines.at(-1)] : lines;
   tell(plain(shown.join("\n")));
 }
 
-async function toTree({ edits }: Work, tree: HostTree): Promise<void> {
-  const conflicts = await applyEdits(tree.root, edits);
+async function toTree(work: Work, tree: HostTree): Promise<void> {
+  const paths = pathsOf(work);
+  const listed = (): string[] => tree.relist().files.map(({ path }) => path);
+  const seen = paths.some((path) => /(^|\/)\.gitignore$/i.test(path)) ? new Set([...listed(), ...paths]) : undefined;
+  // The next run would be given each file that git has stopped ignoring.
+  const requireNoneExposed = (staging: string): void => {
+    const exposed = seen
+      ? listed().filter((path) => !seen.has(path) && !join(tree.root, path).startsWith(staging))
+      : [];
+    if (exposed[0]) throw new Error(`git would stop ignoring files of yours, such as ${JSON.stringify(exposed[0])}.`);
+  };
+  const conflicts = await applyEdits(tree.root, work.edits, requireNoneExposed);
   const lines = conflicts.slice(0, STAT_LINES).map(({ path, reason }) => `\n  ${JSON.stringify(path)}: ${reason}`);
   if (lines[0]) throw new BerthError("aborted", `Nothing was applied, because of these files:${lines.join("")}`);
-  if (edits.length > 0) tell(`${paint("green", "Applied")} to ${plain(tree.root)}`);
 }
 
 function toBranch(work: Work, tree: HostTree, name: string, task: string): Promise<string | undefined> {
@@ -134,7 +169,18 @@ function toBranch(work: Work, tree: HostTree, name: string, task: string): Promi
       return void warn("The agent committed and changed nothing, so no branch was made.");
     }
     await makeBranch(home, name, commits, tree.scratch);
-    tell(`${paint("green", "Made the branch")} ${plain(name)}`);
+    tell(`${paint("green", "Made the branch")} ${plain(name)}, which has:`);
+    // Its commits may hold more than the files that the agent left.
+    showStat(
+      git(home, [
+        "diff-tree",
+        "--stat",
+        "--no-ext-diff",
+        "--no-textconv",
+        idOf(tree.root, "HEAD") ?? "--root",
+        commits.tip,
+      ]),
+    );
     return name;
   });
 }

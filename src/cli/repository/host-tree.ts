@@ -1,13 +1,13 @@
-import { spawnSync } from "node:child_process";
-import { existsSync, mkdirSync, readlinkSync, realpathSync, rmSync } from "node:fs";
+import { existsSync, lstatSync, mkdirSync, readlinkSync, realpathSync, rmSync, type Stats } from "node:fs";
 import { tmpdir } from "node:os";
 import { basename, join, posix, resolve } from "node:path";
 import { repositoryOf } from "../../bundle/git-tracked.ts";
 import { localFile } from "../../bundle/local-file.ts";
 import { partialPath, removePartials } from "../../durability/partial-files.ts";
-import { BerthError } from "../../protocol/errors.ts";
+import { BerthError, unlessThrown } from "../../protocol/errors.ts";
 import type { Delivery, Manifest, WorkingTree } from "../../runtime/repositories/supply.ts";
-import { historySince } from "./history.ts";
+import { clone } from "./clone.ts";
+import { History } from "./history.ts";
 import { type Listing, listTree } from "./list-tree.ts";
 
 const URL_START = /^(\w+:\/\/|[\w.-]+@[\w.-]+:)/;
@@ -24,6 +24,7 @@ export class HostTree implements WorkingTree {
   private readonly ref?: string;
   private folders: { scratch?: string; root?: string } = {};
   private listed?: Listing;
+  private readonly histories = new Map<string, History>();
 
   constructor(
     given: string,
@@ -61,53 +62,96 @@ export class HostTree implements WorkingTree {
     return this.listed;
   }
 
-  /** The next delivery looks at the tree again. */
-  refresh(): void {
-    this.listed = undefined;
+  /** Lists the tree as it is by now. */
+  relist(): Listing {
+    return listTree(this.root, this.dataDir);
   }
 
   since(known: Manifest, { trackedOnly } = { trackedOnly: false }): Delivery {
-    const manifest: Manifest = { origin: this.origin, files: Object.create(null), clones: Object.create(null) };
-    const delivery: Delivery = { manifest, entries: [], changed: [], removed: [], clones: [] };
+    const { files, clones, leftOut } = this.listing;
+    const delivery = this.emptyDelivery({ files: {}, clones: {} });
+    const { manifest } = delivery;
     const isWanted = ({ isTracked }: { isTracked: boolean }): boolean => isTracked || !trackedOnly;
-    for (const { path, stats } of this.listing.files.filter(isWanted)) {
-      // No program can set a file's ctime.
-      manifest.files[path] = `${stats.size} ${stats.ctimeMs} ${stats.ino}`;
-      if (manifest.files[path] === known.files[path]) continue;
-      const { source, ...file } = localFile(`${this.path}/${path}`, join(this.root, path), stats);
-      delivery.entries.push(stats.isFile() ? { ...file, source } : { ...file, target: readlinkSync(source) });
-      delivery.changed.push(path);
-    }
+    for (const { path, stats } of files.filter(isWanted)) this.add(delivery, known, path, stats);
+    // A file such as .env.example that came from the agent stays with it. Whatever the user then writes there does not go in.
+    for (const { path } of leftOut)
+      if (known.files[path] === stampOf(lstatSync(join(this.root, path)))) manifest.files[path] = known.files[path];
     delivery.removed = Object.keys(known.files).filter((path) => !(path in manifest.files));
-    for (const { path } of this.listing.clones.filter(isWanted)) {
-      const history = historySince(join(this.root, path), known.clones[path], this.scratch);
-      manifest.clones[path] = history.known;
-      if (history.state) delivery.clones.push({ ...history.state, path });
-      for (const file of history.files)
-        delivery.entries.push({ ...file, path: posix.join(this.path, path, file.path) });
+    for (const { path, skipped } of clones.filter(isWanted)) {
+      const before = Object.hasOwn(known.clones, path) ? known.clones[path] : undefined;
+      const { known: now, update } = this.historyOf(path).since(before, {
+        scratch: this.scratch,
+        skipped,
+        withIndex: !trackedOnly,
+      });
+      manifest.clones[path] = now;
+      const files = update?.files.map((file) => ({ ...file, path: posix.join(this.path, path, file.path) })) ?? [];
+      if (update) delivery.clones.push({ ...update, path, files });
     }
     for (const path of Object.keys(known.clones)) if (!(path in manifest.clones)) delivery.removed.push(`${path}/.git`);
     return delivery;
   }
 
-  /** This is the user's own git, with their logins. */
+  /** Looks at no path but these, to which the agent's work has just been applied. */
+  sinceApplying(known: Manifest, paths: string[]): Delivery {
+    const delivery = this.emptyDelivery(known);
+    for (const path of paths) {
+      const stats = unlessThrown(() =>
+        hasNoLinkAbove(this.root, path) ? lstatSync(join(this.root, path)) : undefined,
+      );
+      if (stats?.isFile() || stats?.isSymbolicLink()) this.add(delivery, known, path, stats);
+      else {
+        delete delivery.manifest.files[path];
+        delivery.removed.push(path);
+      }
+    }
+    return delivery;
+  }
+
+  hasHistoryOf({ clones }: Manifest): boolean {
+    const paths = new Set(this.listing.clones.map(({ path }) => path));
+    return Object.entries(clones).every(([path, known]) => paths.has(path) && this.historyOf(path).includes(known));
+  }
+
+  private emptyDelivery({ files, clones }: Manifest): Delivery {
+    // A file may be named __proto__.
+    const copy = <Value>(map: Record<string, Value>): Record<string, Value> => Object.assign(Object.create(null), map);
+    return {
+      manifest: { origin: this.origin, files: copy(files), clones: copy(clones) },
+      changed: new Map(),
+      removed: [],
+      clones: [],
+    };
+  }
+
+  private add({ manifest, changed }: Delivery, known: Manifest, path: string, stats: Stats): void {
+    manifest.files[path] = stampOf(stats);
+    if (manifest.files[path] === known.files[path]) return;
+    const { source, ...file } = localFile(`${this.path}/${path}`, join(this.root, path), stats);
+    changed.set(path, stats.isFile() ? { ...file, source } : { ...file, target: readlinkSync(source) });
+  }
+
+  private historyOf(path: string): History {
+    const history = this.histories.get(path) ?? new History(join(this.root, path));
+    this.histories.set(path, history);
+    return history;
+  }
+
   private clone(): string {
     const root = join(realpathSync(this.scratch), "clone");
-    const commands = [
-      ["clone", "--quiet", "--no-checkout", "--template=", "--", this.url, root],
-      ["-C", root, "checkout", "--quiet", ...(this.ref ? [this.ref, "--"] : [])],
-      ["-C", root, "submodule", "--quiet", "update", "--init", "--recursive"],
-    ];
-    if (this.ref?.startsWith("-")) throw new BerthError("invalid_request", `${this.ref} is no branch, tag or commit.`);
-    for (const words of commands) {
-      const { status, stderr, error } = spawnSync("git", ["-c", "core.hooksPath=/dev/null", ...words], {
-        encoding: "utf8",
-      });
-      if (status !== 0)
-        throw new BerthError("invalid_request", `Cannot clone ${this.origin}: ${error?.message ?? stderr.trim()}`);
-    }
+    clone({ url: this.url, ref: this.ref, home: this.home }, root);
     return root;
   }
+}
+
+/** No program can set a file's ctime. */
+function stampOf({ size, ctimeMs, ino }: Stats): string {
+  return `${size} ${ctimeMs} ${ino}`;
+}
+
+function hasNoLinkAbove(root: string, path: string): boolean {
+  const folder = join(root, path, "..");
+  return realpathSync(folder) === folder;
 }
 
 function homeOf(place: string): string {

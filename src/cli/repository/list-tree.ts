@@ -9,14 +9,14 @@ import { git, isWorkPath } from "./git.ts";
 /** A working tree as git sees it. Paths are relative to its top. */
 export interface Listing {
   files: { path: string; stats: Stats; isTracked: boolean }[];
-  /** The top itself, as `.`, and each submodule or repository in it. */
-  clones: { path: string; isTracked: boolean }[];
+  /** The top itself, as `.`, and each submodule or repository in it, with the paths that a sparse checkout skips. */
+  clones: { path: string; isTracked: boolean; skipped: string[] }[];
   leftOut: Omission[];
 }
 
 /** Lists what git tracks, and whatever else is neither ignored nor a credential. The data folder holds keys. */
 export function listTree(root: string, dataDir: string): Listing {
-  const listing: Listing = { files: [], clones: [{ path: ".", isTracked: true }], leftOut: [] };
+  const listing: Listing = { files: [], clones: [{ path: ".", isTracked: true, skipped: [] }], leftOut: [] };
   const secrets = existsSync(dataDir) ? realpathSync(dataDir) : dataDir;
   const folders = new Map([[".", true]]);
   /** A tracked file's folder may have become a link, which must not be followed. */
@@ -42,12 +42,13 @@ export function listTree(root: string, dataDir: string): Listing {
           `The name of ${source} is not UTF-8. Rename it, or have git ignore it.`,
         );
       }
+      if (!stats && line[0] === "S") clone.skipped.push(name);
       if (!stats) continue;
       if (line[0] === "?" && (isWithin(secrets, source) || isCredential(source, stats))) {
         listing.leftOut.push({ path, reason: "credential" });
       } else if (stats.isFile() || stats.isSymbolicLink()) listing.files.push({ path, stats, isTracked });
       else if (!stats.isDirectory()) listing.leftOut.push({ path, reason: "special" });
-      else if (existsSync(join(source, ".git"))) listing.clones.push({ path, isTracked });
+      else if (existsSync(join(source, ".git"))) listing.clones.push({ path, isTracked, skipped: [] });
     }
   }
   return listing;

@@ -68,7 +68,7 @@ export class EnvironmentResources {
   /** One whose files are lost must still be listed, so that it can be deleted. */
   private async view(record: EnvironmentRecord, needsFiles: boolean): Promise<Environment> {
     const { id, expiredAt, usedAt, kept } = record;
-    const { repository: _, ...config } = record.config;
+    const { repository: _, repositoryOrigin: __, ...config } = record.config;
     const measuring = expiredAt ? undefined : this.environments.disks.measure(id);
     const measured = await (needsFiles ? measuring : measuring?.catch(unlessMissing));
     const holders = await this.store.holders(id);

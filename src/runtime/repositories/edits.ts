@@ -1,4 +1,3 @@
-import { posix } from "node:path";
 import { type Entry, looksSame } from "../../snapshots/entry.ts";
 import type { Snapshots } from "../../snapshots/snapshots.ts";
 import { SnapshotRepository } from "./snapshot-repository.ts";
@@ -19,29 +18,56 @@ export interface Edit {
   to?: Version;
 }
 
+interface Comparison {
+  from: string;
+  to: string;
+  top: string;
+  /** Whether the client has a file of `from`, which a setup script may have made instead. By default, if git tracks it. */
+  isSupplied?(path: string): boolean;
+}
+
 /** What differs in a repository between two snapshots, without git's own files and what it ignores. */
-export async function editsBetween(snapshots: Snapshots, from: string, to: string, top: string): Promise<Edit[]> {
+export async function editsBetween(
+  snapshots: Snapshots,
+  { from, to, top, isSupplied }: Comparison,
+): Promise<{ edits: Edit[]; hasNewRefs: boolean }> {
   const [before, after] = [new SnapshotRepository(snapshots, from, top), new SnapshotRepository(snapshots, to, top)];
   const edits: Edit[] = [];
+  let hasNewRefs = false;
   for await (const [path, ...entries] of snapshots.compare(from, to)) {
-    const [old, now] = entries.map(asGitSeesIt);
-    if (!path.startsWith(`${top}/`) || /\/\.git(\/|$)/.test(path.slice(top.length))) continue;
-    if (old && now ? looksSame(old, now) : !old && !now) continue;
-    if ((await after.ignores(path)) && !(await after.tracks(path)) && !(await before.tracks(path))) continue;
+    const name = path.slice(top.length + 1);
+    if (!path.startsWith(`${top}/`)) continue;
+    hasNewRefs ||= /^\.git\/(HEAD$|packed-refs$|refs\/)/.test(name);
+    if (/(^|\/)\.git(\/|$)/.test(name) || isSameToGit(...entries)) continue;
+    if (
+      (await after.ignores(path)) &&
+      !(await after.tracks(path)) &&
+      !(await before.tracks(path)) &&
+      !isSupplied?.(name)
+    )
+      continue;
+    const old = (isSupplied?.(name) ?? (await before.tracks(path))) ? asGitSeesIt(entries[0]) : undefined;
+    const now = asGitSeesIt(entries[1]);
+    if (!old && !now) continue;
     const isInSubmodule = (await before.cloneOf(path)) !== top;
     const version = (entry: Version["entry"]): Version => ({
-      path: posix.relative(top, path),
+      path: name,
       entry,
       content: () => (entry.type === "link" ? [Buffer.from(entry.target, "latin1")] : snapshots.read(entry)),
       isInSubmodule,
     });
     edits.push({ from: old && version(old), to: now && version(now) });
   }
-  return withRenames(edits);
+  return { edits: withRenames(edits), hasNewRefs };
 }
 
-function asGitSeesIt(entry: Entry): Version["entry"] | undefined {
-  if (entry.type !== "file" && entry.type !== "link") return undefined;
+export function isSameToGit(...entries: [Entry | undefined, Entry | undefined]): boolean {
+  const [a, b] = entries.map(asGitSeesIt);
+  return a && b ? looksSame(a, b) : a === b;
+}
+
+function asGitSeesIt(entry: Entry | undefined): Version["entry"] | undefined {
+  if (entry?.type !== "file" && entry?.type !== "link") return undefined;
   return { ...entry, uid: 0, gid: 0, mode: entry.mode & 0o100 ? 0o755 : 0o644 } as Version["entry"];
 }
 

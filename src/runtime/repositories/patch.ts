@@ -28,16 +28,22 @@ export async function* patchOf(edits: Edit[], hash: string): AsyncGenerator<Buff
   }
 }
 
-export function contentOf(version: Version | undefined): Promise<Buffer> {
+function contentOf(version: Version | undefined): Promise<Buffer> {
   return buffer(Readable.from(version?.content() ?? []));
 }
 
 async function* binaryPatch(from: Version | undefined, to: Version | undefined, hash: string): AsyncGenerator<Buffer> {
   const ids = `${await blobId(from, hash)}..${await blobId(to, hash)}`;
-  yield Buffer.from(`index ${ids}\nGIT binary patch\nliteral ${sizeOf(to)}\n`);
+  yield Buffer.from(`index ${ids}\nGIT binary patch\n`);
+  // The second half is for `git apply -R`.
+  for (const version of [to, from]) yield* literal(version);
+}
+
+async function* literal(version: Version | undefined): AsyncGenerator<Buffer> {
+  yield Buffer.from(`literal ${sizeOf(version)}\n`);
   const deflate = createDeflate({ level: constants.Z_BEST_SPEED, chunkSize: 256 * 1024 });
   let rest = Buffer.alloc(0);
-  for await (const piece of pipeline(Readable.from(to?.content() ?? []), deflate, () => {})) {
+  for await (const piece of pipeline(Readable.from(version?.content() ?? []), deflate, () => {})) {
     const bytes = Buffer.concat([rest, piece]);
     const whole = bytes.length - (bytes.length % LINE_BYTES);
     yield base85Lines(bytes.subarray(0, whole));

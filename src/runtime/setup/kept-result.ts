@@ -73,7 +73,17 @@ async function keyOf(
   const remote = config.sources?.flatMap(({ type, source, target }) => (type === "inline" ? [] : [[source, target]]));
   return {
     project,
-    content: sha256(JSON.stringify(["setup", job.hash, image, files.digest("hex"), job.repositories, remote ?? []])),
+    content: sha256(
+      JSON.stringify([
+        "setup",
+        job.hash,
+        image,
+        files.digest("hex"),
+        job.repositories,
+        config.repositoryOrigin,
+        remote ?? [],
+      ]),
+    ),
     access: JSON.stringify([rulesOf(config.network), variablesOf(config.env)]),
   };
 }
