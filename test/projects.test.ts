@@ -126,7 +126,16 @@ const ROWS = {
     atOwners("interactions", { query: "stream=true" }),
   ],
   "GET /berth/v1/interactions/{id}/checkpoints": [atOwners("interactions")],
-  "GET /berth/v1/environments/{id}/patch": [atOwners("environments")],
+  "GET /berth/v1/environments/{id}/patch": [
+    {
+      ...atDoomed("environments"),
+      async prepare() {
+        const id = await owner.make("environments");
+        const addRepository = (open) => open.transaction(async () => ({ config: { repository: "/workspace" } }));
+        return server.runtime.environments.use({ project: "default", id }, addRepository).then(() => id);
+      },
+    },
+  ],
   "GET /berth/v1/interactions/{id}/diff": [atOwners("interactions")],
   "POST /berth/v1/interactions/{id}:undo": [atOwners("interactions", { body: {} })],
   "POST /berth/v1/interactions/{id}:branch": [atOwners("interactions", { body: { step: 0, input: "more" } })],

@@ -60,7 +60,7 @@ describe("--continue", () => {
 
   test("can change a file of the setup's, and one with a credential's name, turn after turn", async () => {
     const app = await repositoryWith({ a: "" });
-    await app.run("$ echo 2 >>lock; echo 1 >.env.example", "--apply", "--setup", "echo 1 >lock");
+    await app.run("$ echo 2 >>lock; echo 1 >.env.example", "--apply", "--setup", "[ -f lock ] || echo 1 >lock");
     await app.run("$ echo 3 >>lock; echo 2 >>.env.example", "--apply", "--continue");
     expect([app.read("lock"), app.read(".env.example")]).toEqual(["1\n2\n3\n", "1\n2\n"]);
   });

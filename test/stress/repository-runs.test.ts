@@ -1,7 +1,7 @@
 import * as fs from "node:fs";
 import { join } from "node:path";
 import { describe, expect, test } from "vitest";
-import { COMMIT, repositoryWith } from "./support/repository.ts";
+import { COMMIT, repositoryWith } from "../support/repository.ts";
 
 const lines = (first, last) => `${first}\n2\n3\n4\n5\n6\n7\n8\n${last}\n`;
 
