@@ -24,6 +24,7 @@ export default defineConfig({
     projects: [
       project("main", ["src/**/*.test.ts", "test/*.test.ts"]),
       project("stress", ["test/stress/*.test.ts", "test/limits/*.test.ts"]),
+      project("repositories", ["test/repositories/*.test.ts"], 240_000),
       project("disks", ["test/disks/*.test.ts"], 240_000),
       project("console", ["console/**/*.test.ts", "test/console/*.test.ts"]),
       project("python", ["test/python/*.test.ts"], 900_000),

@@ -43,6 +43,14 @@ with_node_24() {
 
 with_package_tools() { "$@"; }
 
+# A sandbox has the programs that are installed on the host.
+with_repositories_tools() {
+  [[ -x /usr/local/go/bin/go || -x /usr/bin/go ]] || apt_install golang-go
+  [[ -x /usr/bin/javac ]] || apt_install default-jdk-headless
+  [[ -x /usr/bin/wget && -x /usr/bin/chromium ]] || apt_install wget chromium
+  PATH=$PATH:/usr/local/go/bin "$@"
+}
+
 with_disks_tools() { "$@"; }
 
 with_registry_tools() {

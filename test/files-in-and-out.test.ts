@@ -151,7 +151,8 @@ test("--out brings back the work among packages and caches, and every required f
   expect(Object.fromEntries(left_out.map(({ reason, paths }) => [reason, paths]))).toEqual({
     git: ["workspace/.git/"],
     package: ["workspace/", "app/node_modules/"],
-    cache: ["root/.npm/"],
+    // On a newer Node, npm has a compile cache too.
+    cache: expect.arrayContaining(["root/.npm/"]),
     link: ["workspace/far", "workspace/latest"],
     special: ["workspace/pipe"],
   });

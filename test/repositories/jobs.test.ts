@@ -6,7 +6,6 @@ import { promisify } from "node:util";
 import { expect, onTestFinished, test } from "vitest";
 import { parse } from "yaml";
 import { PACKAGE_REGISTRIES } from "../../src/cli/run-network.ts";
-import { hasHostGo } from "../../src/sandbox/drivers/local/base/base-runtimes.ts";
 import { packagePath } from "../../src/settings/package-path.ts";
 import { fileTree } from "../support/file-tree.ts";
 import { startOrigin, testAuthority } from "../support/origin.ts";
@@ -95,8 +94,7 @@ async function registries() {
 test.for(Object.entries(JOBS))(
   "%s: a failing test becomes an applied patch that passes on the host, and the second run installs nothing",
   { timeout: 300_000 },
-  async ([language, { files, setup, check, source, onHost }], { skip }) => {
-    skip(language === "Go" && !hasHostGo());
+  async ([, { files, setup, check, source, onHost }]) => {
     const { env, requests } = await registries();
     const app = await repositoryWith({ ...files, "AGENTS.md": `---\nsetup: ${setup}\n---\nFix the tests.` }, env);
     const passesOnHost = () =>

@@ -1,7 +1,5 @@
-import { existsSync } from "node:fs";
 import { buffer } from "node:stream/consumers";
 import { expect, onTestFinished, test } from "vitest";
-import { hasHostGo } from "../../src/sandbox/drivers/local/base/base-runtimes.ts";
 import { devSandbox } from "../support/dev-sandbox.ts";
 import { startOrigin } from "../support/origin.ts";
 import { zipOf } from "../support/package-index.ts";
@@ -14,7 +12,7 @@ async function serve(name: string, pages: Record<string, string | Buffer>) {
   return origin;
 }
 
-test.runIf(hasHostGo())("the host's Go installs a program from the default module proxy", async () => {
+test("the host's Go installs a program from the default module proxy", async () => {
   const [module, manifest] = ["example.test/tiny", "module example.test/tiny\n"];
   const source = 'package main\nfunc main() { println("installed") }\n';
   const { hosts } = await serve("proxy.golang.org", {
@@ -35,8 +33,7 @@ test.for([
   ["wget", "wget -O-"],
   ["java", JAVA],
   ["chromium", "chromium --headless --dump-dom"],
-])("%s trusts the proxy, which adds its header", async ([program, command], { skip }) => {
-  skip(!existsSync(`/usr/bin/${program}`));
+])("%s trusts the proxy, which adds its header", async ([, command]) => {
   const { hosts, requests } = await serve("site.test", { "/": "reached" });
   const { run } = await devSandbox(hosts);
   expect(await run(`${command} https://site.test/`)).toContain("reached");
@@ -55,22 +52,17 @@ const PACKAGES = `mkdir -p /tmp/debs; cd /tmp/debs
   echo 'activate-noawait ldconfig' >tiny/DEBIAN/triggers
   { build tiny 'Depends: libc6, hostname (>= 99)\\n'; build hostname; } >Packages`;
 
-test.runIf(existsSync("/usr/bin/apt-get"))(
-  "apt installs a package, and upgrades one of the host's for it",
-  async () => {
-    const pages = {};
-    const { run, sandbox } = await devSandbox((await serve("apt.test", pages)).hosts);
-    expect(await run("apt-get update --print-uris")).toMatch(
-      /^('http:\/\/(deb\.debian\.org|\w+\.ubuntu\.com)\/.*\n?)+$/,
-    );
-    await run(PACKAGES);
-    for (const name of ["Packages", "tiny.deb", "hostname.deb"]) {
-      pages[`/${name}`] = await buffer(await sandbox.read(`/tmp/debs/${name}`));
-    }
-    await run("echo 'deb [trusted=yes] https://apt.test /' >/etc/apt/sources.list");
-    const printed = await run("(apt-get update && apt-get install -y tiny) 2>&1");
-    expect(printed).not.toMatch(/^(W|E): |warning/m);
-    expect(printed).toContain("Processing triggers for libc-bin");
-    expect(await run("tiny; hostname")).toBe("installed\nupgraded");
-  },
-);
+test("apt installs a package, and upgrades one of the host's for it", async () => {
+  const pages = {};
+  const { run, sandbox } = await devSandbox((await serve("apt.test", pages)).hosts);
+  expect(await run("apt-get update --print-uris")).toMatch(/^('http:\/\/(deb\.debian\.org|\w+\.ubuntu\.com)\/.*\n?)+$/);
+  await run(PACKAGES);
+  for (const name of ["Packages", "tiny.deb", "hostname.deb"]) {
+    pages[`/${name}`] = await buffer(await sandbox.read(`/tmp/debs/${name}`));
+  }
+  await run("echo 'deb [trusted=yes] https://apt.test /' >/etc/apt/sources.list");
+  const printed = await run("(apt-get update && apt-get install -y tiny) 2>&1");
+  expect(printed).not.toMatch(/^(W|E): |warning/m);
+  expect(printed).toContain("Processing triggers for libc-bin");
+  expect(await run("tiny; hostname")).toBe("installed\nupgraded");
+});
