@@ -23,7 +23,7 @@ function tree() {
     "outside/file": "old",
   });
   sh(home, "ln -s ../outside app/out; ln -s .git app/meta; chmod 600 app/a");
-  const look = () => sh(home, "find . -printf '%p %y %m %l\\n' -type f -exec cat -v {} \\;");
+  const look = () => sh(home, "find . -printf '%p %y %m %l\\n' -type f -exec cat -v {} +");
   return { root: join(home, "app"), look };
 }
 
