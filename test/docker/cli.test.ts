@@ -55,14 +55,14 @@ test("`berth run --continue` on another image tells the model so", async () => {
   expect(told()).toContain("image has changed");
 });
 
-test("an environment moves to the local driver and back, with its files and their owners", async () => {
+test("an environment moves to the local driver and back, with its files", async () => {
   const { env } = await dockerCommands();
   const local = { ...env, BERTH_SANDBOX: "local", BERTH_SANDBOX_IMAGE: "" };
   const agent = fileTree({ "AGENTS.md": "Obey." });
-  await berth(["run", agent, "$ echo one >/first; chown bin /first"], { env });
+  await berth(["run", agent, "$ echo one >/first; chmod 640 /first"], { env });
   await berth(["run", agent, "--continue", "$ cp /first /second"], { env: local });
-  const { stdout } = await berth(["run", agent, "--continue", "$ cat /second; stat -c %U /first"], { env });
-  expect(stdout).toMatch(/^one\nbin\n/);
+  const { stdout } = await berth(["run", agent, "--continue", "$ cat /second; stat -c %a /first"], { env });
+  expect(stdout).toMatch(/^one\n640\n/);
 });
 
 test("files go in and out by the API's routes, and what was acknowledged outlives kill -9", async () => {

@@ -42,14 +42,15 @@ test("a data folder of 0.1 opens whole, however often its upgrade is killed", as
   for (const disk of disks.filter((name) => !made.surveys.some(({ environment }) => environment === name)))
     fs.writeFileSync(old("disks", `${disk}.json`), JSON.stringify({ ...manifestOf(disk), image }));
 
-  const delays = fc.sample(fc.noBias(fc.nat(2500)), { seed: Number(process.env.SEED ?? 1), numRuns: 100 });
+  const delays = fc.sample(fc.noBias(fc.nat(150)), { seed: Number(process.env.SEED ?? 1), numRuns: 100 });
   const reached = new Set();
   for (let kills = 0; fs.existsSync(old("disks")); kills++) {
     const { child, printed, ended } = spawnBerth(["serve", "--port", "0"], { env });
     const [, left] = await printed(/"left":(\d+)|listening/);
     reached.add(Number(left));
-    // Each try gets longer, so that the upgrade ends on a slow machine too.
-    await sleep(delays[kills] + 400 * kills);
+    // Each try finishes one disk, and is killed in the next.
+    await printed(/"left":.*"left":|listening/s);
+    await sleep(delays[kills]);
     child.kill("SIGKILL");
     await ended;
   }

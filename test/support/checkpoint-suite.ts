@@ -93,7 +93,7 @@ $ echo team:x:77: >>/etc/group; rm /usr/bin/yes`,
       const berth = await open();
       const twins = "mkdir -p /{cur,new}/{1..9}; touch /cur/{1..9}/old /new/{1..9}/new; sleep 0.1";
       const { id } = await berth.run(`$ ${twins}\n$ rm -r /cur; mv /new /cur`);
-      const branch = await berth.ended((await berth.branch(id, { step: 2, input: "$ ls /cur/*/new | wc -l" })).id);
+      const branch = await berth.ended((await berth.branch(id, { step: 2, input: "$ echo /cur/*/new | wc -w" })).id);
       expect(await berth.outputs(branch.id)).toEqual(["9\n"]);
     });
 
