@@ -1,3 +1,4 @@
+import { type SpawnSyncReturns, spawnSync } from "node:child_process";
 import { askGit } from "../../bundle/git-tracked.ts";
 import { BerthError } from "../../protocol/errors.ts";
 
@@ -7,6 +8,12 @@ export function git(top: string, words: string[], options?: Parameters<typeof as
   if (status === 0) return stdout;
   const cause = error?.message.endsWith("ENOENT") ? "git is not installed" : (error?.message ?? stderr.trim());
   throw new BerthError("failed_precondition", `git ${words[0]} failed in ${top}: ${cause}`);
+}
+
+/** Runs git on plain files, with no repository and no config. */
+export function gitOnFiles(words: string[]): SpawnSyncReturns<string> {
+  const env = { PATH: process.env.PATH, GIT_DIR: "/dev/null", GIT_CONFIG_NOSYSTEM: "1" };
+  return spawnSync("git", words, { cwd: "/", env, encoding: "utf8", maxBuffer: Number.POSITIVE_INFINITY });
 }
 
 /** The id of what a name such as `HEAD` stands for, if it exists. */

@@ -1,4 +1,3 @@
-import { spawnSync } from "node:child_process";
 import { copyFileSync, createWriteStream, mkdirSync } from "node:fs";
 import { dirname, join, resolve } from "node:path";
 import { pipeline } from "node:stream/promises";
@@ -14,7 +13,7 @@ import { warn } from "../progress.ts";
 import { paint, plain, tell } from "../terminal.ts";
 import { applyEdits } from "./apply.ts";
 import { checkBranchName, makeBranch } from "./branch.ts";
-import { git, idOf } from "./git.ts";
+import { git, gitOnFiles, idOf } from "./git.ts";
 import type { HostTree } from "./host-tree.ts";
 
 const STAT_LINES = 40;
@@ -126,9 +125,7 @@ function pathsOf({ edits }: Work): string[] {
 }
 
 function statOf(patch: string): string {
-  const env = { PATH: process.env.PATH, GIT_DIR: "/dev/null", GIT_CONFIG_NOSYSTEM: "1" };
-  const options = { cwd: "/", env, encoding: "utf8", maxBuffer: Number.POSITIVE_INFINITY } as const;
-  const { stdout, stderr } = spawnSync("git", ["apply", "--stat", "--whitespace=nowarn", patch], options);
+  const { stdout, stderr } = gitOnFiles(["apply", "--stat", "--whitespace=nowarn", patch]);
   return stdout || stderr;
 }
 

@@ -1,4 +1,3 @@
-import { spawnSync } from "node:child_process";
 import { createHash } from "node:crypto";
 import * as fs from "node:fs";
 import { join, posix } from "node:path";
@@ -6,7 +5,7 @@ import { containedTarget, type TreeNode } from "../../protocol/contained-links.t
 import { unlessThrown } from "../../protocol/errors.ts";
 import { bytesOfPath, textOfPath } from "../../protocol/file-state.ts";
 import type { Edit, Version } from "../../runtime/repositories/edits.ts";
-import { isWorkPath } from "./git.ts";
+import { gitOnFiles, isWorkPath } from "./git.ts";
 
 /** `git merge-file` exits with its count of conflicts, and with more than this if it cannot merge at all. */
 const MAX_CONFLICTS = 127;
@@ -79,8 +78,7 @@ class Planner implements Plan {
     await this.stage(path, fs.createReadStream(placeOf(this.root, path)), result);
     if (theirs.hash === base.hash || theirs.hash === ours.hash) return;
     const files = [this.steps.get(path) ?? "", await this.write(from.content()), await this.write(to.content())];
-    const env = { PATH: process.env.PATH, GIT_DIR: "/dev/null", GIT_CONFIG_NOSYSTEM: "1" };
-    const { status } = spawnSync("git", ["merge-file", "--quiet", ...files], { cwd: "/", env });
+    const { status } = gitOnFiles(["merge-file", "--quiet", ...files]);
     if (status !== 0)
       this.refuse(path, status && status <= MAX_CONFLICTS ? "you both changed the same lines" : "you both changed it");
   }
