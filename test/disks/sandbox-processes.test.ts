@@ -3,14 +3,13 @@ import { once } from "node:events";
 import * as fs from "node:fs";
 import { tmpdir } from "node:os";
 import { basename, dirname, join } from "node:path";
-import { buildSync } from "esbuild";
 import { describe, expect, onTestFinished, test } from "vitest";
 import type { Limits } from "../../src/sandbox/driver.ts";
 import { IS_ROOT, removeTree } from "../../src/sandbox/drivers/local/host/system.ts";
 import { cgroupParents } from "../../src/sandbox/drivers/local/limits/cgroups.ts";
-import { packagePath } from "../../src/settings/package-path.ts";
+import { bundleDisks } from "../support/bundled-disks.ts";
 import { nodeLibraries } from "../support/node-libraries.ts";
-import { GUEST_PATH, shareBaseImages, TEST_LIMITS } from "../support/sandbox.ts";
+import { shareBaseImages, TEST_LIMITS } from "../support/sandbox.ts";
 import type { Calls } from "../support/sandbox-process.ts";
 
 const ORDINARY_ID = 65520;
@@ -19,19 +18,8 @@ const ORDINARY_ID = 65520;
 function makeHome({ ownNode = false, uid }: { ownNode?: boolean; uid?: number } = {}) {
   const home = fs.mkdtempSync(join(tmpdir(), "berth-home-"));
   onTestFinished(() => removeTree(home));
-  const [program, guestPath, folder] = ["disks.mjs", "guest.cjs", "data/sandboxes"].map((name) => join(home, name));
-  buildSync({
-    entryPoints: [packagePath("test/support/sandbox-process.ts")],
-    outfile: program,
-    bundle: true,
-    platform: "node",
-    format: "esm",
-    // SQLite has a native part, which cannot be bundled.
-    external: ["libsql"],
-  });
-  for (const name of ["libsql", "@libsql", "@neon-rs", "detect-libc"])
-    fs.cpSync(packagePath(`node_modules/${name}`), join(home, "node_modules", name), { recursive: true });
-  fs.copyFileSync(GUEST_PATH, guestPath);
+  const { program, guestPath } = bundleDisks(home);
+  const folder = join(home, "data/sandboxes");
   fs.mkdirSync(dirname(folder));
   const node = ownNode ? join(home, "nvm/bin/node") : process.execPath;
   if (ownNode) {
